@@ -1,0 +1,1 @@
+"""Unsupervised domain adaptation in Keras 3 and TensorFlow."""

@@ -1,0 +1,1 @@
+"""Flags, and errors turned into messages."""

@@ -1,0 +1,1 @@
+"""The method: losses, layers, transfer criteria, the model and its optimiser."""

@@ -1,0 +1,1 @@
+"""Reading domains, decoding images, pairing batches and caching features."""

@@ -1,0 +1,1 @@
+"""Judging models without target labels."""

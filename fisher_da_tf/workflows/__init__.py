@@ -1,0 +1,1 @@
+"""Configs, run folders and the jobs that the commands run."""
