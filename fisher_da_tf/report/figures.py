@@ -47,7 +47,8 @@ def plot_curves(
                 axes.set_xscale("symlog", linthresh=min(values - {0}, default=1))
             else:
                 axes.set_xscale("log")
-            axes.xaxis.set_major_formatter("{x:g}")
+            axes.set_xticks(sorted(values), [f"{x:g}" for x in sorted(values)])
+            axes.minorticks_off()
         axes.set(xlabel=x_label, ylabel="Accuracy (%)")
         figure.legend(loc="outside right upper")
 
@@ -73,7 +74,8 @@ def plot_embeddings(
                 project(source, target), (source_labels, target_labels), "o^", strict=True
             ):
                 colors = [class_color(int(label)) for label in labels]
-                axes.scatter(*points.T, s=14, c=colors, marker=marker, alpha=0.75, linewidths=0)
+                x, y = points.T
+                axes.scatter(x, y, s=14, c=colors, marker=marker, alpha=0.75, linewidths=0)
             axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
             axes.set_axis_off()
         keys = [Line2D([], [], color="grey", marker=marker, linestyle="") for marker in "o^"]

@@ -7,7 +7,7 @@ import numpy as np
 from fisher_da_tf.report.projection import project, sample_rows
 from fisher_da_tf.report.summary import Embedding, RunSummary
 
-POINTS_PER_DOMAIN = 300
+POINTS_PER_DOMAIN = 250
 MOST_CENTERS = 50
 
 Marks = list[tuple[float, float, int]]
@@ -24,13 +24,15 @@ class FeatureMap(NamedTuple):
 
 def feature_maps(summary: RunSummary) -> list[FeatureMap]:
     """Maps the features before adaptation, where known, and those of the selected model."""
-    title = "Source-only model" if summary.source_only_selected else "After adaptation"
-    after = _map(title, summary, summary.after, summary.predictions, summary.centers)
+    selected = summary.after, summary.predictions, summary.centers
     if summary.before is None or summary.source_only_selected:
-        return [after]
+        return [_map("This run’s model", summary, *selected)]
     earlier = summary.source_only_predictions
     predictions = summary.predictions if earlier is None else earlier
-    return [_map("Before adaptation", summary, summary.before, predictions, None), after]
+    return [
+        _map("Before adaptation", summary, summary.before, predictions, centers=None),
+        _map("After adaptation", summary, *selected),
+    ]
 
 
 def _map(

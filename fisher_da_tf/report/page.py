@@ -12,7 +12,7 @@ from fisher_da_tf.report.examples import galleries
 from fisher_da_tf.report.maps import feature_maps
 from fisher_da_tf.report.projection import class_color
 from fisher_da_tf.report.summary import RunSummary
-from fisher_da_tf.report.verdict import estimate_range, judge
+from fisher_da_tf.report.verdict import judge, source_only_estimate
 
 CLASSES_SHOWN = 40
 
@@ -27,10 +27,11 @@ def write_report(path: Path, summary: RunSummary) -> None:
         lstrip_blocks=True,
     )
     environment.filters.update(percent=_percent, color=class_color)
-    environment.globals.update(curve=curve, estimate_range=estimate_range)
     page = environment.get_template("page.html").render(
         run=summary,
         verdict=judge(summary),
+        source_only_estimate=source_only_estimate(summary),
+        curve=curve,
         maps=feature_maps(summary),
         galleries=galleries(summary),
         measured=measure(summary),

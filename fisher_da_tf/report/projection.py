@@ -4,6 +4,7 @@ import colorsys
 
 import numpy as np
 from sklearn.manifold import TSNE
+from threadpoolctl import threadpool_limits
 
 
 def sample_rows(count: int, limit: int) -> np.ndarray:
@@ -36,7 +37,8 @@ def _tsne(features: np.ndarray) -> np.ndarray:
         return np.pad(features[:, :2], [(0, 0), (0, max(0, 2 - length))])
     # A short, coarse fit is enough for a few hundred points, and every run pays for it.
     tsne = TSNE(perplexity=min(20, count / 3), max_iter=350, angle=0.8, random_state=0)
-    return tsne.fit_transform(_unit_square(features))
+    with threadpool_limits(1):  # At this size, more threads only wait for each other.
+        return tsne.fit_transform(_unit_square(features))
 
 
 def _unit_square(points: np.ndarray) -> np.ndarray:

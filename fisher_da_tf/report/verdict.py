@@ -45,13 +45,20 @@ def judge(summary: RunSummary) -> Verdict:
         headline="Check this model before use: it predicts few of the classes."
         if collapse
         else _headline(summary),
-        estimate=estimate_range(summary.estimated_accuracy, summary.estimate_margin),
+        estimate=_range(summary.estimated_accuracy, summary.estimate_margin),
         warnings=[warning for warning in warnings if warning],
     )
 
 
-def estimate_range(accuracy: float, margin: float) -> tuple[float, float]:
-    """Returns `accuracy` ± `margin`, clipped to 0..1."""
+def source_only_estimate(summary: RunSummary) -> tuple[float, float] | None:
+    """The range of accuracy without adaptation, unless it is unknown or is the verdict's own."""
+    accuracy = summary.source_only_estimated_accuracy
+    if accuracy is None or math.isnan(accuracy) or summary.source_only_selected:
+        return None
+    return _range(accuracy, summary.estimate_margin)
+
+
+def _range(accuracy: float, margin: float) -> tuple[float, float]:
     low, high = np.clip([accuracy - margin, accuracy + margin], 0.0, 1.0)
     return float(low), float(high)
 
@@ -59,9 +66,10 @@ def estimate_range(accuracy: float, margin: float) -> tuple[float, float]:
 def _headline(summary: RunSummary) -> str:
     if summary.source_only_selected:
         return "Adaptation does not seem to have helped, so the source-only model was kept."
-    if summary.source_only_estimated_accuracy is None:
+    baseline = summary.source_only_estimated_accuracy
+    if baseline is None or math.isnan(baseline):
         return "There is no source-only model to tell whether adaptation helped."
-    gain = summary.estimated_accuracy - summary.source_only_estimated_accuracy
+    gain = summary.estimated_accuracy - baseline
     if abs(gain) < SMALLEST_GAIN:
         return "Adaptation seems to have made little difference."
     if gain < 0:
@@ -86,12 +94,12 @@ def _collapse(summary: RunSummary) -> str | None:
 
 
 def _absent_classes(summary: RunSummary) -> str | None:
-    expected = summary.source_shares
+    # One more of each class, since the source sample may have missed some.
+    counts = np.bincount(summary.source_labels, minlength=len(summary.class_names)) + 1
+    expected = counts / counts.sum()
     absent = np.flatnonzero(
         (summary.class_shares < ABSENT_SHARE * expected)
         & (expected * len(summary.predictions) >= FEWEST_EXPECTED)
-        # A class seen once or twice in the source sample may be far rarer than it looks.
-        & (expected * len(summary.source_labels) >= FEWEST_EXPECTED)
     )
     if not len(absent):
         return None
