@@ -36,7 +36,7 @@ def _tsne(features: np.ndarray) -> np.ndarray:
     if count < 3 or length < 2:
         return np.pad(features[:, :2], [(0, 0), (0, max(0, 2 - length))])
     # A short, coarse fit is enough for a few hundred points, and every run pays for it.
-    tsne = TSNE(perplexity=min(20, count / 3), max_iter=350, angle=0.8, random_state=0)
+    tsne = TSNE(perplexity=min(10, count / 3), max_iter=320, angle=0.8, random_state=0)
     with threadpool_limits(1):  # At this size, more threads only wait for each other.
         return tsne.fit_transform(_unit_square(features))
 
