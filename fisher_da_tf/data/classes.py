@@ -1,0 +1,136 @@
+"""Numbering the source's classes, and matching another domain's labels to them by name."""
+
+import collections
+import difflib
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+
+from fisher_da_tf.data.domain import Labels, class_number
+from fisher_da_tf.errors import UserError
+
+MAX_CLASSES = 25_000
+
+_SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
+_CLASSES_SHOWN = 50
+
+logger = logging.getLogger(__name__)
+
+
+def source_classes(labels: Labels | None, domain_name: str) -> tuple[tuple[str, ...], np.ndarray]:
+    """Returns the source's class names, and each example's class id as int32 [N].
+
+    Classes are in the order of their numbers, or else of their names.
+    """
+    if labels is None:
+        raise UserError(
+            f"{domain_name} has no labels, and --source needs them. Give a folder per class, "
+            "a list of `path label` lines, an .npz with `y`, or a CSV whose label column is "
+            "named by --label_column."
+        )
+    if labels.first_gap:
+        raise UserError(
+            f"{labels.first_gap} has no label ({labels.values.count('')} of {len(labels)} "
+            "examples have none). Give every example of --source a class, or remove it."
+        )
+    values = sorted(set(labels.values), key=_numbers_first)
+    names = tuple(labels.folder_names.get(value, value) for value in values)
+    if len(names) == 1:
+        raise UserError(
+            f"{domain_name} has only one class, {names[0]!r}. --source needs at least two."
+        )
+    if len(names) > MAX_CLASSES:
+        raise UserError(
+            f"{domain_name} has {len(names):,} classes, and the limit is {MAX_CLASSES:,}. "
+            "Check that the labels (--label_column) are classes, not ids or measurements."
+        )
+    if {name.casefold() for name in names} <= _SPLITS:
+        raise UserError(
+            f"{domain_name} is divided into the splits {', '.join(names)}, not into classes. "
+            "Give one split as --source."
+        )
+    return names, _look_up(labels, {value: index for index, value in enumerate(values)})
+
+
+def match_classes(
+    labels: Labels, class_names: Sequence[str], source_labels: Labels | None = None
+) -> np.ndarray:
+    """Returns each example's index in `class_names` as int32 [N].
+
+    An example gets -1 if it has no label, or one that the source lacks. Both are warned of.
+
+    Args:
+        labels: The labels to match.
+        class_names: The source's classes.
+        source_labels: The source's labels, if at hand. They let numbers meet numbers when the
+            source's classes are named after its list's folders.
+    """
+    ids = _ids_by_name(labels, class_names)
+    if source_labels is not None and source_labels.folder_names:
+        by_number = _ids_by_number(labels, class_names, source_labels)
+        if any(by_number.get(value) != index for value, index in ids.items()):
+            if labels.numbered:
+                logger.warning(
+                    f"{labels.domain_name} and {source_labels.domain_name} give different numbers "
+                    "to the same class folders. Classes are matched by the folders' names."
+                )
+        else:
+            ids = by_number
+    _warn_of_unmatched(labels, ids, class_names)
+    return _look_up(labels, ids)
+
+
+def _ids_by_name(labels: Labels, class_names: Sequence[str]) -> dict[str, int]:
+    """Matches a list's folder names if the source knows any of them, or else the labels."""
+    known = {class_number(name): index for index, name in enumerate(class_names)}
+    known |= {name: index for index, name in enumerate(class_names)}
+    known.pop("", None)
+
+    def match(names: dict[str, str]) -> dict[str, int]:
+        found = {
+            value: known.get(name, known.get(class_number(name))) for value, name in names.items()
+        }
+        return {value: index for value, index in found.items() if index is not None}
+
+    return match(dict(labels.folder_names)) or match({value: value for value in labels.values})
+
+
+def _ids_by_number(labels: Labels, class_names: Sequence[str], source: Labels) -> dict[str, int]:
+    indices = {name: index for index, name in enumerate(class_names)}
+    names = {value: source.folder_names.get(class_number(value)) for value in set(labels.values)}
+    return {value: indices[name] for value, name in names.items() if name in indices}
+
+
+def _warn_of_unmatched(labels: Labels, ids: dict[str, int], class_names: Sequence[str]) -> None:
+    counts = collections.Counter(value for value in labels.values if value not in ids)
+    if unlabelled := counts.pop("", 0):
+        logger.warning(
+            f"{labels.first_gap} has no label. The accuracy leaves out the {unlabelled} of "
+            f"{len(labels)} examples that have none."
+        )
+    if not counts:
+        return
+    folded = {name.casefold(): name for name in class_names}
+    lines = [f"{labels.domain_name} has classes that the source lacks, left out of the accuracy:"]
+    for value in sorted(counts, key=_numbers_first)[:_CLASSES_SHOWN]:
+        name = labels.folder_names.get(value, value)
+        (nearest,) = difflib.get_close_matches(name.casefold(), folded, n=1, cutoff=0)
+        lines.append(
+            f"  {name!r} ({counts[value]} of {len(labels)} examples); "
+            f"the nearest source class is {folded[nearest]!r}"
+        )
+    if len(counts) > _CLASSES_SHOWN:
+        lines.append(f"  and {len(counts) - _CLASSES_SHOWN:,} more")
+    if labels.numbered and not ids:
+        lines.append("Classes are matched by name, never by position: use the source's names.")
+    logger.warning("\n".join(lines))
+
+
+def _look_up(labels: Labels, ids: dict[str, int]) -> np.ndarray:
+    return np.array([ids.get(value, -1) for value in labels.values], dtype=np.int32)
+
+
+def _numbers_first(name: str) -> tuple[bool, int, str]:
+    number = class_number(name)
+    return not number, int(number or 0), name

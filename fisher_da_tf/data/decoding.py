@@ -1,0 +1,119 @@
+"""The one image decoder of training, prediction and serving, in stock TensorFlow ops.
+
+`image_files.py` knows what these ops cannot do, and refuses or warns of such files beforehand.
+"""
+
+import tensorflow as tf
+
+# An EXIF segment holds at most 64 KiB, and is among the first in its file.
+_EXIF_WINDOW = 2**17
+_ORIENTATION_TAG = 0x0112
+
+
+def decode_image(encoded: tf.Tensor) -> tf.Tensor:
+    """Decodes a JPEG, PNG, BMP, GIF or WebP file, told apart by content.
+
+    A JPEG is turned upright, transparency is laid on white, and an animation gives its first frame.
+
+    Args:
+        encoded: The file's bytes, a scalar string.
+
+    Returns:
+        RGB pixels, uint8 [H, W, 3].
+    """
+    magic = tf.strings.substr(encoded, 0, 2)
+
+    def decode_rest() -> tf.Tensor:
+        return tf.case(
+            [
+                (tf.equal(magic, b"\x89P"), lambda: _decode_png(encoded)),
+                (tf.equal(magic, b"BM"), lambda: _decode_bmp(encoded)),
+            ],
+            default=lambda: _on_white(tf.io.decode_image(encoded, expand_animations=False)),
+        )
+
+    pixels = tf.cond(tf.equal(magic, b"\xff\xd8"), lambda: _decode_jpeg(encoded), decode_rest)
+    return tf.ensure_shape(pixels, [None, None, 3])
+
+
+def _decode_jpeg(encoded: tf.Tensor) -> tf.Tensor:
+    # The default method is off by several grey levels from what other libraries decode.
+    pixels = tf.io.decode_jpeg(encoded, channels=3, dct_method="INTEGER_ACCURATE")
+    head = tf.strings.substr(encoded, 0, _EXIF_WINDOW)
+    parts = tf.raw_ops.StringSplitV2(input=[head], sep=b"Exif\0\0", maxsplit=1).values
+    return tf.cond(
+        tf.size(parts) > 1, lambda: _upright(pixels, _orientation(parts[-1])), lambda: pixels
+    )
+
+
+def _orientation(exif: tf.Tensor) -> tf.Tensor:
+    """Returns the orientation in the first directory of an EXIF block, or 0 if it has none."""
+    big_endian = tf.equal(tf.strings.substr(exif, 0, 2), b"MM")
+
+    def words(start: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+        # Reading past the end gives zeros, so that a damaged block cannot fail the image.
+        text = tf.strings.substr(exif, tf.minimum(start, tf.strings.length(exif)), 2 * count)
+        pairs = tf.reshape(_bytes(text, 2 * count), [-1, 2])
+        return tf.reduce_sum(pairs * tf.where(big_endian, [256, 1], [1, 256]), axis=1)
+
+    directory = words(tf.where(big_endian, 6, 4), 1)[0]
+    count = tf.maximum(words(directory, 1)[0], 1)
+    entries = tf.reshape(words(directory + 2, 6 * count), [-1, 6])
+    return tf.reduce_max(tf.where(tf.equal(entries[:, 0], _ORIENTATION_TAG), entries[:, 4], 0))
+
+
+def _upright(pixels: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
+    def turn() -> tf.Tensor:
+        swapped = tf.cond(orientation > 4, lambda: tf.transpose(pixels, [1, 0, 2]), lambda: pixels)
+        # Orientations 1 to 4, and again 5 to 8, mirror no axis, the columns, both, the rows.
+        mirrored = tf.gather([[0, 0], [0, 1], [1, 1], [1, 0]], (orientation - 1) % 4)
+        return tf.reverse(swapped, tf.where(mirrored)[:, 0])
+
+    return tf.cond((orientation > 1) & (orientation <= 8), turn, lambda: pixels)
+
+
+def _decode_png(encoded: tf.Tensor) -> tf.Tensor:
+    # Only four channels bring out a transparent colour, but below 8 bits their alpha is wrong.
+    bit_depth = _bytes(encoded, 25)[24]
+    return _on_white(
+        tf.cond(
+            bit_depth < 8,
+            lambda: tf.io.decode_png(encoded),
+            lambda: tf.io.decode_png(encoded, channels=4),
+        )
+    )
+
+
+def _decode_bmp(encoded: tf.Tensor) -> tf.Tensor:
+    pixels = tf.io.decode_bmp(encoded, channels=3)
+    head = _bytes(encoded, 2048)
+
+    def apply_palette() -> tf.Tensor:
+        # The op returns an 8-bit file's indices as if they were grey levels.
+        palette = tf.reshape(head[14 + head[14] :][:1024], [256, 4])[:, 2::-1]
+        return tf.gather(tf.cast(palette, tf.uint8), tf.cast(pixels[..., 0], tf.int32))
+
+    return tf.cond(tf.equal(head[28], 8), apply_palette, lambda: pixels)
+
+
+def _on_white(pixels: tf.Tensor) -> tf.Tensor:
+    """Turns grey, RGB or RGBA pixels [H, W, C] into RGB."""
+    channels = tf.shape(pixels)[-1]
+
+    def blend() -> tf.Tensor:
+        ink = 255 - tf.cast(pixels[..., :3], tf.float32)
+        opacity = tf.cast(pixels[..., 3:], tf.float32) / 255
+        return tf.cast(255.5 - ink * opacity, tf.uint8)
+
+    return tf.case(
+        [
+            (tf.equal(channels, 1), lambda: tf.tile(pixels, [1, 1, 3])),
+            (tf.reduce_min(pixels[..., 3:]) < 255, blend),
+        ],
+        default=lambda: pixels[..., :3],
+    )
+
+
+def _bytes(text: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
+    """Returns the first `length` bytes as int32, padded with zeros."""
+    return tf.cast(tf.io.decode_raw(text, tf.uint8, fixed_length=length), tf.int32)

@@ -1,0 +1,114 @@
+"""A domain's examples, and the labels that are kept apart from them."""
+
+import dataclasses
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+_WHOLE_NUMBER = re.compile(r"([-+]?[0-9]{1,18})(?:[.,]0*)?")
+_NOT_A_NUMBER = {"", "?", "na", "n/a", "#n/a", "nan", "none", "null"}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Domain:
+    """The examples of one domain, as image files or as one array. It holds no labels.
+
+    Attributes:
+        name: The domain as the user gave it.
+        ids: What identifies each example to the user: its file, or its row counted from 0.
+        paths: The image files, or None if the examples are in `array`.
+        array: uint8 images [N, H, W, 3] or float32 vectors [N, D], or None.
+        columns: The names of the vectors' D columns, if they have any.
+    """
+
+    name: str
+    ids: Sequence[str]
+    paths: Sequence[Path] | None = None
+    array: np.ndarray | None = None
+    columns: tuple[str, ...] | None = None
+
+    @classmethod
+    def from_array(
+        cls, name: str, array: np.ndarray, columns: Sequence[str] | None = None
+    ) -> "Domain":
+        """Returns a domain whose examples are identified by their rows."""
+        ids = tuple(map(str, range(len(array))))
+        return cls(name, ids, array=array, columns=None if columns is None else tuple(columns))
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def is_vectors(self) -> bool:
+        """Whether the examples are vectors rather than images."""
+        return self.array is not None and self.array.ndim == 2
+
+    def take(self, indices: Sequence[int] | np.ndarray) -> "Domain":
+        """Returns the examples at `indices`, in that order."""
+        rows = np.asarray(indices, dtype=np.intp)
+        return dataclasses.replace(
+            self,
+            ids=tuple(self.ids[row] for row in rows),
+            paths=None if self.paths is None else tuple(self.paths[row] for row in rows),
+            array=None if self.array is None else self.array[rows],
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Labels:
+    """A domain's labels as its files give them. `classes.py` turns them into class ids.
+
+    Attributes:
+        domain_name: The domain as the user gave it.
+        values: Each example's label, or "" where it has none.
+        numbered: Whether the labels are class numbers rather than class names.
+        folder_names: The folder that stands for each class number, if a list has such folders.
+        first_gap: Where the first example without a label is, for messages.
+    """
+
+    domain_name: str
+    values: tuple[str, ...]
+    numbered: bool = False
+    folder_names: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    first_gap: str | None = None
+
+    @classmethod
+    def parse(
+        cls, domain_name: str, cells: Sequence[str], places: Iterable[str], *, named: bool = False
+    ) -> "Labels | None":
+        """Returns the labels written in `cells`, or None if there are none.
+
+        Args:
+            domain_name: The domain as the user gave it.
+            cells: Each example's label as written.
+            places: Where each example is written.
+            named: Whether the cells are names even if they look like numbers.
+        """
+        tidy = {cell: tidy_name(cell) for cell in set(cells)}
+        numbered = not named and all(
+            class_number(name) or name.casefold() in _NOT_A_NUMBER for name in tidy.values()
+        )
+        if numbered:
+            tidy = {cell: class_number(name) for cell, name in tidy.items()}
+        if not any(tidy.values()):
+            return None
+        values = tuple(tidy[cell] for cell in cells)
+        gaps = (place for place, value in zip(places, values, strict=False) if not value)
+        return cls(domain_name, values, numbered, first_gap=next(gaps, None))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+def tidy_name(name: str) -> str:
+    """Evens out what the eye cannot tell apart: kinds of space, and how accents are stored."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def class_number(name: str) -> str:
+    """Returns "3" for "3", "03" or "3.0", and "" for anything but a whole number."""
+    match = _WHOLE_NUMBER.fullmatch(name)
+    return str(int(match[1])) if match else ""

@@ -1,0 +1,171 @@
+"""Checking, from their first and last bytes, that `decoding.py` can decode image files."""
+
+import collections
+import logging
+import os
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+
+from fisher_da_tf.data.domain import Domain
+from fisher_da_tf.errors import UserError
+
+MAX_PIXELS = 120_000_000
+# Formats that cannot be decoded are here too, so that their files are reported, not overlooked.
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp"),
+    *(".tif", ".tiff", ".heic", ".heif", ".avif", ".jxl", ".jp2", ".ppm", ".pgm", ".dcm"),
+)
+
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP")
+_END_MARKERS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
+_TOO_LARGE = f"more than the limit of {MAX_PIXELS:,} pixels; scale it down"
+_TRUNCATED = "cut short; copy or download it again"
+
+logger = logging.getLogger(__name__)
+
+
+class ImageEntry(NamedTuple):
+    """An image file, its label as written, and where the user will find it mentioned."""
+
+    path: Path
+    label: str
+    place: str
+
+
+def image_domain(name: str, entries: Sequence[ImageEntry]) -> Domain:
+    """Returns the domain of these files."""
+    paths = tuple(entry.path for entry in entries)
+    return Domain(name, tuple(map(str, paths)), paths=paths)
+
+
+def has_image_suffix(name: str) -> bool:
+    """Whether a file's name says that it is an image."""
+    return name.lower().endswith(IMAGE_SUFFIXES)
+
+
+def is_image(path: Path) -> bool:
+    """Whether a file is an image by its name or, failing that, by its content."""
+    if has_image_suffix(path.name):
+        return True
+    try:
+        with warnings.catch_warnings(action="ignore"), _open(path) as file:
+            Image.open(file, formats=_FORMATS)
+    except Image.DecompressionBombError:
+        return True
+    except (OSError, ValueError):
+        return False
+    return True
+
+
+def keep_readable(
+    name: str, entries: Sequence[ImageEntry], skip_unreadable: bool
+) -> list[ImageEntry]:
+    """Returns the entries that can be decoded. The rest are all listed in one error or warning."""
+    readable, problems = [], []
+    caveats = collections.defaultdict(list)
+    with warnings.catch_warnings(action="ignore"):
+        for entry in entries:
+            try:
+                caveat = _check(entry.path)
+            except Exception as error:  # Pillow's parsers raise many kinds on damaged files.
+                problems.append(f"\n  {entry.place}: {_reason(error)}")
+                continue
+            readable.append(entry)
+            if caveat:
+                caveats[caveat].append(entry.path)
+    if problems:
+        report = f"{len(problems)} of the {len(entries)} images in {name} cannot be read:"
+        report += "".join(problems)
+        if not readable:
+            raise UserError(report)
+        if not skip_unreadable:
+            raise UserError(f"{report}\nMend or remove them, or pass --skip_unreadable.")
+        logger.warning(f"{report}\nThey are skipped.")
+    for caveat, paths in caveats.items():
+        logger.warning(f"In {len(paths)} of the images in {name}, such as {paths[0]}, {caveat}.")
+    return readable
+
+
+def _open(path: Path) -> BinaryIO:
+    # Opening a named pipe would wait for ever.
+    if not path.is_file():
+        raise ValueError("not a file" if path.exists() else "no such file")
+    return path.open("rb")
+
+
+def _check(path: Path) -> str | None:
+    """Raises if a file cannot be decoded, and says how its pixels differ from a viewer's."""
+    with _open(path) as file:
+        image = Image.open(file, formats=_FORMATS)
+        pixels = image.width * image.height
+        if pixels > MAX_PIXELS:
+            raise ValueError(_TOO_LARGE)
+        if image.format in _END_MARKERS:
+            _check_end(file, _END_MARKERS[image.format])
+        elif image.format == "BMP":
+            _check_bmp(file, image)
+        else:
+            _check_frames(image, pixels)
+        return _caveat(image)
+
+
+def _check_end(file: BinaryIO, marker: bytes) -> None:
+    pixels_start = file.tell()
+    file.seek(-len(marker), os.SEEK_END)
+    if file.read() == marker:
+        return
+    # Some cameras append data of their own to a complete image.
+    file.seek(pixels_start)
+    window = b""
+    while marker not in window:
+        if not (chunk := file.read(2**20)):
+            raise ValueError(_TRUNCATED)
+        window = window[-len(marker) :] + chunk
+
+
+def _check_bmp(file: BinaryIO, image: ImageFile.ImageFile) -> None:
+    file.seek(0)
+    head = file.read(30)
+    header_size, bits = head[14], head[28]
+    (tile,) = image.tile
+    layout = tile.args[0] if isinstance(tile.args, tuple) else None
+    plain = tile.codec_name == "raw" and layout in ("L", "P", "BGR", "BGRX", "BGRA")
+    if header_size < 40 or bits not in (8, 24, 32) or not plain:
+        raise ValueError("only uncompressed BMPs of 8, 24 or 32 bits are read; save it as PNG")
+    row_size = (image.width * bits + 31) // 32 * 4
+    if file.seek(0, os.SEEK_END) < tile.offset + row_size * image.height:
+        raise ValueError(_TRUNCATED)
+
+
+def _check_frames(image: ImageFile.ImageFile, pixels: int) -> None:
+    """TensorFlow reads every frame of an animation, though only the first is used."""
+    frames = getattr(image, "n_frames", 1)
+    if frames * pixels > MAX_PIXELS:
+        raise ValueError(f"its {frames} frames hold {_TOO_LARGE}")
+    if image.format == "GIF":
+        image.seek(frames - 1)
+        image.load()
+        image.seek(0)
+
+
+def _caveat(image: ImageFile.ImageFile) -> str | None:
+    if image.format == "GIF" and image.has_transparency_data:
+        return "a GIF's transparent pixels are read as black; save them as PNG to get white"
+    if image.format == "BMP" and image.has_transparency_data:
+        return "a BMP's transparency is ignored; save them as PNG"
+    if image.format in ("PNG", "WEBP") and "exif" in image.info:
+        turned = image.getexif().get(ExifTags.Base.Orientation, 1) > 1
+        return "EXIF rotation is ignored, as only a JPEG's is applied" if turned else None
+    return None
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, Image.DecompressionBombError):
+        return _TOO_LARGE
+    if isinstance(error, UnidentifiedImageError):
+        return "not a JPEG, PNG, BMP, GIF or WebP image"
+    return getattr(error, "strerror", None) or str(error)
