@@ -85,8 +85,13 @@ def _decode_png(encoded: tf.Tensor) -> tf.Tensor:
 
 
 def _decode_bmp(encoded: tf.Tensor) -> tf.Tensor:
-    pixels = tf.io.decode_bmp(encoded, channels=3)
     head = _bytes(encoded, 2048)
+    start, _, width, height = tf.unstack(
+        tf.io.decode_raw(tf.strings.substr(encoded, 10, 16), tf.int32), 4
+    )
+    # The op fails if anything, such as a colour profile, follows the pixels.
+    end = start + (width * head[28] + 31) // 32 * 4 * tf.abs(height)
+    pixels = tf.io.decode_bmp(tf.strings.substr(encoded, 0, end), channels=3)
 
     def apply_palette() -> tf.Tensor:
         # The op returns an 8-bit file's indices as if they were grey levels.

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-_WHOLE_NUMBER = re.compile(r"([-+]?[0-9]{1,18})(?:[.,]0*)?")
+_WHOLE_NUMBER = re.compile(r"([-+]?[0-9]{1,18})(?:\.0*|,00?)?")
+_EXPONENT_FORM = re.compile(r"-?[0-9]\.[0-9]+e\+0[0-9]")
 _NOT_A_NUMBER = {"", "?", "na", "n/a", "#n/a", "nan", "none", "null"}
 
 
@@ -110,5 +111,7 @@ def tidy_name(name: str) -> str:
 
 def class_number(name: str) -> str:
     """Returns "3" for "3", "03" or "3.0", and "" for anything but a whole number."""
+    if _EXPONENT_FORM.fullmatch(name):  # As np.savetxt writes by default.
+        name = str(float(name))
     match = _WHOLE_NUMBER.fullmatch(name)
     return str(int(match[1])) if match else ""

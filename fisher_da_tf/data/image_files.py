@@ -109,7 +109,7 @@ def _check(path: Path) -> str | None:
         elif image.format == "BMP":
             _check_bmp(file, image)
         else:
-            _check_frames(image, pixels)
+            _check_frames(file, image, pixels)
         return _caveat(image)
 
 
@@ -141,14 +141,17 @@ def _check_bmp(file: BinaryIO, image: ImageFile.ImageFile) -> None:
         raise ValueError(_TRUNCATED)
 
 
-def _check_frames(image: ImageFile.ImageFile, pixels: int) -> None:
+def _check_frames(file: BinaryIO, image: ImageFile.ImageFile, pixels: int) -> None:
     """TensorFlow reads every frame of an animation, though only the first is used."""
     frames = getattr(image, "n_frames", 1)
     if frames * pixels > MAX_PIXELS:
         raise ValueError(f"its {frames} frames hold {_TOO_LARGE}")
     if image.format == "GIF":
         image.seek(frames - 1)
+        last_frame_start = image.tile[0].offset
         image.load()
+        file.seek(last_frame_start)
+        _check_end(file, b"\0;")
         image.seek(0)
 
 

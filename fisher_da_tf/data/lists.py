@@ -5,6 +5,7 @@ import dataclasses
 import itertools
 import os
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -166,7 +167,12 @@ def _is_file(path: Path) -> bool:
 
 
 def _resolve(cell: str, folder: Path) -> Path:
-    return folder / cell.replace("\\", "/")
+    name = cell.replace("\\", "/")
+    if name.isascii():
+        return folder / name
+    # macOS and other systems store accents differently, so a copied list may not match its files.
+    forms = (name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name))
+    return next(filter(_is_file, (folder / form for form in forms)), folder / name)
 
 
 def _cell(cells: Sequence[str], index: int | None) -> str:

@@ -17,7 +17,7 @@ DELIMITERS = ("\t", ";", ",", "|")
 # The layout of a file is told from this many of its first lines.
 SAMPLE_SIZE = 50
 
-_ROW_NAMES = re.compile(r"|#|id|idx|index|row|unnamed: \d+")
+_ROW_NAMES = re.compile(r"|id|idx|index|row|unnamed: \d+")
 _FILLED = re.compile(r'[^\s,;|"]')
 
 
@@ -100,7 +100,7 @@ class TextFile:
 
 def column_key(name: str) -> str:
     """Returns the form in which column names are compared."""
-    return tidy_name(name).casefold().replace("_", " ").replace("-", " ")
+    return tidy_name(name).lstrip("# ").casefold().replace("_", " ").replace("-", " ")
 
 
 def names_rows(name: str) -> bool:

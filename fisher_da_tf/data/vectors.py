@@ -13,6 +13,7 @@ from fisher_da_tf.data.tables import DELIMITERS, Row, TextFile, column_key, name
 from fisher_da_tf.errors import UserError
 
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+_STARTS_AS_NUMBER = re.compile(r"\W*\d")
 _MAY_BE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -27,6 +28,8 @@ def read_vectors(
     delimiter = max(samples, key=lambda delimiter: _score(samples[delimiter], delimiter))
     header = _find_header(text, samples[delimiter], [label_column, *(columns or ())])
     label_at, feature_at = _find_columns(text, header, label_column, columns)
+    if columns is None and label_at is not None:
+        feature_at = _without_text_columns(text, delimiter, header, feature_at)
     names = [tidy_name(header.cells[at]) for at in feature_at]
     decimal_comma = _has_decimal_commas(text, delimiter, header, feature_at)
 
@@ -120,6 +123,22 @@ def _find_columns(
     return label_at, [at for at in indices.values() if at is not None]
 
 
+def _without_text_columns(
+    text: TextFile, delimiter: str, header: Row, feature_at: list[int]
+) -> list[int]:
+    """Leaves out, with a warning, the columns in which no row has a number, such as remarks."""
+    textual = set(feature_at)
+    for _, cells in text.rows(delimiter, header.line + 1):
+        textual -= {at for at, cell in enumerate(cells) if _STARTS_AS_NUMBER.match(cell)}
+        if not textual:
+            break
+    if textual == set(feature_at):
+        return feature_at
+    for at in sorted(textual):
+        logger.warning(f"{text.name}: column {header.cells[at]!r} has no numbers, and is left out.")
+    return [at for at in feature_at if at not in textual]
+
+
 def _has_decimal_commas(text: TextFile, delimiter: str, header: Row, at: Sequence[int]) -> bool:
     """Whether commas in numbers are decimal marks. Refuses to guess at 1,234."""
     if delimiter == "," and not any('"' in line for line in text.lines[header.line :]):
@@ -148,7 +167,7 @@ def _parse(
     at = int(usable.argmin())
     cell = cells[at]
     if not re.search(r"\d", cell) and cell.lower() not in ("", "na", "n/a", "nan", "inf", "-inf"):
-        fix = "Name a column of classes with --label_column, and remove other columns of text."
+        fix = "If the column holds classes, name it with --label_column; else write a number."
     elif "," in cell or "." in cell:
         fix = "Write plain numbers, with one kind of decimal mark and no thousands separator."
     else:

@@ -1,0 +1,175 @@
+"""Tests the decoder against Pillow, and that reading accepts only what the decoder decodes."""
+
+import io
+import os
+import struct
+import zlib
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from PIL import Image, ImageOps
+
+from fisher_da_tf.data.decoding import decode_image
+from fisher_da_tf.data.reading import read_domain
+from fisher_da_tf.errors import UserError
+
+RANDOM = np.random.default_rng(0)
+RGB = Image.fromarray(RANDOM.integers(0, 256, (5, 7, 3), dtype=np.uint8)).resize((41, 30))
+RGBA = Image.fromarray(RANDOM.integers(0, 256, (30, 41, 4), dtype=np.uint8))
+GREY = RGB.convert("L")
+FRAMES = {"save_all": True, "append_images": [RGB.rotate(30)]}
+
+
+def encode(image, kind, **options):
+    file = io.BytesIO()
+    image.save(file, kind, **options)
+    return file.getvalue()
+
+
+def exif(orientation, endian=">"):
+    tags = Image.Exif()
+    tags.endian = endian
+    tags.update({0x010F: "A camera", 0x0112: orientation, 0x0131: "An editor"})
+    return tags.tobytes()
+
+
+def as_viewers_show(encoded):
+    image = ImageOps.exif_transpose(Image.open(io.BytesIO(encoded)))
+    if image.mode == "I;16":
+        image = Image.fromarray((np.array(image) >> 8).astype(np.uint8))
+    white = Image.new("RGBA", image.size, "white")
+    return np.array(Image.alpha_composite(white, image.convert("RGBA")).convert("RGB"))
+
+
+def png_of_size(width, height):
+    png = encode(GREY, "PNG")
+    chunk = b"IHDR" + struct.pack(">II", width, height) + png[24:29]
+    return png[:12] + chunk + struct.pack(">I", zlib.crc32(chunk)) + png[33:]
+
+
+DECODABLE = {
+    **{
+        f"{kind} {mode}": encode(RGB.convert(mode), kind)
+        for kind, modes in {
+            "JPEG": "RGB L CMYK",
+            "PNG": "RGB L P 1",
+            "BMP": "RGB L P RGBA",
+            "GIF": "L P",
+            "WEBP": "RGB",
+        }.items()
+        for mode in modes.split()
+    },
+    **{
+        f"JPEG orientation {n} {endian}": encode(RGB, "JPEG", exif=exif(n, endian))
+        for n in range(10)
+        for endian in "<>"
+    },
+    **{f"{kind} of one pixel": encode(RGB.resize((1, 1)), kind) for kind in ("JPEG", "PNG", "BMP")},
+    **{f"{kind} of frames": encode(RGB, kind, **FRAMES) for kind in ("MPO", "PNG", "GIF", "WEBP")},
+    **{
+        f"{kind} with a trailer": encode(RGB, kind) + b"trailer" * 99
+        for kind in ("JPEG", "PNG", "BMP", "GIF", "WEBP")
+    },
+    "JPEG progressive": encode(RGB, "JPEG", progressive=True),
+    "JPEG of one row": encode(RGB.resize((3000, 1)), "JPEG"),
+    "PNG alpha": encode(RGBA, "PNG"),
+    "PNG grey alpha": encode(RGBA.convert("LA"), "PNG"),
+    "PNG palette alpha": encode(RGBA.quantize(), "PNG"),
+    "PNG 4 bits": encode(RGB.quantize(16), "PNG", bits=4),
+    "PNG 4 bits alpha": encode(RGBA.quantize(16), "PNG", bits=4),
+    "PNG clear colour": encode(RGB, "PNG", transparency=RGB.getpixel((0, 0))),
+    "PNG clear grey": encode(GREY, "PNG", transparency=GREY.getpixel((0, 0))),
+    "PNG 16 bits": encode(Image.fromarray(RANDOM.integers(0, 2**16, (3, 4), np.uint16)), "PNG"),
+    "BMP short palette": encode(RGB.quantize(5), "BMP"),
+    "WEBP lossless": encode(RGB, "WEBP", lossless=True),
+    "WEBP alpha": encode(RGBA, "WEBP"),
+}
+
+
+@pytest.fixture(scope="module")
+def decode():
+    return tf.function(decode_image, input_signature=[tf.TensorSpec([], tf.string)])
+
+
+@pytest.mark.parametrize("case", DECODABLE)
+def test_pixels_equal_pillows_whatever_the_suffix(decode, case, tmp_path, caplog):
+    (tmp_path / "a.jpg").write_bytes(DECODABLE[case])
+    assert len(read_domain(str(tmp_path))[0]) == 1 and "a.jpg" not in caplog.text
+    expected = as_viewers_show(DECODABLE[case])
+    np.testing.assert_array_equal(decode(DECODABLE[case]).numpy(), expected, strict=True)
+
+
+@pytest.mark.parametrize(
+    "block", [b"", b"MM", b"II*\0\xff\xff\xff\xff", b"MM\0*\0\0\0\x08\xff\xff"]
+)
+def test_damaged_exif_leaves_the_image_as_it_is(decode, block):
+    damaged = encode(RGB, "JPEG", exif=b"Exif\0\0" + block)
+    np.testing.assert_array_equal(decode(damaged), as_viewers_show(DECODABLE["JPEG RGB"]))
+
+
+def test_datasets_and_saved_models_see_the_same_pixels(decode, tmp_path):
+    files = list(DECODABLE.values())
+    expected = np.concatenate([as_viewers_show(file).ravel() for file in files])
+    dataset = tf.data.Dataset.from_tensor_slices(files).map(decode)
+    np.testing.assert_array_equal(np.concatenate([x.numpy().ravel() for x in dataset]), expected)
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)])
+    def serve(batch):
+        spec = tf.RaggedTensorSpec([None], tf.uint8, ragged_rank=0)
+        return tf.map_fn(
+            lambda x: tf.reshape(decode(x), [-1]), batch, fn_output_signature=spec
+        ).values
+
+    tf.saved_model.save(tf.Module(), str(tmp_path), signatures=serve)
+    with tf.compat.v1.Session(graph=tf.Graph()) as session:
+        graph = tf.compat.v1.saved_model.load(session, ["serve"], str(tmp_path))
+        signature = graph.signature_def["serving_default"]
+        feed = {signature.inputs["batch"].name: files}
+        served = session.run(signature.outputs["output_0"].name, feed)
+    np.testing.assert_array_equal(served, expected)
+
+
+@pytest.mark.parametrize(
+    ("encoded", "warning"),
+    [
+        (encode(RGB.quantize(8), "GIF", transparency=1), "read as black"),
+        (encode(RGB, "PNG", exif=exif(6)), "EXIF rotation is ignored"),
+        (encode(RGB, "WEBP", exif=exif(6)), "EXIF rotation is ignored"),
+    ],
+    ids=["GIF", "PNG", "WEBP"],
+)
+def test_reading_warns_where_the_decoder_differs(decode, encoded, warning, tmp_path, caplog):
+    (tmp_path / "a.png").write_bytes(encoded)
+    read_domain(str(tmp_path))
+    assert warning in caplog.text and "a.png" in caplog.text
+    assert decode(encoded).shape == (30, 41, 3)
+
+
+def test_unreadable_files_are_listed_at_once_or_skipped(tmp_path, caplog):
+    unreadable = {
+        "cut.jpg": (DECODABLE["JPEG RGB"][:-40], "cut short"),
+        "cut.png": (DECODABLE["PNG RGB"][:-5], "cut short"),
+        "cut.bmp": (DECODABLE["BMP RGB"][:-5], "cut short"),
+        "cut.gif": (DECODABLE["GIF of frames"][:-40], ""),
+        "unended.gif": (DECODABLE["GIF P"][:-1], "cut short"),
+        "cut.webp": (DECODABLE["WEBP RGB"][:-40], ""),
+        "empty.jpg": (b"", "not a JPEG"),
+        "page.jpg": (b"<html>", "not a JPEG"),
+        "scan.tif": (encode(RGB, "TIFF"), "not a JPEG"),
+        "mono.bmp": (encode(RGB.convert("1"), "BMP"), "only uncompressed BMPs"),
+        "large.png": (png_of_size(11_000, 11_000), "more than the limit"),
+        "vast.png": (png_of_size(10**6, 10**6), "more than the limit"),
+    }
+    for name, (content, _) in unreadable.items():
+        (tmp_path / name).write_bytes(content)
+    (tmp_path / "link.jpg").symlink_to("gone.jpg")
+    os.mkfifo(tmp_path / "pipe.jpg")
+    (tmp_path / "good.jpg").write_bytes(DECODABLE["JPEG RGB"])
+    with pytest.raises(UserError, match="--skip_unreadable") as refusal:
+        read_domain(str(tmp_path))
+    assert read_domain(str(tmp_path), skip_unreadable=True)[0].paths == (tmp_path / "good.jpg",)
+    for report in (str(refusal.value), caplog.text):
+        assert "link.jpg: no such file" in report and "pipe.jpg: not a file" in report
+        for name, (_, reason) in unreadable.items():
+            assert f"{name}: {reason}" in report

@@ -1,0 +1,88 @@
+import unicodedata
+from pathlib import Path
+
+import pytest
+
+from fisher_da_tf.data.reading import read_domain
+from fisher_da_tf.errors import UserError
+
+
+@pytest.mark.parametrize("root", ["d", "d/images", "d/v1/images"])
+def test_classes_are_the_first_folders_that_differ(make_images, read_source, root):
+    files = {
+        "big cat/2020/may/A.JPG": "big cat",
+        "big cat/b.jpeg": "big cat",
+        "dog/no_suffix": "dog",
+        "dog/wrong suffix.png": "dog",
+        "猫/é.jpg": "猫",
+    }
+    make_images(*(f"{root}/{file}" for file in files))
+    make_images("d/__MACOSX/dog/a.jpg", f"{root}/dog/.ipynb_checkpoints/a.jpg")
+    for clutter in (".DS_Store", "dog/._a.jpg", "dog/Thumbs.db", "dog/notes.txt", "README"):
+        Path(root, clutter).write_text("BMX bikes are not bitmaps")
+    Path(root, "empty").mkdir()
+    assert read_source("d") == [(f"{root}/{file}", name) for file, name in files.items()]
+
+
+def test_links_are_followed_but_not_in_circles(make_images, read_source):
+    make_images("store/cats/a.jpg", "store/b.jpg", "d/dog/c.jpg")
+    Path("d/cat").symlink_to("../store/cats")
+    Path("d/dog/b.jpg").symlink_to("../../store/b.jpg")
+    Path("d/dog/up").symlink_to("..")
+    Path("d/dog/further up").symlink_to("../..")
+    assert read_source("d") == [
+        ("d/cat/a.jpg", "cat"),
+        ("d/dog/b.jpg", "dog"),
+        ("d/dog/c.jpg", "dog"),
+    ]
+
+
+@pytest.mark.parametrize("folder", ["d", "d/images"])
+def test_a_flat_folder_has_no_labels(make_images, folder):
+    make_images(f"{folder}/b.jpg", f"{folder}/a.jpg")
+    domain, labels = read_domain("d")
+    assert (domain.ids, labels) == ((f"{folder}/a.jpg", f"{folder}/b.jpg"), None)
+    assert not domain.is_vectors
+    assert domain.take([1]).paths == (Path(folder, "b.jpg"),)
+
+
+def test_one_image_is_a_domain(make_images):
+    make_images("a.jpg")
+    domain, labels = read_domain("a.jpg")
+    assert (domain.ids, labels) == (("a.jpg",), None)
+
+
+def test_a_target_may_have_one_class(make_images):
+    make_images("d/cat/a.jpg", "d/cat/more/b.jpg")
+    assert read_domain("d")[1].values == ("cat", "cat")
+
+
+def test_accents_match_however_they_are_stored(make_images):
+    make_images(unicodedata.normalize("NFD", "d/café/a.jpg"))
+    assert read_domain("d")[1].values == ("café",)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (["cat/a.jpg", "dog/a.jpg", "stray.jpg"], "d/stray.jpg has no label"),
+        (["cat/a.jpg", "cat/b.jpg"], "only one class, 'cat'"),
+        (["a.jpg"], "has no labels, and --source needs them"),
+        (["train/cat/a.jpg", "test/cat/a.jpg"], "splits test, train"),
+        ([".hidden.jpg"], "holds no images"),
+        ([], "d does not exist"),
+    ],
+)
+def test_unusable_sources_are_refused(make_images, read_source, files, message):
+    make_images(*(f"d/{file}" for file in files))
+    with pytest.raises(UserError, match=message):
+        read_source("d")
+
+
+def test_office31_reads_alike_from_its_folders_and_its_list(read_source):
+    root = Path(__file__).parents[3] / "shared/data/office31"
+    if not root.exists():
+        pytest.skip("Office-31 is not at hand")
+    examples = read_source(root / "dslr")
+    assert (len(examples), len({name for _, name in examples})) == (498, 31)
+    assert sorted(read_source(root / "dslr_31_list.txt")) == sorted(examples)

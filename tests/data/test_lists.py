@@ -1,0 +1,173 @@
+import csv
+import io
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from fisher_da_tf.data import tables
+from fisher_da_tf.data.reading import read_domain
+from fisher_da_tf.errors import UserError
+
+A, B = "Real World/Alarm_Clock/1.jpg", "Real World/Bike/2 b.JPG"
+
+
+@pytest.fixture
+def write(make_images):
+    make_images(A, B)
+
+    def write(text, encoding="utf-8"):
+        Path("list.txt").write_bytes(text.encode(encoding))
+        return "list.txt"
+
+    return write
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{A} 0\n{B} 1",
+        f"{A} 1\n{B} 7\n",
+        f"{A} 0.0\n{B} 01\n",
+        f"{A} Alarm_Clock\n{B}\tBike\n",
+        f"\ufeff{A} 0\r\n\r\n  {B}   1 \r\n".replace("/", "\\"),
+        f'"./{A}" 0\n# old.jpg 2\n"{B}" 1\n',
+        f"My images, 2024\npath label\n{A} 0\n{B} 1\n",
+        f"{A},0\n{B},1\n",
+        f"0;{A}\n1;{B}\n",
+        f"My images;;\n;;\nPath;Width;LABEL\n{A};4;Alarm_Clock\n;;\n{B};4;Bike\n",
+        f"file\tspecies\n{A}\t3\nfile\tspecies\n{B}\t4\n",
+        f",image,Class,split\n0,{A},5,train\n1,{B},6,train\n",
+        f'path, note, label\n{A}, "two\nlines", 0\n{B}, "a, b", 1\n',
+    ],
+)
+def test_lists_as_people_save_them(write, read_source, text):
+    assert read_source(write(text)) == [(A, "Alarm_Clock"), (B, "Bike")]
+
+
+@pytest.mark.parametrize("text", [f"{B}\n{A}\n", f"id,path\n1,{B}\n2,{A}\n", f"{B},\n{A},\n"])
+def test_a_list_needs_no_labels(write, text):
+    domain, labels = read_domain(write(text))
+    assert (domain.ids, labels) == ((B, A), None)
+
+
+def test_paths_are_absolute_or_relative_to_the_list(write, tmp_path):
+    Path("Real World/list.txt").write_text(f"Alarm_Clock/1.jpg\n{tmp_path / B}\n")
+    assert read_domain("Real World/list.txt")[0].ids == (A, str(tmp_path / B))
+
+
+def test_accents_match_however_they_are_stored(write, make_images):
+    make_images("caf\u00e9.jpg")
+    assert read_domain(write("cafe\u0301.jpg\n"))[0].paths[0].samefile("caf\u00e9.jpg")
+
+
+def test_labels_win_over_folders(write, read_source):
+    assert read_source(write(f"{A} Bike\n{B} wall clock\n")) == [(A, "Bike"), (B, "wall clock")]
+    assert read_source(write(f"{A} 0\n{A} 1\n{B} 1\n")) == [(A, "0"), (A, "1"), (B, "1")]
+
+
+def test_folders_name_numbers_despite_subfolders_and_a_corrected_label(make_images, read_source):
+    make_images("cat/a.jpg", "cat/more/b.jpg", "dog/a.jpg")
+    Path("list.txt").write_text("cat/a.jpg 0\ncat/more/b.jpg 0\ndog/a.jpg 1\n" * 4 + "cat/a.jpg 1")
+    assert [name for _, name in read_source("list.txt")] == ["cat", "cat", "dog"] * 4 + ["dog"]
+
+
+def test_the_label_column_can_be_named(write, read_source):
+    spec = write(f"path,label,Fine kind\n{A},x,p\n{B},x,q\n")
+    assert read_source(spec, label_column="fine_kind") == [(A, "p"), (B, "q")]
+    assert read_domain(spec, label_column="absent")[1] is None
+
+
+def test_a_skipped_file_takes_its_label_along(write, read_source):
+    spec = write(f"{A} a\ngone.jpg c\n{B} b\n")
+    assert read_source(spec, skip_unreadable=True) == [(A, "a"), (B, "b")]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"{A} 0\n\ngone.jpg 1\n", "line 3: gone.jpg: no such file\n.*--skip_unreadable"),
+        ("x/1.jpg 0\nx/2.jpg 1\n", "line 1: x/1.jpg: .* relative to the list"),
+        (f"{A} 0\n{B}\n", "line 2: .* has no label"),
+        (f"{A},0\n{B},NA\n", "line 2: .* has no label"),
+        (f"{A},0\n,1\n", "line 2 has no path"),
+        (f"{A} 0 1\n{B} 1 1\n", "line 1 has more values"),
+        (f"path,label\n{A},a\n{B},b,c\n", "line 3 has more values"),
+        (f"{A},0,4\n{B},1,4\n", "line 1 has several values .* header"),
+        (f"path,a,b\n{A},0,4\n{B},1,4\n", "no labels.*--label_column"),
+        (f"path,label,Label\n{A},0,4\n", "two columns named 'label'"),
+        (f'path,label\n{A},"a\n{B},b\n', "line 2 is not valid CSV"),
+        ("\n \n", "is empty"),
+        ("Dear reader\n", "neither image paths nor rows of numbers"),
+    ],
+)
+def test_doubtful_lists_are_refused_by_line(write, read_source, text, message):
+    with pytest.raises(UserError, match=message):
+        read_source(write(text))
+
+
+@pytest.mark.parametrize(("encoding", "line"), [("cp1252", 2), ("utf-16", 1)])
+def test_other_encodings_are_named_as_the_cause(write, encoding, line):
+    with pytest.raises(UserError, match=f"line {line} is not UTF-8"):
+        read_domain(write(f"{A} tea\n{B} café\n", encoding))
+
+
+def test_limits_on_text(write):
+    with pytest.raises(UserError, match="line 1 is longer than the limit"):
+        read_domain(write("a" * (tables.MAX_LINE_LENGTH + 1)))
+    with Path("list.txt").open("wb") as file:
+        file.truncate(tables.MAX_TEXT_BYTES + 1)
+    with pytest.raises(UserError, match="larger than the limit"):
+        read_domain("list.txt")
+
+
+STEMS = ["a", "b c", "d,e", "f;g", "#h", "it's", "é 1", "x.jpg y", "=1+1"]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("images")
+    for stem in STEMS:
+        Image.new("L", (1, 1)).save(folder / f"{stem}.png")
+    return folder
+
+
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@given(
+    rows=st.lists(
+        st.tuples(st.sampled_from(STEMS), st.sampled_from(["cat", "big dog", "a,b", "<b>", "7"])),
+        min_size=1,
+        max_size=5,
+    ),
+    delimiter=st.sampled_from([",", ";", "\t", None]),
+    end=st.sampled_from(["\n", "\r\n", "\r", "\n\n"]),
+    top=st.sampled_from([[], [["Path", "LABEL"]], [["My list"], ["file", "label"]]]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig"]),
+)
+def test_any_written_list_reads_back(folder, rows, delimiter, end, top, encoding):
+    table = top + [[f"{stem}.png", label] for stem, label in rows]
+    text = io.StringIO()
+    if delimiter:
+        csv.writer(text, delimiter=delimiter, lineterminator=end).writerows(table)
+    else:
+        text.writelines(" ".join(row) + end for row in table)
+    (folder / "list.txt").write_bytes(text.getvalue().encode(encoding))
+    domain, labels = read_domain(str(folder / "list.txt"))
+    assert [path.stem for path in domain.paths] == [stem for stem, _ in rows]
+    assert list(labels.values) == [label for _, label in rows]
+
+
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@given(
+    st.lists(st.sampled_from(["a.png", "z.jpg", "label", "1", "2.5", *' \t,;"#/\n\n']), max_size=14)
+)
+def test_any_text_is_read_or_refused_with_a_message(folder, pieces):
+    (folder / "any.txt").write_text("".join(pieces))
+    try:
+        domain, labels = read_domain(str(folder / "any.txt"))
+    except UserError as error:
+        assert "any.txt" in str(error)
+    else:
+        assert len(domain) and (labels is None or len(labels) == len(domain))
