@@ -11,14 +11,18 @@ PARTIAL_PREFIX = ".partial-"
 
 
 @contextlib.contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
-    """Yields a scratch path that replaces `path` if the block ends without an error."""
+def atomic_path(path: Path, durable: bool = True) -> Iterator[Path]:
+    """Yields a scratch path that replaces `path` if the block ends without an error.
+
+    A `durable` file reaches the disk first, so that a power cut cannot leave it half written.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:8]}{path.suffix}")
     try:
         yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
+        if durable:
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -1,0 +1,113 @@
+"""Cutting a backbone into a frozen prefix, run once per image, and a suffix that trains."""
+
+import dataclasses
+import functools
+import hashlib
+from collections.abc import Callable
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from fisher_da_tf.backbones import rewriting
+from fisher_da_tf.backbones.backbone import Backbone, chain
+from fisher_da_tf.core.views import VIEW_COUNTS, ViewAverage
+
+# Raise this when decoding, resizing or a rewrite changes its output, to retire cached features.
+_PREPROCESSING_VERSION = 1
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Cut:
+    """A backbone whose first `frozen_count` stages are frozen, in the given precision.
+
+    With a frozen prefix, an image is stored as that prefix's output for each view. Without one,
+    it is stored as resized pixels, and views are cut during training.
+    """
+
+    backbone: Backbone
+    frozen_count: int
+    views: str
+    precision: str
+
+    @property
+    def is_frozen(self) -> bool:
+        """Whether nothing in the backbone trains."""
+        return self.frozen_count == len(self.backbone.stages)
+
+    @property
+    def batch_size(self) -> int:
+        """How many images to run at once: few enough for a CPU's cache, enough to fill a GPU."""
+        if not self.backbone.pretrained:
+            return 256
+        views = 64 if tf.config.get_visible_devices("GPU") else 16
+        return max(1, views // VIEW_COUNTS[self.views])
+
+    @functools.cached_property
+    def view_shape(self) -> tuple[int, ...]:
+        """The shape of one view where the suffix takes it."""
+        prefix = chain(self.backbone.stages[: self.frozen_count], self.backbone.input_shape)
+        return tuple(prefix.output_shape[1:])
+
+    def stored_spec(self) -> tuple[tuple[int, ...], str]:
+        """Returns the shape and type that an image is stored in."""
+        if not self.frozen_count:
+            assert self.backbone.size
+            return (self.backbone.size, self.backbone.size, 3), "uint8"
+        # Feature maps are large, and no more exact than this under mixed precision.
+        is_halved = not self.is_frozen and self.precision != "float32"
+        return (VIEW_COUNTS[self.views], *self.view_shape), "float16" if is_halved else "float32"
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """A name for all that decides what is stored for an image."""
+        parts: list[object] = [_PREPROCESSING_VERSION, self.stored_spec()]
+        if self.frozen_count:
+            parts += [self.backbone.fingerprint(self.frozen_count), self.views, self.precision]
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
+
+    def encode_images(self, pixels: np.ndarray) -> np.ndarray:
+        """Turns resized images [B, size, size, 3] into what is stored."""
+        return self._prefix(pixels).numpy() if self.frozen_count else pixels
+
+    def encode_vectors(self, vectors: np.ndarray) -> np.ndarray:
+        """Turns vectors [N, D] into what is stored: one view of each."""
+        if not self.frozen_count:
+            return vectors[:, None]
+        batches = np.split(vectors, range(1024, len(vectors), 1024))
+        return np.concatenate([self._prefix(batch) for batch in batches])
+
+    @functools.cached_property
+    def _prefix(self) -> Callable[[np.ndarray], tf.Tensor]:
+        backbone, stages = self.backbone, self.backbone.stages[: self.frozen_count]
+        for stage in stages:
+            rewriting.set_precision(stage, self.precision)
+        network = chain([rewriting.for_inference(stage) for stage in stages], backbone.input_shape)
+        views = backbone.views(self.views) if backbone.size else tf.identity
+        shape = (-1, VIEW_COUNTS[self.views], *self.view_shape)
+
+        @tf.function(jit_compile=backbone.prefers_xla, autograph=False)
+        def run(examples: tf.Tensor) -> tf.Tensor:
+            outputs = network(tf.reshape(views(examples), (-1, *backbone.input_shape)))
+            return tf.reshape(tf.cast(outputs, "float32"), shape)
+
+        return run
+
+    def suffix(self, batch_norm: str) -> keras.Model:
+        """Returns the trainable model from views [N, V, ...] to [N, D]. It shares the weights."""
+        stages = self.backbone.stages[self.frozen_count :]
+        for stage in stages:
+            rewriting.set_precision(stage, self.precision)
+        batch_norm = batch_norm if self.backbone.pretrained else "batch"
+        body = chain([rewriting.for_training(s, batch_norm) for s in stages], self.view_shape)
+        return chain([ViewAverage(body)], (None, *self.view_shape))
+
+    def whole(self) -> keras.Model:
+        """Returns the stock network in float32, from images of any size or vectors to [N, D]."""
+        for stage in self.backbone.stages:
+            rewriting.set_precision(stage, "float32")
+        body = chain(self.backbone.stages, self.backbone.input_shape)
+        if self.backbone.size is None:
+            return body
+        views = self.backbone.views(self.views)
+        return chain([views, ViewAverage(body, name="view_average")], (None, None, 3))

@@ -1,0 +1,173 @@
+"""Faster equivalents of a network, which share its weights.
+
+Only plain convolutions and batch normalisation in functional models are touched. Anything else
+runs as it is.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+from keras import layers, ops
+
+from fisher_da_tf.core.layers import Shape
+from fisher_da_tf.core.losses import Tensor
+from fisher_da_tf.core.pooling import CubicMeanPooling
+
+# These cost little, and rounding in them would reach every feature.
+_KEPT_IN_FLOAT32 = (
+    keras.Model,
+    layers.InputLayer,
+    layers.Rescaling,
+    layers.Normalization,
+    layers.GlobalAveragePooling1D,
+    layers.GlobalAveragePooling2D,
+    CubicMeanPooling,
+)
+
+
+def set_precision(network: keras.layers.Layer, policy: str) -> None:
+    """Changes, in place, what `network` computes in. Its weights stay in float32."""
+    for layer in network._flatten_layers():
+        if not isinstance(layer, _KEPT_IN_FLOAT32):
+            layer.dtype_policy = policy
+
+
+def for_inference(network: keras.layers.Layer) -> keras.layers.Layer:
+    """Folds batch normalisation into the convolutions, as constants of today's weights."""
+    return _rewrite(network, lambda conv, norm: _FoldedConv(conv, norm, constant=True), None)
+
+
+def for_training(network: keras.layers.Layer, batch_norm: str) -> keras.layers.Layer:
+    """Returns a network that trains the weights of `network`.
+
+    Args:
+        network: The stock network.
+        batch_norm: `"batch"` normalises by the batch, in TensorFlow's fused kernel. `"frozen"`
+            keeps the statistics and folds them into the convolutions, which halves the
+            activations that a step must hold. A normalisation that cannot be folded is then
+            made untrainable, which is how Keras keeps its statistics.
+    """
+    if batch_norm == "batch":
+        return _rewrite(network, None, _FusedBatchNorm)
+    rewritten = _rewrite(network, _FoldedConv, None)
+    everything = rewritten._flatten_layers()
+    folded = {id(layer.norm) for layer in everything if isinstance(layer, _FoldedConv)}
+    for layer in everything:
+        if isinstance(layer, layers.BatchNormalization) and id(layer) not in folded:
+            layer.trainable = False
+    return rewritten
+
+
+def _rewrite(
+    network: keras.layers.Layer,
+    fold: Callable[[layers.Conv2D, layers.BatchNormalization], layers.Layer] | None,
+    fuse: Callable[[layers.BatchNormalization], layers.Layer] | None,
+) -> keras.layers.Layer:
+    if type(network) is keras.Sequential and network.built:
+        network = keras.Model(network.inputs[0], network.outputs[0])
+    is_graph = isinstance(network, keras.Model) and isinstance(network, keras.Function)
+    if not is_graph or not any(map(_is_plain_norm, network._flatten_layers())):
+        return network
+    convolved: dict[int, tuple[layers.Conv2D, Tensor, Tensor]] = {}
+
+    def call(layer: Any, *args: Any, **kwargs: Any) -> Tensor:
+        if _is_plain_norm(layer) and args:
+            if fold and id(args[0]) in convolved:
+                conv, conv_inputs, _ = convolved[id(args[0])]
+                return fold(conv, layer)(conv_inputs)
+            if fuse and layer.trainable:
+                return fuse(layer)(args[0])
+        outputs = _rewrite(layer, fold, fuse)(*args, **kwargs)
+        if _is_plain_conv(layer) and args:
+            convolved[id(outputs)] = layer, args[0], outputs
+        return outputs
+
+    return keras.models.clone_model(network, clone_function=lambda x: x, call_function=call)
+
+
+def _is_plain_conv(layer: Any) -> bool:
+    return (
+        type(layer) is layers.Conv2D
+        and layer.activation is keras.activations.linear
+        and layer.data_format == "channels_last"
+        and layer.groups == 1
+        and layer.activity_regularizer is None
+    )
+
+
+def _is_plain_norm(layer: Any) -> bool:
+    return (
+        type(layer) is layers.BatchNormalization
+        and layer.input_spec is not None
+        and layer.input_spec.ndim == 4
+        and layer.axis in (-1, 3)
+        and layer.scale
+        and layer.center
+        and not layer.synchronized
+        and not getattr(layer, "renorm", False)
+    )
+
+
+class _FoldedConv(layers.Layer):
+    """A convolution and the frozen normalisation after it, as one convolution with a bias."""
+
+    def __init__(
+        self, conv: layers.Conv2D, norm: layers.BatchNormalization, constant: bool = False
+    ) -> None:
+        super().__init__(dtype="float32", autocast=False)
+        self.conv = conv
+        self.norm = norm
+        self.constants = tuple(x.numpy() for x in self._fold()) if constant else None
+        self.built = True
+
+    def _fold(self) -> tuple[Tensor, Tensor]:
+        conv, norm = self.conv, self.norm
+        scale = norm.gamma * ops.rsqrt(norm.moving_variance + norm.epsilon)
+        bias = norm.beta + scale * ((conv.bias if conv.use_bias else 0.0) - norm.moving_mean)
+        return ops.cast(conv.kernel * scale, conv.compute_dtype), ops.cast(bias, conv.compute_dtype)
+
+    def call(self, inputs: Tensor) -> Tensor:
+        conv = self.conv
+        kernel, bias = self.constants or self._fold()
+        inputs = ops.cast(inputs, conv.compute_dtype)
+        outputs = tf.nn.conv2d(
+            inputs, kernel, conv.strides, conv.padding.upper(), dilations=conv.dilation_rate
+        )
+        # oneDNN merges this op, a following sum and a ReLU into the convolution.
+        return tf.nn.bias_add(outputs, bias)
+
+    def compute_output_spec(self, inputs: keras.KerasTensor) -> keras.KerasTensor:
+        shape = self.conv.compute_output_shape(inputs.shape)
+        return keras.KerasTensor(shape, self.conv.compute_dtype)
+
+
+class _FusedBatchNorm(layers.Layer):
+    """Batch normalisation in one kernel, where Keras runs a dozen ops over the activations."""
+
+    def __init__(self, norm: layers.BatchNormalization) -> None:
+        super().__init__(dtype="float32", autocast=False)
+        self.norm = norm
+        self.built = True
+
+    def call(self, inputs: Tensor, training: bool = False) -> Tensor:
+        norm = self.norm
+        stored = (None, None) if training else (norm.moving_mean, norm.moving_variance)
+        outputs, mean, variance = tf.compat.v1.nn.fused_batch_norm(
+            ops.cast(inputs, norm.compute_dtype),
+            norm.gamma,
+            norm.beta,
+            *stored,
+            epsilon=norm.epsilon,
+            is_training=bool(training),
+        )
+        if training:
+            # The kernel returns the unbiased variance; Keras keeps the biased one.
+            variance *= 1 - 1 / tf.cast(tf.size(inputs) // inputs.shape[-1], "float32")
+            for moving, value in ((norm.moving_mean, mean), (norm.moving_variance, variance)):
+                moving.assign(norm.momentum * moving + (1 - norm.momentum) * value)
+        return outputs
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return input_shape

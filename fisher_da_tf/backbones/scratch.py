@@ -1,0 +1,37 @@
+"""Small backbones that are trained from scratch."""
+
+import keras
+import numpy as np
+from keras import layers
+
+from fisher_da_tf.backbones.backbone import Backbone, chain
+
+
+def small_cnn() -> Backbone:
+    """Three convolutions for small images such as digits, which it sees at 24 × 24 pixels."""
+    stages = []
+    for filters, kernel_size in ((16, 5), (32, 3), (64, 3)):
+        stages += [
+            layers.Conv2D(filters, kernel_size, padding="same", use_bias=False),
+            layers.BatchNormalization(momentum=0.9),
+            layers.ReLU(),
+            layers.MaxPooling2D(),
+        ]
+    shape = (24, 24, 3)
+    network = chain([*stages, layers.Flatten()], shape)
+    rescaling = layers.Rescaling(1 / 127.5, -1.0)
+    return Backbone("small_cnn", [rescaling, network], shape, size=24, pretrained=False)
+
+
+def mlp(source: np.ndarray) -> Backbone:
+    """Two dense layers for vectors, which it standardises by the `source` [N, D]."""
+    mean = source.mean(axis=0, dtype="float64")
+    variance = source.var(axis=0, dtype="float64")
+    # A column that is constant in the source would blow up any other value in the target.
+    variance[np.ptp(source, axis=0) == 0] = 1.0
+    stages: list[keras.layers.Layer] = [
+        layers.Normalization(mean=mean.tolist(), variance=variance.tolist()),
+        layers.Dense(256, "relu"),
+        layers.Dense(256, "relu"),
+    ]
+    return Backbone("mlp", stages, source.shape[1:], pretrained=False)

@@ -1,0 +1,76 @@
+"""Defining absl flags, and reading the ones that a user gave."""
+
+import importlib
+import sys
+from pathlib import Path
+from typing import Any
+
+from absl import flags
+
+from fisher_da_tf.errors import UserError
+from fisher_da_tf.workflows import parsers
+from fisher_da_tf.workflows.config import SETTINGS
+from fisher_da_tf.workflows.config_files import NAMED_CONFIGS
+
+
+def define_settings(values: flags.FlagValues, without: tuple[str, ...] = ()) -> None:
+    """Defines `--config` and a flag per setting. `Config` parses their values."""
+    help_text = f"{', '.join(NAMED_CONFIGS)}, or a YAML file. Flags override it."
+    flags.DEFINE_string("config", "fast", help_text, values)
+    for name, field in SETTINGS.items():
+        if name in without:
+            continue
+        if isinstance(field.default, bool):
+            flags.DEFINE_bool(name, field.default, field.metadata["help"], values)
+        else:
+            flags.DEFINE_string(
+                name, parsers.as_text(field.default), field.metadata["help"], values
+            )
+
+
+def given_settings(values: flags.FlagValues) -> dict[str, object]:
+    """Returns the settings that stand on the command line."""
+    return {
+        name: values[name].value for name in SETTINGS if name in values and values[name].present
+    }
+
+
+def required(values: flags.FlagValues, name: str) -> str:
+    """Returns the value of a flag that must be given."""
+    if not values[name].value:
+        raise UserError(f"--{name} is missing. {values[name].help}")
+    return values[name].value
+
+
+def define_extensions(values: flags.FlagValues) -> None:
+    """Defines the only flags that import a user's code."""
+    form = "as module:Class or file.py:Class"
+    flags.DEFINE_string("model_class", "", f"Your subclass of FisherDA, {form}.", values)
+    flags.DEFINE_string("criterion", "", f"Your subclass of TransferCriterion, {form}.", values)
+
+
+def import_extensions(values: flags.FlagValues) -> dict[str, Any]:
+    """Returns the classes that those flags name, by flag."""
+    from fisher_da_tf import FisherDA, TransferCriterion
+
+    bases = {"model_class": FisherDA, "criterion": TransferCriterion}
+    return {
+        flag: _import_class(flag, values[flag].value, base)
+        for flag, base in bases.items()
+        if values[flag].value
+    }
+
+
+def _import_class(flag: str, spec: str, base: type) -> type:
+    place, _, name = spec.rpartition(":")
+    is_file = place.endswith(".py")
+    sys.path.append(str(Path(place).parent.resolve() if is_file else Path.cwd()))
+    try:
+        found = getattr(importlib.import_module(Path(place).stem if is_file else place), name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UserError(
+            f"--{flag}={spec} cannot be imported: {error}. Write module:Class or file.py:Class."
+        ) from error
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise UserError(f"--{flag}={spec} must be a subclass of {base.__name__}.")
+    return found

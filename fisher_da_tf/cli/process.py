@@ -1,0 +1,46 @@
+"""Setting up the process before TensorFlow runs in it."""
+
+import ctypes
+import importlib
+import logging
+import os
+import platform
+import sys
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def start_tensorflow() -> None:
+    """Imports TensorFlow without its start-up notices, and sends our warnings to the console."""
+    os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+    keep_freed_memory()
+    if "TF_CPP_MIN_LOG_LEVEL" not in os.environ:
+        os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+        _import_silently("tensorflow")
+        logging.getLogger("tensorflow").setLevel(logging.ERROR)
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("Warning: %(message)s"))
+    logger = logging.getLogger("fisher_da_tf")
+    logger.handlers, logger.propagate = [handler], False
+    logger.setLevel(logging.WARNING)
+
+
+def keep_freed_memory() -> None:
+    """Tells glibc to reuse large blocks, where it would have the kernel zero them at each step."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def _import_silently(module: str) -> None:
+    """Some notices are written from C++ before any log level is read."""
+    sys.stderr.flush()
+    stderr = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), 2)
+            importlib.import_module(module)
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)

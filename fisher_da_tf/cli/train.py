@@ -1,0 +1,43 @@
+"""Trains a classifier for an unlabelled target from a labelled source."""
+
+from typing import Any
+
+from absl import flags as absl_flags
+
+from fisher_da_tf.cli import flags, process
+from fisher_da_tf.workflows.config_files import load_config
+
+
+def define_flags(values: absl_flags.FlagValues) -> None:
+    flags.define_settings(values)
+    flags.define_extensions(values)
+
+
+def run(values: absl_flags.FlagValues) -> None:
+    settings = flags.given_settings(values)
+    config = load_config(values.config, settings)
+    config.check()  # Before TensorFlow takes its seconds to load.
+    process.start_tensorflow()
+    from fisher_da_tf.workflows.train import train
+
+    if results := train(values.config, **flags.import_extensions(values), **settings):
+        print(_summary(results))
+        print(f"The model, predictions and report.html are in {config.workdir}")
+
+
+def _summary(results: dict[str, Any]) -> str:
+    verdict, (low, high) = results["verdict"], results["verdict"]["estimate"]
+    model = "the source-only model" if results["source_only_selected"] else "the adapted model"
+    lines = [
+        f"\nSelected {model} at step {results['selected_step']}, without target labels.",
+        f"{verdict['headline']} Estimated target accuracy: {low:.0%} to {high:.0%}.",
+        *(f"Warning: {warning}" for warning in verdict["warnings"]),
+    ]
+    columns = {
+        "source only": "source_only_accuracy",
+        "adapted (last step)": "target_accuracy_last",
+        "selected": "target_accuracy",
+    }
+    if found := [f"{name} {results[key]:.1%}" for name, key in columns.items() if key in results]:
+        lines.append(f"Target accuracy: {' | '.join(found)}")
+    return "\n".join(lines)

@@ -1,0 +1,326 @@
+"""The model and its one training step."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+from keras import ops
+
+from fisher_da_tf.core import losses, replicas
+from fisher_da_tf.core.batch import Batch
+from fisher_da_tf.core.checks import check_at_least, check_choice
+from fisher_da_tf.core.criteria import Transfer, get_criteria
+from fisher_da_tf.core.head import Head
+from fisher_da_tf.core.layers import FISHER_FORMS, FisherCenters, Shape, register
+from fisher_da_tf.core.losses import Tensor
+from fisher_da_tf.core.optimizer import PaperSGD
+from fisher_da_tf.core.terms import LossTerms
+
+# The trace difference is a sum over the batch, not a ratio, and so is far larger.
+_FISHER_WEIGHTS = {"trace_ratio": 0.1, "trace_difference": 1e-4, "none": 0.0}
+
+
+@register
+class FisherDA(keras.Model):
+    """A classifier that learns from a labelled source and an unlabelled target (Zhang et al.).
+
+    `fit` takes the batches of `pair_domains`. `predict` and `evaluate` take target examples.
+
+    Args:
+        backbone: Any Keras model. Its output is averaged over all axes but the first and last.
+        num_classes: K.
+        fisher: `"trace_ratio"`, `"trace_difference"` or `"none"`.
+        transfer: A criterion or its name, a list of them, or `"none"`.
+        fisher_weight: λ₀. By default 0.1 for the ratio and 1e-4 for the difference.
+        between_weight: λ_b of the trace difference.
+        entropy_weight: λ₁.
+        transfer_weight: λ₂ of the criteria given by name: one number for all, or one each.
+        pseudo_label_weight: The weight of the cross-entropy with the target's pseudo-labels.
+        task_loss: `"cross_entropy"` or `"hinge"`.
+        prediction: `"linear"` or `"nearest_center"`.
+        bottleneck: P, the width of the features.
+        feature_length: The length that the backbone's output is scaled to, if any.
+        center_domains: Whether each domain's own mean is first subtracted from that output.
+        class_names: K names for an export. The class numbers by default.
+
+    Example:
+
+    >>> x, y = np.random.normal(size=(64, 4)), np.arange(64) % 2
+    >>> model = FisherDA(keras.Sequential([keras.layers.Dense(8)]), num_classes=2, transfer="mmd")
+    >>> model.compile()
+    >>> _ = model.fit(pair_domains((x, y), x + 1, batch_size=16), steps_per_epoch=4, verbose=0)
+    >>> model.predict(x + 1, verbose=0).shape
+    (64, 2)
+    """
+
+    def __init__(
+        self,
+        backbone: keras.Model,
+        num_classes: int,
+        fisher: str | None = "trace_ratio",
+        transfer: Transfer = "adversarial",
+        *,
+        fisher_weight: float | None = None,
+        between_weight: float = 1.0,
+        entropy_weight: float = 0.1,
+        transfer_weight: float | Sequence[float] = 1.0,
+        pseudo_label_weight: float = 0.0,
+        task_loss: str = "cross_entropy",
+        prediction: str = "linear",
+        bottleneck: int = 256,
+        feature_length: float | None = None,
+        center_domains: bool = False,
+        class_names: Sequence[str] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.fisher = fisher or "none"
+        check_choice("fisher", self.fisher, _FISHER_WEIGHTS)
+        check_choice("task_loss", task_loss, ("cross_entropy", "hinge"))
+        with_centers = ["nearest_center"] if self.fisher in FISHER_FORMS else []
+        check_choice("prediction", prediction, ["linear", *with_centers])
+        self.fisher_weight = (
+            _FISHER_WEIGHTS[self.fisher] if fisher_weight is None else fisher_weight
+        )
+        check_at_least(
+            0,
+            fisher_weight=self.fisher_weight,
+            entropy_weight=entropy_weight,
+            pseudo_label_weight=pseudo_label_weight,
+        )
+        self.class_names = tuple(
+            map(str, range(num_classes) if class_names is None else class_names)
+        )
+        if len(self.class_names) != num_classes:
+            raise ValueError(f"Expected {num_classes} class names. Received: {class_names=}")
+        self.num_classes = num_classes
+        self.between_weight = between_weight
+        self.entropy_weight = entropy_weight
+        self.pseudo_label_weight = pseudo_label_weight
+        self.task_loss = task_loss
+        self.prediction = prediction
+        self.backbone = backbone
+        self.head = Head(num_classes, bottleneck, feature_length, center_domains, name="head")
+        self.fisher_centers = (
+            FisherCenters(num_classes, self.fisher, between_weight) if with_centers else None
+        )
+        self.criteria = get_criteria(transfer, transfer_weight)
+        self.loss_terms = LossTerms()
+        self.autocast = False  # The backbone casts its own inputs.
+
+    def build(self, input_shape: Shape | Mapping[str, Shape]) -> None:
+        if isinstance(input_shape, Mapping):
+            input_shape = input_shape["source"]
+        self._example_shape = tuple(input_shape[1:])
+        outputs = self.backbone(keras.KerasTensor((None, *self._example_shape)))
+        self.head.build((None, outputs.shape[-1]))
+        features, logits = (None, self.head.bottleneck.units), (None, self.num_classes)
+        if self.fisher_centers:
+            self.fisher_centers.build(features)
+        shapes = Batch(features, features, logits, logits, (None,), (None,), logits[1:], logits)
+        for criterion in self.criteria:
+            if not criterion.built:
+                criterion.build(shapes)
+
+    def call(self, inputs: Tensor | Mapping[str, Tensor], training: bool = False) -> Tensor:
+        """Returns class probabilities [N, K] of target examples, or of a pair's source half."""
+        if isinstance(inputs, Mapping):
+            return self.classify(self.embed(inputs["source"], domain="source"))
+        return self.classify(self.embed(inputs))
+
+    def pool(self, inputs: Tensor, training: bool = False) -> Tensor:
+        """Returns the backbone's output as float32 vectors [N, D]."""
+        outputs = ops.cast(self.backbone(inputs, training=training), "float32")
+        middle = tuple(range(1, len(outputs.shape) - 1))
+        return ops.mean(outputs, axis=middle) if middle else outputs
+
+    def embed(self, inputs: Tensor, domain: str = "target") -> Tensor:
+        """Returns the features [N, P] of examples from the `"source"` or the `"target"`."""
+        return self.head(self.pool(inputs), domain=domain)
+
+    def classify(self, features: Tensor) -> Tensor:
+        """Returns the class probabilities [N, K] of features [N, P]."""
+        if self.fisher_centers and self.prediction == "nearest_center":
+            return ops.softmax(self.fisher_centers.nearest_logits(features))
+        return ops.softmax(self.head.logits(features))
+
+    def compute_losses(self, batch: Batch) -> dict[str, Tensor]:
+        """Returns the named, weighted terms of the loss. Override it to add or change one."""
+        terms = {"task": self._task(batch.source_logits, batch.source_labels, batch.sample_weights)}
+        if self.fisher_centers:
+            fisher = self.fisher_centers(batch.source_features, batch.source_labels)
+            terms["fisher"] = self.fisher_weight * fisher
+        if self.entropy_weight:
+            terms["entropy"] = self.entropy_weight * losses.entropy(batch.target_logits)
+        if self.pseudo_label_weight:
+            matches = ops.sum(batch.pseudo_labels * ops.log_softmax(batch.target_logits), axis=1)
+            terms["pseudo_label"] = -self.pseudo_label_weight * ops.mean(matches)
+        for criterion in self.criteria:
+            terms[criterion.name] = criterion(batch, training=self._training)
+        if self.losses:
+            terms["regularization"] = sum(ops.sum(ops.cast(x, "float32")) for x in self.losses)
+        return terms
+
+    def train_step(self, data: Any) -> dict[str, Tensor]:
+        with tf.GradientTape() as tape:
+            batch, terms = self._run(*keras.utils.unpack_x_y_sample_weight(data), training=True)
+            loss = self.optimizer.scale_loss(sum(terms.values()) / replicas.count())
+        weights = self.trainable_weights
+        pairs = zip(tape.gradient(loss, weights), weights, strict=True)
+        self.optimizer.apply_gradients([pair for pair in pairs if pair[0] is not None])
+        self.loss_terms.update_state(terms)
+        self._track(
+            sum(terms.values()), batch.source_features, batch.source_labels, batch.sample_weights
+        )
+        return self.get_metrics_result()
+
+    def test_step(self, data: Any) -> dict[str, Tensor]:
+        """Scores labelled target examples by the task loss, or a pair of batches by every term."""
+        x, y, sample_weight = keras.utils.unpack_x_y_sample_weight(data)
+        if isinstance(x, Mapping):
+            batch, terms = self._run(x, y, sample_weight, training=False)
+            self.loss_terms.update_state(terms)
+            self._track(
+                sum(terms.values()),
+                batch.source_features,
+                batch.source_labels,
+                batch.sample_weights,
+            )
+            return self.get_metrics_result()
+        features = replicas.gather(self.embed(x))
+        labels, weights = self._gather_labels(y, sample_weight)
+        self._track(
+            self._task(self.head.logits(features), labels, weights), features, labels, weights
+        )
+        logs = self.get_metrics_result()
+        return {name: logs[name] for name in logs if name not in self.loss_terms.means}
+
+    def compute_loss(
+        self,
+        x: Any = None,
+        y: Tensor | None = None,
+        y_pred: Tensor | None = None,
+        sample_weight: Tensor | None = None,
+        training: bool = True,
+    ) -> Tensor:
+        """Returns the whole loss. Keras calls this once to create a subclass's state."""
+        pair = x if isinstance(x, Mapping) else {"source": x, "target": x}
+        return sum(self._run(pair, y, sample_weight, training=False)[1].values())
+
+    def _run(
+        self, x: Any, y: Tensor, sample_weight: Tensor | None, training: bool
+    ) -> tuple[Batch, dict[str, Tensor]]:
+        if not isinstance(x, Mapping):
+            raise ValueError(
+                "FisherDA trains on both domains at once: call "
+                "`fit(pair_domains(source, target, batch_size), steps_per_epoch=...)`."
+            )
+        if not self.built:
+            self(x)
+        # One pass, so that batch normalisation sees both domains.
+        pooled = self.pool(ops.concatenate([x["source"], x["target"]]), training)
+        size = ops.shape(x["source"])[0]
+        labels, sample_weights = self._gather_labels(y, sample_weight)
+        class_weights = ops.convert_to_tensor(self.head.class_weights)
+        source = self.head(
+            replicas.gather(pooled[:size]),
+            weights=ops.take(class_weights, labels),
+            domain="source",
+            training=training,
+        )
+        target = self.head(replicas.gather(pooled[size:]), domain="target", training=training)
+        source_logits, target_logits = self.head.logits(source), self.head.logits(target)
+        pseudo_labels = ops.zeros_like(target_logits)
+        if "pseudo_labels" in x:
+            pseudo_labels = replicas.gather(ops.cast(x["pseudo_labels"], "float32"))
+        batch = Batch(
+            *(source, target, source_logits, target_logits),
+            *(labels, sample_weights, class_weights, pseudo_labels),
+        )
+        self._training = training
+        with replicas.whole_batch():
+            return batch, self.compute_losses(batch)
+
+    def _gather_labels(self, y: Tensor, sample_weight: Tensor | None) -> tuple[Tensor, Tensor]:
+        if len(y.shape) == 2 and y.shape[1] == self.num_classes:
+            y = ops.argmax(y, axis=1)
+        labels = ops.cast(ops.reshape(y, (-1,)), "int32")
+        weights = ops.ones_like(labels) if sample_weight is None else sample_weight
+        weights = ops.cast(ops.reshape(weights, (-1,)), "float32")
+        return replicas.gather(labels), replicas.gather(weights)
+
+    def _task(self, logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
+        wanted = ops.one_hot(labels, self.num_classes, dtype="float32")
+        if self.task_loss == "hinge":
+            margins = 1 + logits - ops.sum(wanted * logits, axis=1, keepdims=True)
+            return ops.mean(weights * ops.max((1 - wanted) * ops.relu(margins), axis=1))
+        return -ops.mean(weights * ops.sum(wanted * ops.log_softmax(logits), axis=1))
+
+    def _track(self, loss: Tensor, features: Tensor, labels: Tensor, weights: Tensor) -> None:
+        """Updates the mean loss and the compiled metrics."""
+        for metric in self.metrics:
+            if metric.name == "loss":
+                metric.update_state(loss, sample_weight=ops.shape(labels)[0])
+        labels, probabilities, weights = map(
+            replicas.share, (labels, self.classify(features), weights)
+        )
+        self.compute_metrics(None, labels, probabilities, weights)
+
+    def compile(self, optimizer: Any = None, **kwargs: Any) -> None:
+        """Takes any Keras optimiser, or the paper's by default. The model brings its own loss."""
+        if kwargs.get("loss") is not None:
+            raise ValueError(
+                "FisherDA has its own loss: set `task_loss`, or override `compute_losses`. "
+                f"Received: loss={kwargs['loss']}"
+            )
+        optimizer = optimizer or PaperSGD()
+        inner = getattr(optimizer, "inner_optimizer", optimizer)
+        if isinstance(inner, PaperSGD):
+            inner.set_backbone(self.backbone)
+        super().compile(optimizer=optimizer, **kwargs)
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        if self.built:
+            self.optimizer.build(self.trainable_variables)
+
+    def get_build_config(self) -> dict[str, Any] | None:
+        return {"input_shape": (None, *self._example_shape)} if self.built else None
+
+    def build_from_config(self, config: dict[str, Any]) -> None:
+        """Builds the model, and also whatever a subclass first uses in `compute_losses`."""
+        self.build(tuple(config["input_shape"]))
+        x = keras.KerasTensor((None, *self._example_shape))
+        _Trace(self.compute_loss).compute_output_spec(x, keras.KerasTensor((None,), "int32"))
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {
+            "backbone": keras.saving.serialize_keras_object(self.backbone),
+            "num_classes": self.num_classes,
+            "fisher": self.fisher,
+            "transfer": [keras.saving.serialize_keras_object(c) for c in self.criteria],
+            "fisher_weight": self.fisher_weight,
+            "between_weight": self.between_weight,
+            "entropy_weight": self.entropy_weight,
+            "transfer_weight": 1.0,  # Each criterion holds its own.
+            "pseudo_label_weight": self.pseudo_label_weight,
+            "task_loss": self.task_loss,
+            "prediction": self.prediction,
+            "bottleneck": self.head.bottleneck.units,
+            "feature_length": self.head.feature_length,
+            "center_domains": self.head.center_domains,
+            "class_names": list(self.class_names),
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "FisherDA":
+        return cls(**{k: keras.saving.deserialize_keras_object(v) for k, v in config.items()})
+
+
+class _Trace(keras.Operation):
+    """Runs a function symbolically, which builds the layers that it calls."""
+
+    def __init__(self, function: Any) -> None:
+        super().__init__()
+        self.call = function

@@ -1,0 +1,80 @@
+"""Layers that show a backbone several views of each image and average what it makes of them."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+from keras import ops
+
+from fisher_da_tf.core.checks import check_choice
+from fisher_da_tf.core.layers import Shape, register
+from fisher_da_tf.core.losses import Tensor
+
+VIEW_COUNTS = {"center": 1, "mirror": 2, "ten_crop": 10}
+
+
+def resize(pixels: Tensor, height: int, width: int) -> Tensor:
+    """Resizes one image or a batch to whole float32 values. Doing it twice changes nothing."""
+    return tf.round(tf.image.resize(pixels, (height, width), antialias=True))
+
+
+@register
+class Views(keras.layers.Layer):
+    """Turns images [N, H, W, 3] of any size into views [N, V, crop, crop, 3].
+
+    Args:
+        size: The side that images are resized to.
+        crop: The side of a view.
+        views: `"center"`, `"mirror"` (the centre and its mirror image), or `"ten_crop"` (the
+            centre, the corners and their mirror images).
+    """
+
+    def __init__(self, size: int, crop: int, views: str = "center", **kwargs: Any) -> None:
+        check_choice("views", views, VIEW_COUNTS)
+        super().__init__(**{"dtype": "float32", **kwargs})
+        self.size = size
+        self.crop = crop
+        self.views = views
+
+    def call(self, pixels: Tensor) -> Tensor:
+        if tuple(pixels.shape[1:3]) != (self.size, self.size):
+            pixels = resize(pixels, self.size, self.size)
+        far = self.size - self.crop
+        corners = [(far // 2, far // 2)]
+        if self.views == "ten_crop":
+            corners += [(0, 0), (0, far), (far, 0), (far, far)]
+        crops = [pixels[:, y : y + self.crop, x : x + self.crop] for y, x in corners]
+        if self.views != "center":
+            crops += [ops.flip(crop, axis=2) for crop in crops]
+        return ops.cast(ops.stack(crops, axis=1), "float32")
+
+    def compute_output_shape(self, pixels_shape: Shape) -> Shape:
+        return (pixels_shape[0], VIEW_COUNTS[self.views], self.crop, self.crop, 3)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"size": self.size, "crop": self.crop, "views": self.views}
+
+
+@register
+class ViewAverage(keras.layers.Layer):
+    """Runs `body` on each view of [N, V, ...] and averages its features to [N, D]."""
+
+    def __init__(self, body: keras.Model, **kwargs: Any) -> None:
+        super().__init__(**{"dtype": "float32", "autocast": False, **kwargs})
+        self.body = body
+        self.built = True
+
+    def call(self, views: Tensor, training: bool = False) -> Tensor:
+        flat = ops.reshape(views, (-1, *self.body.input_shape[1:]))
+        features = ops.cast(self.body(flat, training=training), "float32")
+        return ops.mean(ops.reshape(features, (-1, ops.shape(views)[1], features.shape[1])), axis=1)
+
+    def compute_output_shape(self, views_shape: Shape) -> Shape:
+        return (views_shape[0], self.body.output_shape[-1])
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"body": keras.saving.serialize_keras_object(self.body)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "ViewAverage":
+        return cls(**config | {"body": keras.saving.deserialize_keras_object(config["body"])})

@@ -1,0 +1,96 @@
+"""Streaming a domain's images through a function, once per image."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import tensorflow as tf
+from tqdm import tqdm
+
+from fisher_da_tf.core.views import resize
+from fisher_da_tf.data.cache import ArrayCache, content_key
+from fisher_da_tf.data.decoding import decode_image
+from fisher_da_tf.data.domain import Domain
+from fisher_da_tf.errors import UserError
+
+
+def extract(
+    domain: Domain,
+    keys: np.ndarray,
+    function: Callable[[np.ndarray], np.ndarray],
+    cache: ArrayCache,
+    size: int,
+    batch_size: int,
+) -> np.ndarray:
+    """Returns `function` of each image, mapped from a temporary file, and fills the cache.
+
+    Args:
+        domain: N images.
+        keys: Their `content_keys`.
+        function: Takes exactly `batch_size` images [batch_size, size, size, 3], so that it is
+            compiled once and an image's result does not depend on its company.
+        cache: Holds what `function` gave before.
+        size: The side that images are resized to.
+        batch_size: See `function`.
+    """
+    cache.folder.mkdir(parents=True, exist_ok=True)
+    missing = [row for row in np.unique(keys, return_index=True)[1] if cache.get(keys[row]) is None]
+    if missing:
+        with tqdm(desc=f"Reading {domain.name}", total=len(missing), unit="image") as progress:
+            pending = iter(keys[missing])
+            for pixels in _batches(domain.take(missing), keys[missing], size, batch_size):
+                padding = [(0, batch_size - len(pixels)), (0, 0), (0, 0), (0, 0)]
+                for output in np.asarray(function(np.pad(pixels, padding)))[: len(pixels)]:
+                    cache.put(next(pending), output)
+                progress.update(len(pixels))
+    with tempfile.TemporaryFile(dir=cache.folder) as file:
+        for key in keys:
+            entry = cache.get(key)
+            if entry is None:
+                raise UserError(f"{cache.folder} was emptied during the run. Run it again.")
+            file.write(entry)
+        file.flush()
+        return np.memmap(file, cache.dtype, "r", shape=(len(keys), *cache.shape))
+
+
+def load_pixels(domain: Domain, row: int) -> np.ndarray:
+    """Returns one image as uint8 [H, W, 3]."""
+    if domain.paths is None:
+        assert domain.array is not None
+        return domain.array[row]
+    try:
+        return decode_image(tf.constant(domain.paths[row].read_bytes())).numpy()
+    except tf.errors.InvalidArgumentError as error:
+        raise UserError(f"{domain.ids[row]} cannot be decoded. Mend or remove it.") from error
+
+
+def _batches(domain: Domain, keys: np.ndarray, size: int, batch_size: int) -> Iterator[np.ndarray]:
+    """Yields resized images in order, decoding the next while the caller works."""
+    changed = []
+
+    def contents() -> Iterator[bytes]:
+        for path, key in zip(domain.paths or (), keys, strict=True):
+            content = path.read_bytes()
+            if content_key(content) != key:
+                changed.append(path)
+                return
+            yield content
+
+    if domain.paths is None:
+        for start in range(0, len(domain), batch_size):
+            assert domain.array is not None
+            yield resize(domain.array[start : start + batch_size], size, size).numpy()
+        return
+    files = tf.data.Dataset.from_generator(contents, output_signature=tf.TensorSpec((), tf.string))
+    images = files.map(lambda file: resize(decode_image(file), size, size), tf.data.AUTOTUNE)
+    done = 0
+    try:
+        for batch in images.batch(batch_size).prefetch(1).as_numpy_iterator():
+            yield batch
+            done += len(batch)
+    except tf.errors.InvalidArgumentError:
+        for row in range(done, len(domain)):
+            load_pixels(domain, row)  # Names the file at fault.
+        raise
+    if changed:
+        raise UserError(f"{changed[0]} changed while it was being read. Run the command again.")

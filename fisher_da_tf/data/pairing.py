@@ -1,0 +1,70 @@
+"""Feeding `FisherDA.fit` from arrays or datasets."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from fisher_da_tf.core.checks import check_at_least
+
+_SHUFFLE_BUFFER = 4096
+
+
+def pair_domains(
+    source: Any, target: Any, batch_size: int = 36, seed: int | None = None
+) -> tf.data.Dataset:
+    """Returns endless batches `({"source": x_s, "target": x_t}, y_s)` for `FisherDA.fit`.
+
+    Each domain is shuffled and repeated by itself, so they may differ in size, and either may be
+    smaller than a batch. Give `fit` a `steps_per_epoch`.
+
+    Args:
+        source: Arrays `(x, y)` or `(x, y, sample_weight)`, or an unbatched `tf.data.Dataset` of
+            such tuples. A dataset is shuffled within 4,096 examples, so one that is larger and
+            sorted by class must be shuffled first.
+        target: `x` alone, as an array or an unbatched dataset.
+        batch_size: The number of examples from each domain, over all replicas.
+        seed: Fixes the order.
+
+    Example:
+
+    >>> x, y = np.zeros((5, 3)), np.arange(5)
+    >>> inputs, labels = next(iter(pair_domains((x, y), x[:2], batch_size=4)))
+    >>> tuple(inputs["target"].shape)
+    (4, 3)
+    """
+    check_at_least(1, batch_size=batch_size)
+    source_spec, target_spec = (getattr(d, "element_spec", d) for d in (source, target))
+    if not isinstance(source_spec, tuple | list) or len(source_spec) not in (2, 3):
+        raise ValueError("`source` must be `(x, y)` arrays or a dataset of `(x, y)` pairs.")
+    if isinstance(target_spec, tuple | dict):
+        raise ValueError("`target` must be `x` alone: training never sees target labels.")
+    if not isinstance(source, tf.data.Dataset):
+        source = tuple(source)
+    target_seed = None if seed is None else seed + 1
+    sources = _endless("source", source, seed).batch(batch_size, drop_remainder=True)
+    targets = _endless("target", target, target_seed).batch(batch_size, drop_remainder=True)
+    shapes = sources.element_spec[0].shape[1:], targets.element_spec.shape[1:]
+    if not shapes[0].is_compatible_with(shapes[1]):
+        raise ValueError(
+            f"The domains' examples must have one shape. Received: {shapes[0]} and {shapes[1]}"
+        )
+
+    def pair(labelled: tuple[tf.Tensor, ...], x: tf.Tensor) -> tuple[Any, ...]:
+        return {
+            "source": tf.cast(labelled[0], "float32"),
+            "target": tf.cast(x, "float32"),
+        }, *labelled[1:]
+
+    return tf.data.Dataset.zip(sources, targets).map(pair).prefetch(tf.data.AUTOTUNE)
+
+
+def _endless(name: str, domain: Any, seed: int | None) -> tf.data.Dataset:
+    buffer = _SHUFFLE_BUFFER
+    if not isinstance(domain, tf.data.Dataset):
+        arrays = tuple(map(np.asarray, domain)) if isinstance(domain, tuple) else np.asarray(domain)
+        domain = tf.data.Dataset.from_tensor_slices(arrays)
+        buffer = len(domain)
+    if domain.cardinality() == 0:
+        raise ValueError(f"`{name}` has no examples.")
+    return domain.shuffle(buffer, seed).repeat()

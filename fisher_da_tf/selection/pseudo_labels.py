@@ -1,0 +1,133 @@
+"""Soft labels for the target, from Fisher's discriminant and the target's own neighbours.
+
+A linear discriminant starts at the source's classes and is refitted to the target several times.
+Each time, its predictions are pulled towards even class shares and smoothed over neighbours.
+
+A strong pull undoes a large shift, which crowds the target into a few classes, but it tears
+clusters apart when the target really is skewed. So several strengths are tried, and the one whose
+labels best agree among neighbours wins. `docs/method.md` says how the constants were chosen.
+"""
+
+import dataclasses
+
+import numpy as np
+from scipy import linalg, sparse, special
+
+from fisher_da_tf.selection.geometry import nearest_rows, principal_axes, unit_rows
+
+_DIMENSIONS = 256
+_NEIGHBOURS = 7
+_PULLS = (0.3, 0.5, 0.7, 0.9)
+_REFITS = 7
+_SHARPNESS = 11.0  # Turns cosines into logits.
+_SMOOTHING = 0.7  # The neighbours' part in an example's label.
+_TARGET_SCATTER = 0.75  # The target's part in the within-class covariance.
+_EVEN_SHARES_BONUS = 0.2  # Without it, calling everything one class would agree best.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Problem:
+    target: np.ndarray  # [N, d]
+    class_means: np.ndarray  # [K, d], of the source
+    covariance: np.ndarray  # [d, d], within the source's classes
+    neighbours: sparse.csr_array  # [N, N], with rows that sum to 1
+    prior: np.ndarray  # [K], the shares to pull towards
+
+
+def label_target(
+    source: np.ndarray,
+    source_labels: np.ndarray,
+    target: np.ndarray,
+    num_classes: int,
+    estimate_shares: bool = True,
+) -> np.ndarray:
+    """Returns soft labels [N, K]. Their mean estimates the target's class shares.
+
+    Args:
+        source: A backbone's vectors [Ns, D].
+        source_labels: [Ns].
+        target: Its vectors [N, D].
+        num_classes: K.
+        estimate_shares: If false, the target is taken to have the source's class shares.
+    """
+    source, target = unit_rows(source), unit_rows(target)
+    spreads = [(rows - rows.mean(axis=0)) / len(rows) ** 0.5 for rows in (source, target)]
+    axes = principal_axes(np.concatenate(spreads), _DIMENSIONS)
+    source, target = source @ axes, target @ axes
+    members = np.eye(num_classes, dtype="float32")[source_labels]
+    counts = np.maximum(members.sum(axis=0), 1)
+    class_means = members.T @ source / counts[:, None]
+    residuals = source - class_means[source_labels]
+    covariance = residuals.T @ residuals / len(source)
+    graph = _graph(unit_rows((target - target.mean(axis=0)) @ _whitening(covariance, 1.0)))
+    # A source's shares say something of the target's, but not all: go half way to even ones.
+    prior = np.sqrt(counts) if estimate_shares else counts
+    problem = _Problem(target, class_means, covariance, graph, prior / prior.sum())
+    labellings = [_refit(problem, pull) for pull in (_PULLS if estimate_shares else _PULLS[-1:])]
+    return max(labellings, key=lambda labels: _merit(problem, labels))
+
+
+def _refit(problem: _Problem, pull: float) -> np.ndarray:
+    target, source_means = problem.target, problem.class_means
+    size, origin = len(target), source_means.mean(axis=0)
+    second_moment = target.T @ target
+    # The source's class means count as this many target examples.
+    anchor = 2 * (1 - pull) * size / len(source_means)
+    means, covariance, shift = source_means, problem.covariance, np.zeros_like(origin)
+    for _ in range(_REFITS):
+        whitening = _whitening(covariance, 0.5)
+        examples, classes = (unit_rows((x - origin) @ whitening) for x in (target - shift, means))
+        own = special.softmax(_SHARPNESS * examples @ classes.T, axis=1)
+        labels = _smooth(problem.neighbours, _pull_shares(own, problem.prior, pull))
+        masses, sums = labels.sum(axis=0)[:, None], labels.T @ target
+        # The domains' means are compared at the target's class shares.
+        shift = target.mean(axis=0) - (masses * source_means).sum(axis=0) / size
+        means = (sums - masses * shift + anchor * source_means) / (masses + anchor)
+        scatter = (second_moment - sums.T @ (sums / (masses + 1e-6))) / size
+        covariance = _TARGET_SCATTER * scatter + (1 - _TARGET_SCATTER) * problem.covariance
+    return labels
+
+
+def _pull_shares(probabilities: np.ndarray, prior: np.ndarray, pull: float) -> np.ndarray:
+    """Sinkhorn's scaling of classes towards `prior`: not at all at 0, and all the way at 1."""
+    factors = np.ones_like(prior)
+    for _ in range(10):
+        shares = probabilities.T @ (1 / (probabilities @ factors)) / len(probabilities)
+        factors = (prior / np.maximum(shares, 1e-12)) ** pull
+    return _normalized(probabilities * factors)
+
+
+def _smooth(neighbours: sparse.csr_array, own: np.ndarray) -> np.ndarray:
+    labels = own
+    for _ in range(10):
+        labels = (1 - _SMOOTHING) * own + _SMOOTHING * (neighbours @ labels)
+    # An example keeps a say of its own, or a rare class would be outvoted by its neighbours.
+    return _normalized(labels**2 * np.sqrt(own))
+
+
+def _merit(problem: _Problem, labels: np.ndarray) -> float:
+    agreement = (labels * (problem.neighbours @ labels)).sum(axis=1).mean()
+    unevenness = special.rel_entr(labels.mean(axis=0), problem.prior).sum()
+    return agreement - _EVEN_SHARES_BONUS * unevenness / np.log(len(problem.prior))
+
+
+def _graph(rows: np.ndarray) -> sparse.csr_array:
+    """Links each row to its nearest ones: strongly where that is mutual, and to itself."""
+    size, count = len(rows), min(_NEIGHBOURS, len(rows) - 1)
+    nearest = nearest_rows(rows, rows, count, skip_self=True)
+    parts = np.ones(size * count, "float32"), nearest.ravel(), np.arange(size + 1) * count
+    links = sparse.csr_array(parts, shape=(size, size))
+    links = 0.9 * links * links.T + 0.1 * links + 0.5 * sparse.eye_array(size, dtype="float32")
+    return sparse.csr_array(links / links.sum(axis=1)[:, None])
+
+
+def _whitening(covariance: np.ndarray, shrinkage: float) -> np.ndarray:
+    """Returns the matrix that makes `covariance`, with a share of its mean variance added, round."""
+    identity = np.eye(len(covariance))
+    ridge = shrinkage * max(np.trace(covariance) / len(covariance), 0) + 1e-6
+    lower = np.linalg.cholesky(covariance + ridge * identity)
+    return linalg.solve_triangular(lower, identity, lower=True).T.astype("float32")
+
+
+def _normalized(weights: np.ndarray) -> np.ndarray:
+    return weights / weights.sum(axis=1, keepdims=True)

@@ -1,0 +1,194 @@
+"""Every setting, defined once. Flags, `--help` and config files derive from this."""
+
+import dataclasses
+import difflib
+from collections.abc import Mapping
+from typing import Any
+
+from fisher_da_tf.errors import UserError
+from fisher_da_tf.workflows import parsers
+from fisher_da_tf.workflows.parsers import boolean, choice, number, optional, several, whole
+
+TRANSFERS = ("adversarial", "mmd", "coral", "dan", "jan", "mada", "cdan", "mcc", "none")
+VALIDATORS = ("ami", "information", "ensv", "iwcv", "source_accuracy", "last")
+
+
+def _setting(default: Any, parser: parsers.Parser, help_text: str) -> Any:
+    return dataclasses.field(default=default, metadata={"parser": parser, "help": help_text})
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    """A run's settings. The defaults are those of the `fast` config."""
+
+    source: str = _setting(
+        "", str, "Labelled data: class folders, a list, a CSV, an .npz, or tfds:NAME[:SPLIT]."
+    )
+    target: str = _setting("", str, "The data to adapt to: the same, or a flat folder of images.")
+    workdir: str = _setting("", str, "The run's folder. The same command resumes a run in it.")
+    label_column: str = _setting("label", str, "The column of a CSV that holds the labels.")
+    skip_unreadable: bool = _setting(False, boolean, "Leave out unreadable images, and go on.")
+
+    backbone: str = _setting(
+        "resnet50",
+        str,
+        "resnet50, resnet18, dinov2_small, dinov2_base, small_cnn, mlp, a KerasHub preset, "
+        "hf:// handle or folder, or a .keras file.",
+    )
+    finetune: str = _setting(
+        "none",
+        choice("all", "last_stage", "none"),
+        "What of a pretrained backbone trains: all, last_stage or none.",
+    )
+    batch_norm: str = _setting(
+        "frozen",
+        choice("frozen", "batch"),
+        "Whether a pretrained backbone keeps its statistics (frozen) or uses each batch's (batch).",
+    )
+    pooling: str = _setting(
+        "cubic",
+        choice("average", "cubic"),
+        "How a pretrained feature map becomes a vector: its average, or its cubic mean.",
+    )
+    views: str = _setting(
+        "center",
+        choice("center", "mirror", "ten_crop"),
+        "The views of an image that are cached, and averaged to predict: center, mirror (two) "
+        "or ten_crop.",
+    )
+    center_domains: bool = _setting(True, boolean, "Subtract each domain's own mean feature.")
+    feature_length: float | None = _setting(
+        20.0, optional(number(0)), "The length that the backbone's output is scaled to, or none."
+    )
+    bottleneck: int = _setting(256, whole(1, 16_384), "The width of the adapted features.")
+    prediction: str = _setting(
+        "linear", choice("linear", "nearest_center"), "linear, or nearest_center."
+    )
+
+    task_loss: str = _setting(
+        "cross_entropy", choice("cross_entropy", "hinge"), "cross_entropy, or hinge."
+    )
+    fisher: str = _setting(
+        "trace_ratio",
+        choice("trace_ratio", "trace_difference", "none"),
+        "The Fisher loss: trace_ratio, trace_difference or none.",
+    )
+    fisher_weight: float | None = _setting(
+        None,
+        optional(number(0)),
+        "λ0. Unless it is set, 0.1 for the trace ratio and 1e-4 for the trace difference.",
+    )
+    between_weight: float = _setting(1.0, number(0), "λb, in the trace difference.")
+    entropy_weight: float = _setting(0.0, number(0), "λ1, for the target's entropy.")
+    transfer: tuple[str, ...] = _setting(
+        ("mcc",), several(choice(*TRANSFERS)), f"One or a comma list of: {', '.join(TRANSFERS)}."
+    )
+    transfer_weight: tuple[float, ...] = _setting(
+        (1.0,), several(number(0)), "λ2: one for all criteria, or one each."
+    )
+    ramp_steps: int = _setting(
+        10_000, whole(0), "The length of the adversarial criteria's ramp; 0 for none."
+    )
+    ramp_gamma: float = _setting(10.0, number(0), "γ, the steepness of that ramp.")
+    discriminator_dropout: float = _setting(0.5, number(0, 1), "Their discriminator's dropout.")
+    pseudo_label_weight: float = _setting(
+        1.0, number(0), "The weight of pseudo-labels drawn from the target's neighbours."
+    )
+    class_shares: str = _setting(
+        "estimate",
+        choice("estimate", "equal"),
+        "Whether to estimate the target's class shares, or take them as equal to the source's.",
+    )
+
+    steps: int = _setting(1500, whole(1), "The most steps to train. A larger value extends a run.")
+    batch_size: int = _setting(36, whole(1, 65_536), "Examples per domain, over all replicas.")
+    learning_rate: float = _setting(
+        1e-3, number(0), "η0 of the backbone. New layers learn ten times as fast."
+    )
+    weight_decay: float = _setting(5e-4, number(0), "Added to the gradient.")
+    seed: int = _setting(0, whole(0, 2**31 - 1), "Fixes initial weights and data order.")
+    checkpoint_every: int = _setting(100, whole(1), "Steps between checkpoints.")
+    validator: str = _setting(
+        "ami",
+        choice(*VALIDATORS),
+        f"What selects the checkpoint, without target labels: {', '.join(VALIDATORS)}.",
+    )
+    patience: int | None = _setting(
+        2500, optional(whole(1)), "Stop this many steps after the best checkpoint, or none."
+    )
+
+    precision: str = _setting(
+        "auto",
+        choice("auto", "float32", "mixed_bfloat16", "mixed_float16"),
+        "The backbone's precision: auto, float32, mixed_bfloat16 or mixed_float16.",
+    )
+    strategy: str = _setting(
+        "auto",
+        choice("auto", "mirrored", "multi_worker"),
+        "auto (all visible GPUs), mirrored, or multi_worker (from TF_CONFIG).",
+    )
+    cpu_replicas: int = _setting(1, whole(1, 64), "Logical CPU devices, to try out replicas.")
+    cache_dir: str = _setting(
+        "", str, "Where features and decoded images are kept. Your cache folder by default."
+    )
+
+    def updated(self, values: Mapping[str, object], origin: str = "") -> "Config":
+        """Returns a copy with `values`, each read as its flag would be.
+
+        Args:
+            values: Settings by name, as text or as Python values.
+            origin: Where the values are written, for messages. Flags by default.
+        """
+        parsed = {}
+        for name, value in values.items():
+            place = f"{origin}: {name}" if origin else f"--{name}"
+            if name not in SETTINGS:
+                (nearest,) = difflib.get_close_matches(name, SETTINGS, n=1, cutoff=0)
+                raise UserError(f"{place} is not a setting. Did you mean {nearest}?")
+            text = parsers.as_text(value)
+            try:
+                parsed[name] = SETTINGS[name].metadata["parser"](text)
+            except ValueError as error:
+                raise UserError(f"{place} must be {error}, not {text!r}.") from error
+        return dataclasses.replace(self, **parsed)
+
+    def check(self) -> None:
+        """Refuses settings that are missing or contradict one another."""
+        for name in ("source", "target", "workdir"):
+            if not getattr(self, name):
+                raise UserError(f"--{name} is missing. {SETTINGS[name].metadata['help']}")
+        if len(self.transfer_weight) not in (1, len(self.transfer)):
+            raise UserError(
+                f"--transfer_weight has {len(self.transfer_weight)} values, but --transfer has "
+                f"{len(self.transfer)}. Give one weight for all, or one each."
+            )
+        if len(set(self.transfer)) < len(self.transfer):
+            raise UserError("--transfer names a criterion twice. Name each once.")
+        if self.prediction == "nearest_center" and self.fisher == "none":
+            raise UserError(
+                "--prediction=nearest_center needs centres, so --fisher cannot be none."
+            )
+
+    @property
+    def uses_target(self) -> bool:
+        """Whether the target has any part in training."""
+        adapts = self.entropy_weight or self.pseudo_label_weight or self.center_domains
+        return bool(adapts) or set(self.transfer) != {"none"}
+
+    def source_only(self) -> "Config":
+        """Returns the same run with the task loss alone and no use of the target."""
+        return dataclasses.replace(
+            self,
+            fisher="none",
+            transfer=("none",),
+            transfer_weight=(1.0,),
+            entropy_weight=0.0,
+            pseudo_label_weight=0.0,
+            center_domains=False,
+            class_shares="equal",
+            prediction="linear",
+            validator="last",
+        )
+
+
+SETTINGS = {field.name: field for field in dataclasses.fields(Config)}

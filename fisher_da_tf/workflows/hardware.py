@@ -1,0 +1,86 @@
+"""Choosing the devices and the precision."""
+
+import os
+from pathlib import Path
+
+import tensorflow as tf
+
+from fisher_da_tf.errors import UserError
+from fisher_da_tf.workflows.config import Config
+
+
+def get_strategy(config: Config) -> tf.distribute.Strategy:
+    """Sets the devices up, which must come before any other use of TensorFlow."""
+    gpus = tf.config.get_visible_devices("GPU")
+    try:
+        for gpu in gpus:
+            tf.config.experimental.set_memory_growth(gpu, True)
+        if config.cpu_replicas > 1:
+            devices = [tf.config.LogicalDeviceConfiguration()] * config.cpu_replicas
+            tf.config.set_logical_device_configuration(
+                tf.config.get_visible_devices("CPU")[0], devices
+            )
+    except RuntimeError:
+        pass  # TensorFlow is already running in this process, and its devices stand.
+    if config.strategy == "multi_worker":
+        strategy = _multi_worker()
+    elif config.cpu_replicas > 1:
+        cpus = tf.config.list_logical_devices("CPU")[: config.cpu_replicas]
+        if len(cpus) < config.cpu_replicas:
+            raise UserError("--cpu_replicas only works before TensorFlow has run anything.")
+        strategy = tf.distribute.MirroredStrategy(cpus)
+    elif config.strategy == "mirrored" or len(gpus) > 1:
+        strategy = tf.distribute.MirroredStrategy()
+    else:
+        strategy = tf.distribute.get_strategy()
+    count = strategy.num_replicas_in_sync
+    if config.batch_size % count:
+        raise UserError(
+            f"--batch_size={config.batch_size} cannot be shared evenly among {count} replicas. "
+            f"Use --batch_size={-(-config.batch_size // count) * count}."
+        )
+    return strategy
+
+
+def _multi_worker() -> tf.distribute.Strategy:
+    if not os.environ.get("TF_CONFIG"):
+        raise UserError("--strategy=multi_worker needs the cluster in the variable TF_CONFIG.")
+    try:
+        return tf.distribute.MultiWorkerMirroredStrategy()
+    except (ValueError, KeyError, AttributeError) as error:
+        raise UserError(f"TF_CONFIG does not describe a cluster and a task: {error}") from error
+
+
+def worker_place(strategy: tf.distribute.Strategy) -> tuple[int, int]:
+    """Returns this process's number, which is 0 for the chief, and the number of processes."""
+    resolver = strategy.cluster_resolver
+    if resolver is None:
+        return 0, 1
+    jobs = resolver.cluster_spec().as_dict()
+    chiefs = len(jobs.get("chief", ()))
+    index = resolver.task_id + (chiefs if resolver.task_type == "worker" else 0)
+    return index, chiefs + len(jobs.get("worker", ()))
+
+
+def wait_for_workers(strategy: tf.distribute.Strategy) -> None:
+    """Returns once every process has got here."""
+    if worker_place(strategy)[1] > 1:
+        strategy.reduce("SUM", strategy.run(lambda: tf.constant(1.0)), axis=None).numpy()
+
+
+def resolve_precision(precision: str) -> str:
+    """Turns `auto` into the fastest policy that the hardware has instructions for."""
+    if precision != "auto":
+        return precision
+    if gpus := tf.config.get_visible_devices("GPU"):
+        details = map(tf.config.experimental.get_device_details, gpus)
+        oldest = min(detail.get("compute_capability", (0, 0)) for detail in details)
+        if oldest >= (7, 0):
+            return "mixed_bfloat16" if oldest >= (8, 0) else "mixed_float16"
+        return "float32"
+    return "mixed_bfloat16" if {"avx512_bf16", "amx_bf16"} & _cpu_flags() else "float32"
+
+
+def _cpu_flags() -> set[str]:
+    cpuinfo = Path("/proc/cpuinfo")
+    return set(cpuinfo.read_text().split()) if cpuinfo.exists() else set()

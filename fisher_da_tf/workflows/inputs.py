@@ -1,0 +1,100 @@
+"""From domains to what the trainable part of a model takes."""
+
+import dataclasses
+from pathlib import Path
+
+import keras
+import numpy as np
+import platformdirs
+import tensorflow as tf
+
+from fisher_da_tf.backbones.cutting import Cut
+from fisher_da_tf.backbones.loading import load_backbone
+from fisher_da_tf.data.batches import Cropping
+from fisher_da_tf.data.cache import ArrayCache
+from fisher_da_tf.data.domain import Domain
+from fisher_da_tf.data.extraction import extract
+from fisher_da_tf.errors import UserError
+from fisher_da_tf.workflows import hardware
+from fisher_da_tf.workflows.config import Config
+from fisher_da_tf.workflows.domains import Domains
+
+# The settings that `Inputs` depend on.
+INPUT_SETTINGS = ("backbone", "finetune", "pooling", "views", "precision")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Inputs:
+    """Both domains after the frozen part of the backbone.
+
+    Attributes:
+        source: Each example's views [N, V, ...] or, with `cropping`, its pixels [N, H, W, 3].
+        target: The same.
+    """
+
+    domains: Domains
+    cut: Cut
+    source: np.ndarray
+    target: np.ndarray
+
+    @property
+    def cropping(self) -> Cropping | None:
+        """How training cuts views from stored pixels, if pixels are what is stored."""
+        backbone = self.cut.backbone
+        if self.cut.frozen_count or backbone.size is None:
+            return None
+        side = self.cut.view_shape[0]
+        # Small images such as digits survive neither a tight crop nor a mirror.
+        return Cropping(side, 0.08, True) if backbone.pretrained else Cropping(side, 0.75, False)
+
+    def subset(self, source_rows: np.ndarray, target_rows: np.ndarray) -> "Inputs":
+        """Returns some rows of each domain."""
+        domains = self.domains.subset(source_rows, target_rows)
+        return Inputs(domains, self.cut, self.source[source_rows], self.target[target_rows])
+
+
+def load_cut(config: Config, domains: Domains, strategy: tf.distribute.Strategy) -> Cut:
+    """Loads the backbone and decides how much of it is frozen."""
+    keras.utils.set_random_seed(config.seed)
+    vectors = domains.source.array if domains.source.is_vectors else None
+    with strategy.scope():
+        backbone = load_backbone(config.backbone, config.pooling, vectors)
+    frozen_count = backbone.frozen_count(config.finetune if backbone.pretrained else "all")
+    if frozen_count is None:
+        raise UserError(
+            f"The last stage of {config.backbone} is not known, as it is for ResNet and DINOv2. "
+            "Use --finetune=none or --finetune=all."
+        )
+    # Bfloat16 keeps under three digits, and the columns of a table often need more.
+    precision = (
+        "float32" if vectors is not None and config.precision == "auto" else config.precision
+    )
+    views = config.views if vectors is None else "center"
+    return Cut(backbone, frozen_count, views, hardware.resolve_precision(precision))
+
+
+def prepare_inputs(
+    config: Config, domains: Domains, cut: Cut, strategy: tf.distribute.Strategy
+) -> Inputs:
+    """Runs the frozen prefix on every example that the cache does not hold yet."""
+    source = _store(config, domains.source, domains.source_keys, cut, strategy)
+    target = _store(config, domains.target, domains.target_keys, cut, strategy)
+    return Inputs(domains, cut, source, target)
+
+
+def _store(
+    config: Config, domain: Domain, keys: np.ndarray, cut: Cut, strategy: tf.distribute.Strategy
+) -> np.ndarray:
+    size = cut.backbone.size
+    if size is None:
+        assert domain.array is not None
+        return cut.encode_vectors(domain.array)
+    root = Path(config.cache_dir or platformdirs.user_cache_dir("fisher-da-tf")).expanduser()
+    cache = ArrayCache(root / cut.fingerprint, *cut.stored_spec())
+    index, count = hardware.worker_place(strategy)
+    if count > 1:
+        # Each worker fills its share of the cache. Any whose cache is its own does the rest below.
+        if len(mine := np.arange(index, len(domain), count)):
+            extract(domain.take(mine), keys[mine], cut.encode_images, cache, size, cut.batch_size)
+        hardware.wait_for_workers(strategy)
+    return extract(domain, keys, cut.encode_images, cache, size, cut.batch_size)

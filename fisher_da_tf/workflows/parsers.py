@@ -1,0 +1,94 @@
+"""Parsers from text to a setting's value, shared by flags and config files.
+
+Each raises a `ValueError` that says what the value must be.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+Parser: TypeAlias = Callable[[str], Any]
+
+
+def choice(*choices: str) -> Parser:
+    """Accepts one of `choices`, in any case."""
+
+    def parse(text: str) -> str:
+        if text.strip().lower() not in choices:
+            raise ValueError(f"one of {', '.join(choices)}")
+        return text.strip().lower()
+
+    return parse
+
+
+def number(minimum: float, below: float = math.inf) -> Parser:
+    """Accepts a finite number from `minimum` up to, and without, `below`."""
+
+    def parse(text: str) -> float:
+        if not minimum <= _float(text) < below:
+            limit = f" and less than {below:g}" if below < math.inf else ""
+            raise ValueError(f"a number of at least {minimum:g}{limit}")
+        return float(text)
+
+    return parse
+
+
+def whole(minimum: int, maximum: int = 10**9) -> Parser:
+    """Accepts a whole number, also when written as `1e4`."""
+
+    def parse(text: str) -> int:
+        if not (minimum <= _float(text) <= maximum and float(text).is_integer()):
+            raise ValueError(f"a whole number from {minimum} to {maximum:,}")
+        return int(float(text))
+
+    return parse
+
+
+def boolean(text: str) -> bool:
+    """Accepts true and false as flags and YAML spell them."""
+    if text.strip().lower() in ("true", "t", "yes", "on", "1"):
+        return True
+    if text.strip().lower() in ("false", "f", "no", "off", "0"):
+        return False
+    raise ValueError("true or false")
+
+
+def optional(parser: Parser) -> Parser:
+    """Also accepts `none`, `null`, `off` and nothing, as `None`."""
+
+    def parse(text: str) -> Any:
+        try:
+            is_none = text.strip().lower() in ("", "none", "null", "~", "off")
+            return None if is_none else parser(text)
+        except ValueError as error:
+            raise ValueError(f"{error}, or none") from error
+
+    return parse
+
+
+def several(parser: Parser) -> Parser:
+    """Accepts one value or a comma list, as a tuple."""
+
+    def parse(text: str) -> tuple[Any, ...]:
+        try:
+            return tuple(map(parser, text.split(",")))
+        except ValueError as error:
+            raise ValueError(f"{error}, or a comma list of those") from error
+
+    return parse
+
+
+def as_text(value: object) -> str:
+    """Writes a value as a user would type it, which the parsers read back."""
+    if isinstance(value, list | tuple):
+        return ",".join(map(as_text, value))
+    if value is None:
+        return ""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _float(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan

@@ -1,0 +1,229 @@
+"""The training loop: rounds of steps, each ended by a checkpoint that a validator scores."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from fisher_da_tf.data.batches import Batches
+from fisher_da_tf.errors import UserError
+from fisher_da_tf.selection import sampling
+from fisher_da_tf.selection.pseudo_labels import label_target
+from fisher_da_tf.selection.validators import VALIDATORS, Candidate, Features
+from fisher_da_tf.workflows import checkpoints, hardware, models
+from fisher_da_tf.workflows.config import Config
+from fisher_da_tf.workflows.history import History, group
+from fisher_da_tf.workflows.inputs import Inputs
+from fisher_da_tf.workflows.monitor import Monitor
+from fisher_da_tf.workflows.observer import Observer
+
+# Validators and pseudo-labels look at no more examples at once than this.
+SAMPLE_SIZE = 5000
+_RUNAWAY = 1e12
+_STEPS_PER_CALL = 50
+
+
+class DivergedError(UserError):
+    """A loss term ran away."""
+
+
+class Trainer:
+    """Trains one model on `inputs`. It has no way to reach the target's labels.
+
+    Args:
+        config: The settings.
+        inputs: The domains.
+        strategy: Where to train.
+        extensions: The user's classes.
+        validators: Which validators to record, besides the one that selects.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        inputs: Inputs,
+        strategy: tf.distribute.Strategy,
+        extensions: models.Extensions,
+        validators: Sequence[str] = (),
+    ) -> None:
+        self.config = config
+        self.inputs = inputs
+        self.strategy = strategy
+        self.validators = {name: VALIDATORS[name] for name in (config.validator, *validators)}
+        self.history = History()
+        self.step = self.resumed_from_step = 0
+        self.pseudo_labels: np.ndarray | None = None
+        self.uses_target = config.uses_target or bool(extensions.classes)
+        self._features: Features | None = None
+        self._compile(extensions)
+        self.observer = Observer(self.model, inputs)
+        domains = inputs.domains
+        held_out = np.zeros(len(inputs.source), bool)
+        if any(validator.needs_held_out_source for validator in self.validators.values()):
+            held_out = sampling.hold_out(domains.source_keys, domains.source_labels, config.seed)
+            if not held_out.any():
+                raise UserError(
+                    "No source class has a second example to hold out. Use --validator=ami."
+                )
+        self.held_out_rows = np.flatnonzero(held_out)[:SAMPLE_SIZE]
+        self.batches = Batches(
+            *(inputs.source, domains.source_labels, np.flatnonzero(~held_out)),
+            inputs.target if self.uses_target else None,
+            *(config.batch_size, config.seed, inputs.cropping),
+        )
+
+    def _compile(self, extensions: models.Extensions) -> None:
+        config, cut = self.config, self.inputs.cut
+        # A step on cached features is so short that calls from Python would dominate it.
+        is_quick = cut.is_frozen or cut.backbone.size is None
+        is_quick &= self.strategy is tf.distribute.get_strategy()
+        with self.strategy.scope():
+            self.model = models.build_model(
+                config, cut.suffix(config.batch_norm), self.inputs.domains.class_names, extensions
+            )
+            self.model.compile(
+                models.build_optimizer(config, "float32" if cut.is_frozen else cut.precision),
+                steps_per_execution=_STEPS_PER_CALL if is_quick else 1,
+                jit_compile=False,
+            )
+            self.model.optimizer.build(self.model.trainable_variables)
+            self.model.make_train_function()
+
+    def run(self, monitor: Monitor, folder: Path | None = None) -> None:
+        """Trains to the end, resuming from the checkpoints in `folder` and writing new ones."""
+        config = self.config
+        if folder and (arrays := checkpoints.load_checkpoint(folder)):
+            self._restore(arrays)
+        if self.step > config.steps:
+            raise UserError(
+                f"This run is already at step {self.step}, past --steps={config.steps}. "
+                "Raise --steps, or use another --workdir."
+            )
+        with monitor.watching(self.step, config.steps):
+            while not self._is_finished():
+                stop = (self.step // config.checkpoint_every + 1) * config.checkpoint_every
+                stop = min(stop, config.steps)
+                if self.step % config.checkpoint_every == 0:
+                    self._label_target()
+                losses = self._train(range(self.step, stop), monitor)
+                if self.step == stop:
+                    self._score(losses)
+                    monitor.checkpoint(stop, losses, self.history.scores(config.validator)[-1])
+                if folder and hardware.worker_place(self.strategy)[0] == 0:
+                    checkpoints.save_checkpoint(folder, self.step, self._state())
+                monitor.raise_if_interrupted()
+
+    def _is_finished(self) -> bool:
+        steps, patience = self.history.steps, self.config.patience or math.inf
+        if not steps:
+            return False
+        return steps[-1] >= self.config.steps or steps[-1] - steps[self.history.best] >= patience
+
+    def _train(self, steps: range, monitor: Monitor) -> dict[str, float]:
+        """Takes `steps`, or fewer if interrupted, and returns the mean of each loss term."""
+        labels = self.pseudo_labels if self.config.pseudo_label_weight else None
+        dataset = self.strategy.distribute_datasets_from_function(
+            lambda context: self.batches.dataset(steps, labels, context)
+        )
+        iterator = iter(dataset)
+        self.model.reset_metrics()
+        losses: dict[str, float] = {}
+        while self.step < steps.stop and not monitor.interrupted:
+            with self.strategy.scope():
+                self.model.train_function(iterator)
+            self.step = min(self.step + self.model.steps_per_execution, steps.stop)
+            losses = {name: float(mean) for name, mean in self.model.loss_terms.result().items()}
+            _check_losses(losses, self.step)
+            monitor.advance(self.step, losses)
+        return losses
+
+    def _label_target(self) -> None:
+        """Draws pseudo-labels and class shares from the backbone's vectors, when they change."""
+        config, cut = self.config, self.inputs.cut
+        is_wanted = config.pseudo_label_weight or config.class_shares == "estimate"
+        if not is_wanted or not self.uses_target or (cut.is_frozen and self.step):
+            return
+        labels = self.inputs.domains.source_labels
+        num_classes, size = self.model.num_classes, len(self.inputs.target)
+        if not (cut.backbone.pretrained or self.step):
+            self.pseudo_labels = np.zeros((size, num_classes), "float32")
+            return
+        rows = self.batches.source_rows
+        rows = rows[sampling.stratified_rows(labels[rows], SAMPLE_SIZE)]
+        source = self.observer.pooled("source", rows)
+        self.pseudo_labels = np.concatenate(
+            [
+                label_target(
+                    *(source, labels[rows], self.observer.pooled("target", part), num_classes),
+                    estimate_shares=config.class_shares == "estimate",
+                )
+                for part in np.array_split(np.arange(size), math.ceil(size / SAMPLE_SIZE))
+            ]
+        )
+        if config.class_shares == "estimate":
+            source_shares = np.bincount(labels, minlength=num_classes) / len(labels)
+            self.model.head.class_weights.assign(self.pseudo_labels.mean(axis=0) / source_shares)
+
+    def candidate(self) -> Candidate:
+        """Returns the model as validators see it now."""
+        observer, rows = self.observer, self.held_out_rows
+        if self._features is None or not self.inputs.cut.is_frozen:
+            # Rows are ordered by a digest of their content, so the first are a random sample.
+            target = observer.pooled("target", np.arange(len(self.inputs.target))[:SAMPLE_SIZE])
+            source = observer.pooled("source", rows) if len(rows) else target[:0]
+            self._features = Features(source, target, self.model.num_classes)
+        return Candidate(
+            self._features,
+            self.inputs.domains.source_labels[rows],
+            observer.probabilities("source", self._features.source),
+            observer.probabilities("target", self._features.target),
+        )
+
+    def _score(self, losses: Mapping[str, float]) -> None:
+        history, candidate = self.history, self.candidate()
+        if not np.isfinite(candidate.target_probabilities).all():
+            _check_losses({"task": math.nan}, self.step)
+        notes = {name: validator.note(candidate) for name, validator in self.validators.items()}
+        history.add(self.step, candidate.target_probabilities.argmax(axis=1), losses, notes)
+        scores = history.scores(self.config.validator)
+        if scores[-1] >= scores[history.best]:
+            history.best, history.best_weights = len(scores) - 1, self.model.get_weights()
+
+    def _variables(self) -> list[keras.Variable]:
+        """The weights, the state of dropout's generators, and the optimiser's state."""
+        return [*self.model.variables, *self.model.optimizer.variables]
+
+    def _state(self) -> dict[str, np.ndarray]:
+        state = {f"variables/{i}": v.numpy() for i, v in enumerate(self._variables())}
+        if self.pseudo_labels is not None:
+            state["pseudo_labels"] = self.pseudo_labels
+        return state | self.history.to_arrays() | {"step": np.array(self.step)}
+
+    def _restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        values = group(arrays, "variables").values()
+        for variable, value in zip(self._variables(), values, strict=True):
+            variable.assign(value)
+        self.pseudo_labels = arrays.get("pseudo_labels")
+        self.history = History.from_arrays(arrays)
+        self.step = self.resumed_from_step = int(arrays["step"])
+
+
+def _check_losses(losses: Mapping[str, float], step: int) -> None:
+    wild = [name for name, value in losses.items() if not abs(value) < _RUNAWAY]
+    if not wild:
+        return
+    # The task loss is the last to feel another term, so then the weights themselves blew up.
+    name = "task" if "task" in wild else wild[0]
+    advice = {
+        "task": "--learning_rate",
+        "fisher": "--fisher_weight or --between_weight",
+        "entropy": "--entropy_weight",
+        "pseudo_label": "--pseudo_label_weight",
+    }.get(name, "its weight (--transfer_weight) or --learning_rate")
+    raise DivergedError(
+        f"The {name} loss diverged by step {step} ({losses[name]:.3g}). "
+        f"Lower {advice}, and use a new --workdir."
+    )
