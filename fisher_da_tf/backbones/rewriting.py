@@ -14,6 +14,7 @@ from keras import layers, ops
 from fisher_da_tf.core.layers import Shape
 from fisher_da_tf.core.losses import Tensor
 from fisher_da_tf.core.pooling import CubicMeanPooling
+from fisher_da_tf.core.views import ViewAverage
 
 # These cost little, and rounding in them would reach every feature.
 _KEPT_IN_FLOAT32 = (
@@ -65,6 +66,8 @@ def _rewrite(
     fold: Callable[[layers.Conv2D, layers.BatchNormalization], layers.Layer] | None,
     fuse: Callable[[layers.BatchNormalization], layers.Layer] | None,
 ) -> keras.layers.Layer:
+    if type(network) is ViewAverage:
+        return ViewAverage(_rewrite(network.body, fold, fuse))
     if type(network) is keras.Sequential and network.built:
         network = keras.Model(network.inputs[0], network.outputs[0])
     is_graph = isinstance(network, keras.Model) and isinstance(network, keras.Function)

@@ -1,1 +1,1 @@
-"""Exporting a model for TF Serving and for devices."""
+"""Exporting a model for TensorFlow Serving or for devices, and running an export."""

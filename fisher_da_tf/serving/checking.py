@@ -1,0 +1,38 @@
+"""Comparing an export's outputs with its model's, before anyone can serve it."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from fisher_da_tf.core.model import FisherDA
+from fisher_da_tf.errors import UserError
+from fisher_da_tf.serving import network
+from fisher_da_tf.serving.inputs import InputFormat
+
+_TOLERANCE = 2e-3  # Of the largest value. A GPU's TensorFloat-32 rounds by about a quarter of it.
+
+
+def model_outputs(model: FisherDA, samples: np.ndarray) -> dict[str, np.ndarray]:
+    """Returns what the model's own layers make of vectors or RGB images."""
+    inputs = InputFormat.of(model)
+    examples = samples if inputs.is_vectors else inputs.from_pixels(samples)
+    with network.in_float32(model):
+        outputs = {"features": model.embed(examples), "probabilities": model(examples)}
+    if not all(np.isfinite(output).all() for output in outputs.values()):
+        raise UserError("The model's outputs are not finite, so it is not exported. Train again.")
+    return {name: np.asarray(output) for name, output in outputs.items()}
+
+
+def check_outputs(
+    signature: str, found: Mapping[str, np.ndarray], expected: Mapping[str, np.ndarray]
+) -> None:
+    """Raises unless a signature's features or probabilities are the `model_outputs`."""
+    for name in found.keys() & expected.keys():
+        limit = _TOLERANCE * max(1, np.abs(expected[name]).max())
+        same_shape = found[name].shape == expected[name].shape
+        if not (same_shape and np.allclose(found[name], expected[name], rtol=0, atol=limit)):
+            raise UserError(
+                f"The export is discarded: the {name} of its {signature} are not the model's. "
+                "Check that no layer is random outside training, and that a subclass changes "
+                "predictions in `embed` or `classify`, not in `call`."
+            )

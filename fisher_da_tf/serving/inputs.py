@@ -1,0 +1,72 @@
+"""What a model takes, and how an image becomes that."""
+
+import dataclasses
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from fisher_da_tf.core.model import FisherDA
+from fisher_da_tf.core.views import Views, resize
+from fisher_da_tf.data.decoding import decode_image
+from fisher_da_tf.errors import UserError
+
+
+@dataclasses.dataclass(frozen=True)
+class InputFormat:
+    """The shape of one example: a vector [D], or pixels [H, W], [H, W, 1] or [H, W, 3]."""
+
+    shape: tuple[int, ...]
+
+    @classmethod
+    def of(cls, model: FisherDA) -> "InputFormat":
+        """Returns the format that `model` was built for."""
+        config = model.get_build_config() if isinstance(model, FisherDA) else None
+        if config is None:
+            raise UserError(
+                "Only a built FisherDA can be exported: call `fit` or `build` on one first. "
+                f"Received: model={model}"
+            )
+        shape = tuple(config["input_shape"][1:])
+        layers = getattr(model.backbone, "layers", [model.backbone])
+        first = next((x for x in layers if not isinstance(x, keras.layers.InputLayer)), None)
+        if None in shape and isinstance(first, Views):
+            shape = (first.size, first.size, 3)
+        if not shape or None in shape or shape[2:] not in ((), (1,), (3,)):
+            raise UserError(
+                f"A model that takes examples of shape {shape} cannot be exported. Build it for "
+                "vectors (D,), or for images of a fixed size: (H, W), (H, W, 1) or (H, W, 3)."
+            )
+        return cls(shape)
+
+    @property
+    def is_vectors(self) -> bool:
+        """Whether the examples are vectors rather than images."""
+        return len(self.shape) == 1
+
+    def from_pixels(self, pixels: tf.Tensor) -> tf.Tensor:
+        """Turns RGB pixels [..., H, W, 3] into examples, in float32 from 0 to 255."""
+        if tuple(pixels.shape[-3:-1]) != self.shape[:2]:
+            pixels = resize(pixels, *self.shape[:2])
+        pixels = tf.cast(pixels, tf.float32)
+        if self.shape[2:] == (3,):
+            return pixels
+        luma = tf.reduce_sum(pixels * [0.299, 0.587, 0.114], -1, keepdims=len(self.shape) == 3)
+        return tf.round(luma)
+
+    def from_bytes(self, image_bytes: tf.Tensor) -> tf.Tensor:
+        """Turns encoded images [N], each of its own size, into examples."""
+        return tf.map_fn(
+            lambda encoded: self.from_pixels(decode_image(encoded)),
+            image_bytes,
+            fn_output_signature=tf.TensorSpec(self.shape),
+            parallel_iterations=4,  # Each holds a whole photograph in memory.
+        )
+
+    def samples(self, margin: int = 0) -> np.ndarray:
+        """Returns two made-up vectors, or RGB images `margin` pixels wider than an example."""
+        rng = np.random.default_rng(0)
+        if self.is_vectors:
+            return rng.random((2, *self.shape), "float32")
+        colours = rng.uniform(0, 255, (2, 6, 6, 3))
+        return resize(colours, self.shape[0], self.shape[1] + margin).numpy().astype("uint8")

@@ -1,0 +1,50 @@
+"""The LiteRT (TensorFlow Lite) file for devices."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import tensorflow as tf
+
+from fisher_da_tf import files
+from fisher_da_tf.core.model import FisherDA
+from fisher_da_tf.errors import UserError
+from fisher_da_tf.serving import assets, checking, versions
+from fisher_da_tf.serving.signatures import Signatures
+
+
+def export_litert(
+    model: FisherDA, export_dir: str | Path, *, columns: Sequence[str] | None = None
+) -> Path:
+    """Writes `model.tflite` in built-in ops, with its lists of names, and returns its path.
+
+    LiteRT has no image decoder and no antialiased resize, so the file takes pixels of the model's
+    own size. It gets no numbered folder, which Serving would try to load.
+    """
+    export_dir = Path(export_dir).expanduser()
+    versions.check_export_dir(export_dir)
+    signatures = Signatures(model)
+    inputs, function = signatures.inputs, signatures.functions["serving_default"]
+    if not inputs.is_vectors:
+        function = signatures.for_pixels(*inputs.shape[:2])
+    samples = inputs.samples()
+    expected = checking.model_outputs(model, samples)
+    traced = function.get_concrete_function()
+    try:
+        content = tf.lite.TFLiteConverter.from_concrete_functions(
+            [traced], signatures.root
+        ).convert()
+    except Exception as error:  # The converter's own error is not public.
+        raise UserError(
+            "The model uses an operation that LiteRT lacks. Use --format=saved_model, or another "
+            f"backbone. The converter said: {' '.join(str(error).split())[-300:]}"
+        ) from error
+    with warnings.catch_warnings(action="ignore"):  # It advertises a package of its own.
+        run = tf.lite.Interpreter(model_content=content).get_signature_runner()
+    (name,) = run.get_input_details()
+    checking.check_outputs("LiteRT file", run(**{name: samples}), expected)
+    path = export_dir / "model.tflite"
+    with files.atomic_path(path) as partial:
+        partial.write_bytes(content)
+        assets.write_assets(export_dir, signatures.class_names, columns)
+    return path

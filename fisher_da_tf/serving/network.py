@@ -1,0 +1,67 @@
+"""A model's inference as one float32 graph, which leaves the model as it was."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from fisher_da_tf.backbones import rewriting
+from fisher_da_tf.core.model import FisherDA
+from fisher_da_tf.errors import UserError
+
+_HALVES = ("float16", "bfloat16")
+_PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
+
+
+def trace(model: FisherDA, shape: tuple[int, ...]) -> tf.types.experimental.ConcreteFunction:
+    """Returns a function from examples [N, *shape] to features [N, P] and probabilities [N, K].
+
+    Its `variables` are the ones that it reads: no criterion's, optimiser's or dropout's, and
+    none that were folded into constants.
+    """
+
+    @tf.function
+    def network(examples: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        features = model.embed(examples)
+        return features, model.classify(features)
+
+    with in_float32(model):
+        backbone = model.backbone
+        if type(model).pool is FisherDA.pool:  # Another `pool` may reach into the backbone.
+            backbone = rewriting.for_inference(backbone)
+        with _replaced(model, "backbone", backbone):
+            traced = network.get_concrete_function(tf.TensorSpec((None, *shape)))
+    # These would pass the export's check, which runs where their Python function still exists.
+    if calls := [op.name for op in traced.graph.get_operations() if op.type in _PYTHON_OPS]:
+        raise UserError(
+            f"The model calls Python in {calls[0]}, which no export can hold. "
+            "Write that layer in keras.ops."
+        )
+    return traced
+
+
+@contextlib.contextmanager
+def in_float32(model: FisherDA) -> Iterator[None]:
+    """Makes a model with a mixed policy compute in float32 for a while."""
+    with contextlib.ExitStack() as stack:
+        for layer in model._flatten_layers():
+            if layer.dtype_policy.name.removeprefix("mixed_") in _HALVES:
+                stack.enter_context(_replaced(layer, "_dtype_policy", keras.DTypePolicy("float32")))
+            # An inner model casts its inputs to the type that it first saw.
+            for tensor in getattr(layer, "inputs", ()) if isinstance(layer, keras.Model) else ():
+                if tensor.dtype in _HALVES:
+                    stack.enter_context(_replaced(tensor, "_dtype", "float32"))
+        yield
+
+
+@contextlib.contextmanager
+def _replaced(owner: Any, name: str, value: object) -> Iterator[None]:
+    """Swaps an attribute unseen by Keras, which would track it as new state."""
+    original = getattr(owner, name)
+    vars(owner)[name] = value
+    try:
+        yield
+    finally:
+        vars(owner)[name] = original

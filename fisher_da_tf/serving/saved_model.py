@@ -1,0 +1,77 @@
+"""The SavedModel for TensorFlow Serving."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from tensorflow_serving.apis import prediction_log_pb2
+
+from fisher_da_tf.core.model import FisherDA
+from fisher_da_tf.errors import UserError
+from fisher_da_tf.serving import assets, checking, versions
+from fisher_da_tf.serving.loading import LoadedExport
+from fisher_da_tf.serving.signatures import Signatures
+
+
+def export_saved_model(
+    model: FisherDA, export_dir: str | Path, *, columns: Sequence[str] | None = None
+) -> Path:
+    """Writes a model as the next version in a folder that TensorFlow Serving can watch.
+
+    The version appears only once it has been reloaded and has matched the model.
+
+    Args:
+        model: A built `FisherDA` that takes vectors, or pixels from 0 to 255.
+        export_dir: The folder of numbered versions.
+        columns: The names of a vector's D columns, by which `fisher-da predict` reads a CSV.
+
+    Returns:
+        The version's folder.
+
+    Raises:
+        UserError: If the model cannot be exported, or if the export does not match it.
+
+    Example:
+
+    >>> model = FisherDA(keras.Sequential([keras.layers.Dense(8)]), num_classes=2)
+    >>> model.build((None, 4))
+    >>> export_saved_model(model, tempfile.mkdtemp()).name
+    '1'
+    """
+    export_dir = Path(export_dir).expanduser()
+    versions.check_export_dir(export_dir)
+    signatures = Signatures(model)
+    if columns and len(columns) != signatures.vector_width:
+        raise UserError(f"Give one name for each number in a vector. Received: {columns=}")
+    samples = signatures.inputs.samples(margin=9)
+    expected = checking.model_outputs(model, samples)
+    requests = dict.fromkeys(signatures.functions, samples)
+    if not signatures.inputs.is_vectors:
+        encoded = np.array([tf.io.encode_png(image).numpy() for image in samples], object)
+        requests |= {"serving_default": encoded, "embed": encoded}
+
+    def write(folder: Path) -> None:
+        lists = assets.write_assets(folder / "assets", signatures.class_names, columns)
+        signatures.root.assets = [tf.saved_model.Asset(path) for path in lists]
+        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        tf.saved_model.save(signatures.root, str(folder), signatures.functions, options)
+        _write_warmup(folder, signatures, requests)
+        loaded = LoadedExport(folder)
+        for name, batch in requests.items():
+            checking.check_outputs(name, loaded.run(name, batch), expected)
+
+    return versions.add_version(export_dir, write)
+
+
+def _write_warmup(folder: Path, signatures: Signatures, requests: Mapping[str, np.ndarray]) -> None:
+    """Writes the requests that Serving runs before it takes traffic, one for each signature."""
+    path = folder / "assets.extra" / "tf_serving_warmup_requests"
+    path.parent.mkdir()
+    with tf.io.TFRecordWriter(str(path)) as writer:
+        for name, batch in requests.items():
+            (spec,) = signatures.functions[name].input_signature
+            log = prediction_log_pb2.PredictionLog()
+            log.predict_log.request.model_spec.signature_name = name
+            log.predict_log.request.inputs[spec.name].CopyFrom(tf.make_tensor_proto(batch))
+            writer.write(log.SerializeToString())

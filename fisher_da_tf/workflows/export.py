@@ -1,0 +1,54 @@
+"""From a run's folder to its model, and on to an export."""
+
+from pathlib import Path
+
+import keras
+
+from fisher_da_tf.core.model import FisherDA
+from fisher_da_tf.errors import UserError
+from fisher_da_tf.serving.litert import export_litert
+from fisher_da_tf.serving.saved_model import export_saved_model
+from fisher_da_tf.workflows.run_folder import RunFolder
+
+_EXPORTERS = {"saved_model": export_saved_model, "litert": export_litert}
+
+
+def export(workdir: str, export_dir: str = "", format: str = "saved_model", **code: type) -> Path:
+    """Exports a run's model, by default to `export` in its folder, and returns what it wrote."""
+    model, columns = load_run(workdir, **code)
+    return _EXPORTERS[format](model, export_dir or Path(workdir, "export"), columns=columns)
+
+
+def load_run(workdir: str, **code: type) -> tuple[FisherDA, list[str] | None]:
+    """Returns a run's model, and the names of its source's columns if it had any.
+
+    Args:
+        workdir: The run's folder.
+        **code: The user's `model_class` and `criterion`. Nothing in the folder is imported.
+    """
+    folder = RunFolder(workdir)
+    marker = folder.read_marker()
+    again = f"`fisher-da train --config={folder.config}`"
+    if not folder.model.is_file():
+        raise UserError(f"{folder.path} has no {folder.model.name} yet. Finish the run: {again}.")
+    known = {keras.saving.get_registered_name(cls): cls for cls in code.values()}
+    try:
+        model = keras.saving.load_model(folder.model, known, compile=False, safe_mode=True)
+    except Exception as error:  # Keras passes on whatever a damaged archive or config raises.
+        settings = marker.get("settings", {})
+        if missing := [
+            f"--{flag}=your_file.py:{settings[flag]}"
+            for flag in ("model_class", "criterion")
+            if flag in settings and (flag not in code or code[flag].__name__ != settings[flag])
+        ]:
+            raise UserError(
+                f"{folder.path} was trained with your own code, which only a flag can import. "
+                f"Add {' '.join(missing)}."
+            ) from error
+        raise UserError(
+            f"{folder.model} cannot be loaded: {' '.join(str(error).split())[:200]}\n"
+            f"If it is damaged, {again} writes it again."
+        ) from error
+    if not isinstance(model, FisherDA):
+        raise UserError(f"{folder.model} is not the run's model. {again} writes it again.")
+    return model, marker.get("columns")
