@@ -17,15 +17,18 @@ def define_settings(values: flags.FlagValues, without: tuple[str, ...] = ()) -> 
     """Defines `--config` and a flag per setting. `Config` parses their values."""
     help_text = f"{', '.join(NAMED_CONFIGS)}, or a YAML file. Flags override it."
     flags.DEFINE_string("config", "fast", help_text, values)
-    for name, field in SETTINGS.items():
-        if name in without:
-            continue
-        if isinstance(field.default, bool):
-            flags.DEFINE_bool(name, field.default, field.metadata["help"], values)
-        else:
-            flags.DEFINE_string(
-                name, parsers.as_text(field.default), field.metadata["help"], values
-            )
+    for name in SETTINGS:
+        if name not in without:
+            define_setting(values, name)
+
+
+def define_setting(values: flags.FlagValues, name: str) -> None:
+    """Defines the flag of one setting."""
+    field = SETTINGS[name]
+    if isinstance(field.default, bool):
+        flags.DEFINE_bool(name, field.default, field.metadata["help"], values)
+    else:
+        flags.DEFINE_string(name, parsers.as_text(field.default), field.metadata["help"], values)
 
 
 def given_settings(values: flags.FlagValues) -> dict[str, object]:

@@ -1,0 +1,48 @@
+"""Labels images through TensorFlow Serving's REST API. It needs only the standard library.
+
+python examples/rest_client.py photo.jpg other.png
+"""
+
+import argparse
+import base64
+import json
+import urllib.error
+import urllib.request
+from collections.abc import Sequence
+from pathlib import Path
+
+
+def classify(images: Sequence[bytes], server: str, model: str) -> list[tuple[str, float]]:
+    """Sends encoded images in one request, and returns each one's label and confidence."""
+    instances = [{"image_bytes": {"b64": base64.b64encode(image).decode()}} for image in images]
+    request = urllib.request.Request(
+        f"http://{server}/v1/models/{model}:predict",
+        json.dumps({"signature_name": "serving_default", "instances": instances}).encode(),
+        {"Content-Type": "application/json"},
+    )
+    with urllib.request.urlopen(request, timeout=60) as response:
+        predictions = json.load(response)["predictions"]
+    return [(row["label"], row["probabilities"][row["class_id"]]) for row in predictions]
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("images", nargs="+", type=Path)
+    parser.add_argument("--server", default="localhost:8501")
+    parser.add_argument("--model", default="fisher_da")
+    parser.add_argument("--batch_size", type=int, default=16)
+    options = parser.parse_args(arguments)
+    try:
+        for start in range(0, len(options.images), options.batch_size):
+            paths = options.images[start : start + options.batch_size]
+            results = classify([path.read_bytes() for path in paths], options.server, options.model)
+            for path, (label, confidence) in zip(paths, results, strict=True):
+                print(f"{path}\t{label}\t{confidence:.4f}")
+    except urllib.error.HTTPError as error:
+        raise SystemExit(f"The server answered {error.code}: {error.read().decode()}") from error
+    except OSError as error:
+        raise SystemExit(f"Could not send the images to {options.server}: {error}") from error
+
+
+if __name__ == "__main__":
+    main()
