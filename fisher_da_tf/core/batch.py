@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import tensorflow as tf
 from keras import ops
 
 from fisher_da_tf.core.losses import Tensor
@@ -32,7 +33,37 @@ class Batch(NamedTuple):
     class_weights: Tensor
     pseudo_labels: Tensor
 
+    @classmethod
+    def of(
+        cls,
+        source_features: Tensor,
+        target_features: Tensor,
+        source_logits: Tensor,
+        target_logits: Tensor,
+        source_labels: Tensor,
+    ) -> "Batch":
+        """Returns a batch with equal weights and no pseudo-labels, for a model of your own."""
+        given = source_features, target_features, source_logits, target_logits
+        floats = [ops.cast(x, "float32") for x in given]
+        labels = class_numbers(ops.convert_to_tensor(source_labels), floats[3].shape[1])
+        weights = ops.ones_like(labels, "float32"), ops.ones(floats[3].shape[1:], "float32")
+        return cls._make([*floats, labels, *weights, ops.zeros_like(floats[3])])
+
     @property
     def alignment_weights(self) -> Tensor:
         """[B], weights that give the source examples the target's class shares."""
         return ops.take(self.class_weights, self.source_labels)
+
+
+def class_numbers(labels: Tensor, num_classes: int) -> Tensor:
+    """Turns numbers [B] or [B, 1], or one-hot rows [B, K], into int32 [B], and checks them."""
+    if len(labels.shape) == 2 and labels.shape[1] == num_classes:
+        return ops.argmax(labels, axis=1)
+    wanted = f"Labels must be class numbers from 0 to {num_classes - 1}, or one-hot rows."
+    if tuple(labels.shape[1:]) not in ((), (1,), (None,)):
+        raise ValueError(f"{wanted} Received: labels of shape {labels.shape}")
+    numbers = ops.cast(ops.reshape(labels, (-1,)), "int32")
+    # Out of range, a label would wrap around or drop out of the loss without a word.
+    in_range = ops.all((numbers >= 0) & (numbers < num_classes))
+    tf.raw_ops.Assert(condition=in_range, data=[f"{wanted} Received:", numbers], summarize=64)
+    return numbers

@@ -16,7 +16,8 @@ from fisher_da_tf.core.losses import Tensor
 class TransferCriterion(keras.layers.Layer):
     """The base of all criteria: a layer that turns a `Batch` into a weighted scalar loss.
 
-    A subclass writes `measure`. The layer's name is the term's name in the logs.
+    A subclass writes `measure`. The layer's name, by default that of its class in lower case, is
+    the term's name in the logs.
 
     Args:
         weight: λ₂.
@@ -27,11 +28,14 @@ class TransferCriterion(keras.layers.Layer):
     ...     def measure(self, batch):
     ...         gap = ops.mean(batch.source_features, 0) - ops.mean(batch.target_features, 0)
     ...         return ops.sum(gap**2)
+    >>> source, target, logits = np.zeros((4, 3)), np.ones((4, 3)), np.zeros((4, 2))
+    >>> float(MeanGap(weight=0.5)(Batch.of(source, target, logits, logits, [0, 1, 0, 1])))
+    1.5
     """
 
     def __init__(self, weight: float = 1.0, **kwargs: Any) -> None:
         check_at_least(0, weight=weight)
-        super().__init__(**{"dtype": "float32", **kwargs})
+        super().__init__(**{"dtype": "float32", "name": type(self).__name__.lower(), **kwargs})
         self.weight = weight
 
     def measure(self, batch: Batch) -> Tensor:
@@ -151,6 +155,7 @@ class Adversarial(TransferCriterion):
             layers.append(keras.layers.Dropout(self.dropout, dtype="float32"))
         layers.append(keras.layers.Dense(output_width, dtype="float32"))
         self.discriminator = keras.Sequential(layers)
+        self.discriminator.dtype_policy = "float32"  # Or a mixed policy would round its input.
 
     def call(self, batch: Batch, training: bool = False) -> Tensor:
         features = ops.concatenate([batch.source_features, batch.target_features])
@@ -257,7 +262,7 @@ def get_criteria(transfer: Transfer, weight: float | Sequence[float]) -> list[Tr
             criteria.append(criterion)
         elif criterion != "none":
             check_choice("transfer", criterion, [*CRITERIA, "none"])
-            criteria.append(CRITERIA[criterion](criterion_weight, name=criterion))
+            criteria.append(CRITERIA[criterion](criterion_weight))
     names = [criterion.name for criterion in criteria]
     if len(set(names)) < len(names):
         raise ValueError(f"Each criterion needs a name of its own. Received: transfer={names}")

@@ -50,6 +50,7 @@ class FisherCenters(keras.layers.Layer):
         self.centers = self.add_weight(
             shape=(self.num_classes, features_shape[-1]),
             initializer=keras.initializers.RandomNormal(stddev=1.0),
+            autocast=False,  # `nearest_logits` runs under its caller's precision.
             name="centers",
         )
 
@@ -93,6 +94,7 @@ class GradientReversal(keras.layers.Layer):
         self.gamma = gamma
         self.ramp_steps = ramp_steps
         self.step = _add_state(self, "step", (), "int64")
+        self.built = True
 
     def call(self, inputs: Tensor, training: bool = False) -> Tensor:
         factor = self.strength

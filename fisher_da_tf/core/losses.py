@@ -41,9 +41,20 @@ def trace_difference(
     return within_scatter(features, labels, centers) - between_weight * between_scatter(centers)
 
 
+def cross_entropy(logits: Tensor, wanted: Tensor) -> Tensor:
+    """Each example's cross-entropy [B] between `logits` and class shares `wanted`, both [B, K]."""
+    return -ops.sum(wanted * ops.log_softmax(logits), axis=1)
+
+
+def hinge(logits: Tensor, wanted: Tensor) -> Tensor:
+    """How far [B] each class in one-hot `wanted` [B, K] is from leading the others by 1."""
+    margins = 1 + logits - ops.sum(wanted * logits, axis=1, keepdims=True)
+    return ops.max((1 - wanted) * ops.relu(margins), axis=1)
+
+
 def entropy(logits: Tensor) -> Tensor:
     """The mean entropy, in nats, of the predictions that `logits` [B, K] stand for."""
-    return -ops.mean(ops.sum(ops.softmax(logits) * ops.log_softmax(logits), axis=1))
+    return ops.mean(cross_entropy(logits, ops.softmax(logits)))
 
 
 def class_confusion(

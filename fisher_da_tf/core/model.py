@@ -1,6 +1,7 @@
 """The model and its one training step."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import keras
@@ -8,7 +9,7 @@ import tensorflow as tf
 from keras import ops
 
 from fisher_da_tf.core import losses, replicas
-from fisher_da_tf.core.batch import Batch
+from fisher_da_tf.core.batch import Batch, class_numbers
 from fisher_da_tf.core.checks import check_at_least, check_choice
 from fisher_da_tf.core.criteria import Transfer, get_criteria
 from fisher_da_tf.core.head import Head
@@ -19,6 +20,8 @@ from fisher_da_tf.core.terms import LossTerms
 
 # The trace difference is a sum over the batch, not a ratio, and so is far larger.
 _FISHER_WEIGHTS = {"trace_ratio": 0.1, "trace_difference": 1e-4, "none": 0.0}
+_TASK_LOSSES = {"cross_entropy": losses.cross_entropy, "hinge": losses.hinge}
+_HOW_TO_FIT = "Call `fit(pair_domains(source, target, batch_size), steps_per_epoch=...)`."
 
 
 @register
@@ -44,11 +47,14 @@ class FisherDA(keras.Model):
         center_domains: Whether each domain's own mean is first subtracted from that output.
         class_names: K names for an export. The class numbers by default.
 
+    Attributes:
+        in_training: Whether `compute_losses` runs in a training step. A subclass passes it to
+            its own dropout or normalisation.
+
     Example:
 
     >>> x, y = np.random.normal(size=(64, 4)), np.arange(64) % 2
     >>> model = FisherDA(keras.Sequential([keras.layers.Dense(8)]), num_classes=2, transfer="mmd")
-    >>> model.compile()
     >>> _ = model.fit(pair_domains((x, y), x + 1, batch_size=16), steps_per_epoch=4, verbose=0)
     >>> model.predict(x + 1, verbose=0).shape
     (64, 2)
@@ -77,7 +83,7 @@ class FisherDA(keras.Model):
         super().__init__(**kwargs)
         self.fisher = fisher or "none"
         check_choice("fisher", self.fisher, _FISHER_WEIGHTS)
-        check_choice("task_loss", task_loss, ("cross_entropy", "hinge"))
+        check_choice("task_loss", task_loss, _TASK_LOSSES)
         with_centers = ["nearest_center"] if self.fisher in FISHER_FORMS else []
         check_choice("prediction", prediction, ["linear", *with_centers])
         self.fisher_weight = (
@@ -107,37 +113,72 @@ class FisherDA(keras.Model):
         )
         self.criteria = get_criteria(transfer, transfer_weight)
         self.loss_terms = LossTerms()
+        self.in_training = False
         self.autocast = False  # The backbone casts its own inputs.
+        self.build = self._completed(self.build)  # type: ignore[method-assign]
 
     def build(self, input_shape: Shape | Mapping[str, Shape]) -> None:
         if isinstance(input_shape, Mapping):
             input_shape = input_shape["source"]
         self._example_shape = tuple(input_shape[1:])
-        outputs = self.backbone(keras.KerasTensor((None, *self._example_shape)))
+        outputs = self._run_backbone(keras.KerasTensor((None, *self._example_shape)))
         self.head.build((None, outputs.shape[-1]))
-        features, logits = (None, self.head.bottleneck.units), (None, self.num_classes)
+        shapes = self._batch_shapes()
         if self.fisher_centers:
-            self.fisher_centers.build(features)
-        shapes = Batch(features, features, logits, logits, (None,), (None,), logits[1:], logits)
+            self.fisher_centers.build(shapes.source_features)
         for criterion in self.criteria:
             if not criterion.built:
                 criterion.build(shapes)
 
+    def _completed(self, build: Callable[..., None]) -> Callable[..., None]:
+        """Makes `build`, even a subclass's, also build the layers that only the losses use.
+
+        Loading and the optimiser need all weights before the first step.
+        """
+
+        @functools.wraps(build)
+        def complete(*args: Any, **kwargs: Any) -> None:
+            build(*args, **kwargs)
+            layers = (inner for layer in self._new_layers() for inner in layer._flatten_layers())
+            if not all(layer.built for layer in layers):
+                shapes = self._batch_shapes()
+                batch = Batch._make(map(keras.KerasTensor, shapes))
+                labels = keras.KerasTensor(shapes.source_labels, "int32")
+                _Trace(self._terms).compute_output_spec(batch._replace(source_labels=labels))
+
+        return complete
+
+    def _batch_shapes(self) -> Batch:
+        features, logits = (None, self.head.bottleneck.units), (None, self.num_classes)
+        return Batch(features, features, logits, logits, (None,), (None,), logits[1:], logits)
+
+    def _new_layers(self) -> list[keras.layers.Layer]:
+        return [layer for layer in self.layers if layer is not self.backbone]
+
     def call(self, inputs: Tensor | Mapping[str, Tensor], training: bool = False) -> Tensor:
         """Returns class probabilities [N, K] of target examples, or of a pair's source half."""
         if isinstance(inputs, Mapping):
-            return self.classify(self.embed(inputs["source"], domain="source"))
-        return self.classify(self.embed(inputs))
+            return self.classify(self.embed(inputs["source"], "source", training))
+        return self.classify(self.embed(inputs, "target", training))
+
+    def _run_backbone(self, inputs: Tensor, training: bool = False) -> Tensor:
+        named = getattr(self.backbone, "input", None)
+        if isinstance(named, Mapping) and len(named) == 1:  # As in some of KerasHub's.
+            inputs = dict.fromkeys(named, inputs)
+        outputs = keras.tree.flatten(self.backbone(inputs, training=training))
+        if len(outputs) != 1:
+            raise ValueError(f"`backbone` must have one output. Received: {len(outputs)} outputs")
+        return outputs[0]
 
     def pool(self, inputs: Tensor, training: bool = False) -> Tensor:
         """Returns the backbone's output as float32 vectors [N, D]."""
-        outputs = ops.cast(self.backbone(inputs, training=training), "float32")
+        outputs = ops.cast(self._run_backbone(inputs, training), "float32")
         middle = tuple(range(1, len(outputs.shape) - 1))
         return ops.mean(outputs, axis=middle) if middle else outputs
 
-    def embed(self, inputs: Tensor, domain: str = "target") -> Tensor:
+    def embed(self, inputs: Tensor, domain: str = "target", training: bool = False) -> Tensor:
         """Returns the features [N, P] of examples from the `"source"` or the `"target"`."""
-        return self.head(self.pool(inputs), domain=domain)
+        return self.head(self.pool(inputs, training), domain=domain, training=False)
 
     def classify(self, features: Tensor) -> Tensor:
         """Returns the class probabilities [N, K] of features [N, P]."""
@@ -154,26 +195,24 @@ class FisherDA(keras.Model):
         if self.entropy_weight:
             terms["entropy"] = self.entropy_weight * losses.entropy(batch.target_logits)
         if self.pseudo_label_weight:
-            matches = ops.sum(batch.pseudo_labels * ops.log_softmax(batch.target_logits), axis=1)
-            terms["pseudo_label"] = -self.pseudo_label_weight * ops.mean(matches)
+            errors = losses.cross_entropy(batch.target_logits, batch.pseudo_labels)
+            terms["pseudo_label"] = self.pseudo_label_weight * ops.mean(errors)
         for criterion in self.criteria:
-            terms[criterion.name] = criterion(batch, training=self._training)
-        if self.losses:
-            terms["regularization"] = sum(ops.sum(ops.cast(x, "float32")) for x in self.losses)
+            terms[criterion.name] = criterion(batch, training=self.in_training)
         return terms
 
     def train_step(self, data: Any) -> dict[str, Tensor]:
+        x, y, sample_weight = keras.utils.unpack_x_y_sample_weight(data)
         with tf.GradientTape() as tape:
-            batch, terms = self._run(*keras.utils.unpack_x_y_sample_weight(data), training=True)
+            batch, terms = self._run(x, y, sample_weight, training=True)
             loss = self.optimizer.scale_loss(sum(terms.values()) / replicas.count())
         weights = self.trainable_weights
+        if not self.optimizer.built:
+            self.optimizer.build(weights)  # Those without a gradient too, as loading does.
         pairs = zip(tape.gradient(loss, weights), weights, strict=True)
         self.optimizer.apply_gradients([pair for pair in pairs if pair[0] is not None])
         self.loss_terms.update_state(terms)
-        self._track(
-            sum(terms.values()), batch.source_features, batch.source_labels, batch.sample_weights
-        )
-        return self.get_metrics_result()
+        return self._log(sum(terms.values()), batch.source_features, y, batch.sample_weights)
 
     def test_step(self, data: Any) -> dict[str, Tensor]:
         """Scores labelled target examples by the task loss, or a pair of batches by every term."""
@@ -181,20 +220,14 @@ class FisherDA(keras.Model):
         if isinstance(x, Mapping):
             batch, terms = self._run(x, y, sample_weight, training=False)
             self.loss_terms.update_state(terms)
-            self._track(
-                sum(terms.values()),
-                batch.source_features,
-                batch.source_labels,
-                batch.sample_weights,
-            )
-            return self.get_metrics_result()
+            return self._log(sum(terms.values()), batch.source_features, y, batch.sample_weights)
+        if not self.built:
+            self.build(x.shape)
         features = replicas.gather(self.embed(x))
         labels, weights = self._gather_labels(y, sample_weight)
-        self._track(
-            self._task(self.head.logits(features), labels, weights), features, labels, weights
-        )
-        logs = self.get_metrics_result()
-        return {name: logs[name] for name in logs if name not in self.loss_terms.means}
+        loss = self._task(self.head.logits(features), labels, weights)
+        logs = self._log(loss, features, y, weights)
+        return {name: logs[name] for name in logs if name not in self.loss_terms.names}
 
     def compute_loss(
         self,
@@ -204,22 +237,20 @@ class FisherDA(keras.Model):
         sample_weight: Tensor | None = None,
         training: bool = True,
     ) -> Tensor:
-        """Returns the whole loss. Keras calls this once to create a subclass's state."""
-        pair = x if isinstance(x, Mapping) else {"source": x, "target": x}
-        return sum(self._run(pair, y, sample_weight, training=False)[1].values())
+        """Returns the whole loss of a batch from `pair_domains`, for a loop of your own."""
+        return sum(self._run(x, y, sample_weight, training)[1].values())
 
     def _run(
         self, x: Any, y: Tensor, sample_weight: Tensor | None, training: bool
     ) -> tuple[Batch, dict[str, Tensor]]:
-        if not isinstance(x, Mapping):
-            raise ValueError(
-                "FisherDA trains on both domains at once: call "
-                "`fit(pair_domains(source, target, batch_size), steps_per_epoch=...)`."
-            )
+        """Takes this replica's examples to the whole batch and the terms of its loss."""
+        if not (isinstance(x, Mapping) and {"source", "target"} <= x.keys()):
+            raise ValueError(f"FisherDA trains on both domains at once. {_HOW_TO_FIT}")
         if not self.built:
-            self(x)
+            self.build(x["source"].shape)
         # One pass, so that batch normalisation sees both domains.
         pooled = self.pool(ops.concatenate([x["source"], x["target"]]), training)
+        penalties = self.backbone.losses  # Now: at a gather, the next replica overwrites them.
         size = ops.shape(x["source"])[0]
         labels, sample_weights = self._gather_labels(y, sample_weight)
         class_weights = ops.convert_to_tensor(self.head.class_weights)
@@ -238,34 +269,40 @@ class FisherDA(keras.Model):
             *(source, target, source_logits, target_logits),
             *(labels, sample_weights, class_weights, pseudo_labels),
         )
-        self._training = training
+        terms = self._terms(batch, training)
+        penalties += [penalty for layer in self._new_layers() for penalty in layer.losses]
+        penalties += [w.regularizer(w) for w in self._trainable_variables if w.regularizer]
+        if penalties:
+            terms["regularization"] = sum(ops.sum(ops.cast(p, "float32")) for p in penalties)
+        return batch, terms
+
+    def _terms(self, batch: Batch, training: bool = False) -> dict[str, Tensor]:
+        self.in_training = training
         with replicas.whole_batch():
-            return batch, self.compute_losses(batch)
+            terms = {name: ops.cast(x, "float32") for name, x in self.compute_losses(batch).items()}
+        if shapes := {name: tuple(x.shape) for name, x in terms.items() if x.shape.rank}:
+            raise ValueError(f"`compute_losses` must return scalars. Received: {shapes=}")
+        return terms
 
     def _gather_labels(self, y: Tensor, sample_weight: Tensor | None) -> tuple[Tensor, Tensor]:
-        if len(y.shape) == 2 and y.shape[1] == self.num_classes:
-            y = ops.argmax(y, axis=1)
-        labels = ops.cast(ops.reshape(y, (-1,)), "int32")
+        if y is None:
+            raise ValueError("`fit` and `evaluate` need labels. Without them, call `predict`.")
+        labels = class_numbers(y, self.num_classes)
         weights = ops.ones_like(labels) if sample_weight is None else sample_weight
         weights = ops.cast(ops.reshape(weights, (-1,)), "float32")
         return replicas.gather(labels), replicas.gather(weights)
 
     def _task(self, logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
         wanted = ops.one_hot(labels, self.num_classes, dtype="float32")
-        if self.task_loss == "hinge":
-            margins = 1 + logits - ops.sum(wanted * logits, axis=1, keepdims=True)
-            return ops.mean(weights * ops.max((1 - wanted) * ops.relu(margins), axis=1))
-        return -ops.mean(weights * ops.sum(wanted * ops.log_softmax(logits), axis=1))
+        return ops.mean(weights * _TASK_LOSSES[self.task_loss](logits, wanted))
 
-    def _track(self, loss: Tensor, features: Tensor, labels: Tensor, weights: Tensor) -> None:
-        """Updates the mean loss and the compiled metrics."""
+    def _log(self, loss: Tensor, features: Tensor, y: Tensor, weights: Tensor) -> dict[str, Tensor]:
+        """Updates the mean loss and the compiled metrics, which get `y` in the user's form."""
         for metric in self.metrics:
             if metric.name == "loss":
-                metric.update_state(loss, sample_weight=ops.shape(labels)[0])
-        labels, probabilities, weights = map(
-            replicas.share, (labels, self.classify(features), weights)
-        )
-        self.compute_metrics(None, labels, probabilities, weights)
+                metric.update_state(loss, sample_weight=ops.shape(features)[0])
+        gathered = replicas.gather(ops.cast(y, "float32")), self.classify(features), weights
+        return self.compute_metrics(None, *map(replicas.share, gathered))
 
     def compile(self, optimizer: Any = None, **kwargs: Any) -> None:
         """Takes any Keras optimiser, or the paper's by default. The model brings its own loss."""
@@ -280,6 +317,24 @@ class FisherDA(keras.Model):
             inner.set_backbone(self.backbone)
         super().compile(optimizer=optimizer, **kwargs)
 
+    def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
+        """Keras's `fit`, on the batches of `pair_domains`. It first compiles and builds, if due."""
+        inputs = x
+        if isinstance(x, tf.data.Dataset):
+            is_endless = x.cardinality() == tf.data.INFINITE_CARDINALITY
+            if is_endless and not kwargs.get("steps_per_epoch"):
+                raise ValueError(f"These batches never end. {_HOW_TO_FIT}")
+            inputs = keras.utils.unpack_x_y_sample_weight(x.element_spec)[0]
+            kwargs.setdefault("shuffle", False)  # Keras would warn that it cannot.
+        with self.distribute_strategy.scope():
+            if not self.compiled:
+                self.compile()
+            if not self.built and isinstance(inputs, Mapping) and "source" in inputs:
+                self.build(inputs["source"].shape)  # Some callbacks need the weights at the start.
+            if self.built and not self.optimizer.built:
+                self.optimizer.build(self.trainable_weights)  # Or the step is traced twice.
+        return super().fit(x, *args, **kwargs)
+
     def compile_from_config(self, config: dict[str, Any]) -> None:
         self.compile(**keras.saving.deserialize_keras_object(config))
         if self.built:
@@ -289,10 +344,7 @@ class FisherDA(keras.Model):
         return {"input_shape": (None, *self._example_shape)} if self.built else None
 
     def build_from_config(self, config: dict[str, Any]) -> None:
-        """Builds the model, and also whatever a subclass first uses in `compute_losses`."""
-        self.build(tuple(config["input_shape"]))
-        x = keras.KerasTensor((None, *self._example_shape))
-        _Trace(self.compute_loss).compute_output_spec(x, keras.KerasTensor((None,), "int32"))
+        self.build(tuple(config["input_shape"]))  # Keras's own would hide an error.
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import keras
+import tensorflow as tf
 from keras import ops
 
 from fisher_da_tf.core.checks import check_at_least
@@ -88,7 +89,7 @@ class PaperSGD(keras.optimizers.Optimizer):
 
     def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
         index = self._get_variable_index(variable)
-        gradient = ops.cast(ops.convert_to_tensor(gradient, sparse=False), variable.dtype)
+        gradient = ops.cast(tf.convert_to_tensor(gradient), variable.dtype)
         gradient += self.l2 * variable
         velocity = self.momentum * self.velocities[index] + gradient
         self.assign(self.velocities[index], velocity)

@@ -7,6 +7,9 @@ from keras import ops
 
 from fisher_da_tf.core.losses import Tensor
 
+# The names first show inside a step, and replicas fail on a variable that is created there.
+_SLOTS = 64
+
 
 class LossTerms(keras.metrics.Metric):
     """Averages each named term over steps, whatever names a subclass brings.
@@ -17,19 +20,20 @@ class LossTerms(keras.metrics.Metric):
 
     def __init__(self) -> None:
         super().__init__(name="loss_terms", dtype="float32")
-        self.means: dict[str, keras.metrics.Mean] = {}
+        self.names: list[str] = []
+        self.totals = self.add_variable((_SLOTS,), "zeros", name="totals")
+        self.steps = self.add_variable((), "zeros", name="steps")
 
     def update_state(self, terms: Mapping[str, Tensor]) -> None:
-        for name in terms:
-            if name not in self.means:
-                self.means[name] = keras.metrics.Mean(dtype="float32")
-        healthy = ops.isfinite(sum(mean.total for mean in self.means.values()))
-        for name, value in terms.items():
-            self.means[name].update_state(ops.where(healthy, value, 0.0), healthy)
+        self.names.extend([name for name in terms if name not in self.names])
+        if len(self.names) > _SLOTS:
+            raise ValueError(f"A loss has at most {_SLOTS} terms. Received: {len(self.names)}")
+        values = ops.stack([terms.get(name, 0.0) for name in self.names])
+        values = ops.pad(values, [(0, _SLOTS - len(self.names))])
+        healthy = ops.all(ops.isfinite(self.totals))
+        self.totals.assign_add(ops.where(healthy, values, 0.0))
+        self.steps.assign_add(ops.cast(healthy, "float32"))
 
     def result(self) -> dict[str, Tensor]:
-        return {name: mean.result() for name, mean in self.means.items()}
-
-    def reset_state(self) -> None:
-        for mean in self.means.values():
-            mean.reset_state()
+        means = ops.divide_no_nan(self.totals, self.steps)
+        return dict(zip(self.names, ops.unstack(means), strict=False))

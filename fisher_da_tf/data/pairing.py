@@ -40,7 +40,10 @@ def pair_domains(
     if isinstance(target_spec, tuple | dict):
         raise ValueError("`target` must be `x` alone: training never sees target labels.")
     if not isinstance(source, tf.data.Dataset):
-        source = tuple(source)
+        source = tuple(map(np.asarray, source))
+        _check_labels(*source)
+    elif source_spec[1].shape.rank and source_spec[1].shape[0] is None:
+        raise ValueError("`source` must be a dataset of single examples: call `unbatch()` on it.")
     target_seed = None if seed is None else seed + 1
     sources = _endless("source", source, seed).batch(batch_size, drop_remainder=True)
     targets = _endless("target", target, target_seed).batch(batch_size, drop_remainder=True)
@@ -51,18 +54,28 @@ def pair_domains(
         )
 
     def pair(labelled: tuple[tf.Tensor, ...], x: tf.Tensor) -> tuple[Any, ...]:
-        return {
-            "source": tf.cast(labelled[0], "float32"),
-            "target": tf.cast(x, "float32"),
-        }, *labelled[1:]
+        inputs = {"source": tf.cast(labelled[0], "float32"), "target": tf.cast(x, "float32")}
+        return inputs, *labelled[1:]
 
     return tf.data.Dataset.zip(sources, targets).map(pair).prefetch(tf.data.AUTOTUNE)
+
+
+def _check_labels(x: np.ndarray, y: np.ndarray, *weights: np.ndarray) -> None:
+    lengths = [len(array) for array in (x, y, *weights)]
+    if len(set(lengths)) > 1:
+        raise ValueError(f"The arrays of `source` must have one length. Received: {lengths}")
+    wrong = y[(y < 0) | (y != np.floor(y))] if y.dtype.kind in "biuf" else y
+    if wrong.size:
+        raise ValueError(
+            "Labels must be class numbers from 0, or one-hot rows. For names, use "
+            f"`np.unique(y, return_inverse=True)`. Received: {wrong.flat[0]}"
+        )
 
 
 def _endless(name: str, domain: Any, seed: int | None) -> tf.data.Dataset:
     buffer = _SHUFFLE_BUFFER
     if not isinstance(domain, tf.data.Dataset):
-        arrays = tuple(map(np.asarray, domain)) if isinstance(domain, tuple) else np.asarray(domain)
+        arrays = domain if isinstance(domain, tuple) else np.asarray(domain)
         domain = tf.data.Dataset.from_tensor_slices(arrays)
         buffer = len(domain)
     if domain.cardinality() == 0:
