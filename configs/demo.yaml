@@ -4,6 +4,8 @@ source: demo:digits
 target: demo:digits_on_photos
 backbone: small_cnn
 finetune: all
-learning_rate: 3e-3
-steps: 400
+transfer: [dan, mcc]
+transfer_weight: [3, 1]
+pseudo_label_weight: 0.3
+steps: 300
 checkpoint_every: 50

@@ -85,7 +85,9 @@ class Batches:
         sample = self._gather(steps[:1], slice(replica_size), pseudo_labels)
         signature = {k: tf.TensorSpec((None, *v.shape[1:]), v.dtype) for k, v in sample.items()}
         dataset = tf.data.Dataset.from_generator(chunks, output_signature=signature)
-        return dataset.prefetch(1).unbatch().map(self._finish).prefetch(2)
+        if self.cropping:
+            return dataset.unbatch().map(self._finish).prefetch(2)
+        return dataset.map(self._finish).prefetch(1).unbatch()
 
     def _gather(
         self, steps: range, mine: slice, pseudo_labels: np.ndarray | None

@@ -24,10 +24,10 @@ def read_demo(spec: str) -> tuple[Domain, Labels | None]:
 
 
 def _blend(images: np.ndarray) -> np.ndarray:
-    """Lays each digit, faintly and in a colour of its own, over a random patch of a photo."""
+    """Lays each digit, in a colour of its own, over a random patch of a photo."""
     rng = np.random.default_rng(0)
     photos = np.stack(datasets.load_sample_images().images)[:, ::2, ::2]
     corners = rng.integers(np.array(photos.shape[:3]) - (0, _SIDE, _SIDE), size=(len(images), 3))
     patches = np.stack([photos[i, y : y + _SIDE, x : x + _SIDE] for i, y, x in corners])
-    ink = images * rng.uniform(0.3, 0.6, (len(images), 1, 1, 3))
-    return np.clip(0.7 * patches + ink, 0, 255).astype("uint8")
+    ink = images * rng.uniform(0.4, 0.8, (len(images), 1, 1, 3))
+    return np.clip(0.6 * patches + ink, 0, 255).astype("uint8")

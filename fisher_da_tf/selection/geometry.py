@@ -1,7 +1,12 @@
 """Small pieces of linear algebra on rows of features."""
 
 import numpy as np
+import threadpoolctl
+from sklearn import cluster  # noqa: F401 (It loads the thread pools that are limited below.)
 from sklearn.utils.extmath import randomized_svd
+
+# On matrices this small, more threads mostly wait for each other, and change the rounding.
+on_one_thread = threadpoolctl.ThreadpoolController().wrap(limits=1)
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:

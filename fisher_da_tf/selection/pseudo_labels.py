@@ -13,7 +13,7 @@ import dataclasses
 import numpy as np
 from scipy import linalg, sparse, special
 
-from fisher_da_tf.selection.geometry import nearest_rows, principal_axes, unit_rows
+from fisher_da_tf.selection.geometry import nearest_rows, on_one_thread, principal_axes, unit_rows
 
 _DIMENSIONS = 256
 _NEIGHBOURS = 7
@@ -34,6 +34,7 @@ class _Problem:
     prior: np.ndarray  # [K], the shares to pull towards
 
 
+@on_one_thread
 def label_target(
     source: np.ndarray,
     source_labels: np.ndarray,

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 from sklearn import cluster, linear_model, metrics, model_selection
 
-from fisher_da_tf.selection.geometry import principal_axes, unit_rows
+from fisher_da_tf.selection.geometry import on_one_thread, principal_axes, unit_rows
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -23,6 +23,7 @@ class Features:
     num_classes: int
 
     @functools.cached_property
+    @on_one_thread
     def clusters(self) -> np.ndarray:
         """[M], k-means clusters of the target, as many as there are classes."""
         target = unit_rows(self.target - self.target.mean(axis=0))
@@ -31,6 +32,7 @@ class Features:
         return cluster.KMeans(count, n_init=3, random_state=0).fit_predict(target)
 
     @functools.cached_property
+    @on_one_thread
     def importance_weights(self) -> np.ndarray:
         """[V], (n_s / n_t)(1 − d) / d, where d = P(source | x) comes from the other folds."""
         sizes = len(self.source), len(self.target)
@@ -144,6 +146,11 @@ VALIDATORS: dict[str, Validator] = {
 def best_index(scores: np.ndarray) -> int:
     """Returns the place of the highest score, and of the latest in a tie."""
     return len(scores) - 1 - int(np.argmax(scores[::-1]))
+
+
+def replaces_best(scores: np.ndarray, best: int) -> bool:
+    """Whether the newest checkpoint takes over from the best so far, the only other one kept."""
+    return bool(scores[-1] >= scores[best])
 
 
 def _source_hits(candidate: Candidate) -> np.ndarray:

@@ -100,10 +100,10 @@ class Config:
         "Whether to estimate the target's class shares, or take them as equal to the source's.",
     )
 
-    steps: int = _setting(1500, whole(1), "The most steps to train. A larger value extends a run.")
+    steps: int = _setting(600, whole(1), "The most steps to train. A larger value extends a run.")
     batch_size: int = _setting(36, whole(1, 65_536), "Examples per domain, over all replicas.")
     learning_rate: float = _setting(
-        1e-3, number(0), "η0 of the backbone. New layers learn ten times as fast."
+        3e-3, number(0), "η0 of the backbone. New layers learn ten times as fast."
     )
     weight_decay: float = _setting(5e-4, number(0), "Added to the gradient.")
     seed: int = _setting(0, whole(0, 2**31 - 1), "Fixes initial weights and data order.")

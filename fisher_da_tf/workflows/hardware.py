@@ -42,6 +42,13 @@ def get_strategy(config: Config) -> tf.distribute.Strategy:
     return strategy
 
 
+def get_single_process_strategy(config: Config) -> tf.distribute.Strategy:
+    """Does what `get_strategy` does, for commands that cannot span machines."""
+    if config.strategy == "multi_worker":
+        raise UserError("Only `train` supports --strategy=multi_worker. Use --strategy=auto.")
+    return get_strategy(config)
+
+
 def _multi_worker() -> tf.distribute.Strategy:
     if not os.environ.get("TF_CONFIG"):
         raise UserError("--strategy=multi_worker needs the cluster in the variable TF_CONFIG.")

@@ -19,9 +19,6 @@ from fisher_da_tf.workflows import hardware
 from fisher_da_tf.workflows.config import Config
 from fisher_da_tf.workflows.domains import Domains
 
-# The settings that `Inputs` depend on.
-INPUT_SETTINGS = ("backbone", "finetune", "pooling", "views", "precision")
-
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Inputs:
@@ -46,11 +43,6 @@ class Inputs:
         side = self.cut.view_shape[0]
         # Small images such as digits survive neither a tight crop nor a mirror.
         return Cropping(side, 0.08, True) if backbone.pretrained else Cropping(side, 0.75, False)
-
-    def subset(self, source_rows: np.ndarray, target_rows: np.ndarray) -> "Inputs":
-        """Returns some rows of each domain."""
-        domains = self.domains.subset(source_rows, target_rows)
-        return Inputs(domains, self.cut, self.source[source_rows], self.target[target_rows])
 
 
 def load_cut(config: Config, domains: Domains, strategy: tf.distribute.Strategy) -> Cut:
@@ -80,6 +72,22 @@ def prepare_inputs(
     source = _store(config, domains.source, domains.source_keys, cut, strategy)
     target = _store(config, domains.target, domains.target_keys, cut, strategy)
     return Inputs(domains, cut, source, target)
+
+
+class InputsPool:
+    """Prepares inputs for many runs, and loads a frozen backbone once for all of them."""
+
+    def __init__(self, strategy: tf.distribute.Strategy) -> None:
+        self._strategy = strategy
+        self._frozen: dict[tuple[str, ...], Cut] = {}
+
+    def get(self, config: Config, domains: Domains) -> Inputs:
+        """Returns inputs whose backbone has its initial weights."""
+        key = config.backbone, config.finetune, config.pooling, config.views, config.precision
+        cut = self._frozen.get(key) or load_cut(config, domains, self._strategy)
+        if cut.is_frozen:
+            self._frozen = {key: cut}
+        return prepare_inputs(config, domains, cut, self._strategy)
 
 
 def _store(

@@ -19,10 +19,10 @@ class Extensions:
     criterion: type[criteria.TransferCriterion] | None = None
 
     @property
-    def classes(self) -> dict[str, type]:
-        """The user's classes by the name of their flag."""
+    def names(self) -> dict[str, str]:
+        """The names of the user's classes, by flag."""
         given = {"model_class": self.model_class, "criterion": self.criterion}
-        return {flag: cls for flag, cls in given.items() if cls and cls is not FisherDA}
+        return {flag: cls.__name__ for flag, cls in given.items() if cls and cls is not FisherDA}
 
 
 def build_model(

@@ -99,6 +99,7 @@ def summarize(outcome: Outcome, labels: np.ndarray | None) -> RunSummary:
         outcome.baseline.model.set_weights(outcome.baseline.history.best_weights)
         before = embed(outcome.baseline, *pooled(outcome.baseline))
         trainer.model.set_weights(history.best_weights)  # The two share the backbone.
+    estimated_accuracy = estimated(outcome.probabilities)
     centers = outcome.selected.model.fisher_centers
     source_only = outcome.source_only_probabilities
     has_shares = trainer.pseudo_labels is not None and trainer.pseudo_labels.any()
@@ -119,8 +120,8 @@ def summarize(outcome: Outcome, labels: np.ndarray | None) -> RunSummary:
         centers=centers.centers.numpy() if centers else None,
         probabilities=outcome.probabilities,
         source_only_probabilities=source_only,
-        estimated_accuracy=estimated(outcome.probabilities),
-        estimate_margin=estimate.MARGIN,
+        estimated_accuracy=estimated_accuracy,
+        estimate_margin=estimate.estimate_margin(estimated_accuracy),
         source_only_estimated_accuracy=None if source_only is None else estimated(source_only),
         class_shares=np.mean(
             trainer.pseudo_labels if has_shares else outcome.probabilities, axis=0

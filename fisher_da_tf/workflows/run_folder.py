@@ -68,8 +68,8 @@ class RunFolder:
                 )
             return
         stored = self.read_marker()
-        defaults = _identity(Config(), {})
-        old, new = defaults | stored["settings"], _identity(config, code)
+        defaults = run_identity(Config(), {})
+        old, new = defaults | stored["settings"], run_identity(config, code)
         differences = [
             f"--{name} was {old.get(name) or 'none'}, not {new.get(name) or 'none'}"
             for name in old | new
@@ -90,7 +90,7 @@ class RunFolder:
         for leftover in self.path.rglob(f"{files.PARTIAL_PREFIX}*"):
             leftover.unlink()
         marker = {"format_version": FORMAT_VERSION, "data": data, "columns": columns}
-        write_json(self.marker, marker | {"settings": _identity(config, code)})
+        write_json(self.marker, marker | {"settings": run_identity(config, code)})
         save_config(config, self.config)
 
     def read_marker(self) -> dict[str, Any]:
@@ -117,6 +117,7 @@ def write_json(path: Path, value: Mapping[str, object]) -> None:
     files.write_text(path, json.dumps(value, indent=2) + "\n")
 
 
-def _identity(config: Config, code: Mapping[str, str]) -> dict[str, str]:
+def run_identity(config: Config, code: Mapping[str, str]) -> dict[str, str]:
+    """Returns the settings and classes that a run cannot change once it has begun."""
     names = [name for name in SETTINGS if name not in _FREE_SETTINGS]
     return {name: parsers.as_text(getattr(config, name)) for name in names} | dict(code)

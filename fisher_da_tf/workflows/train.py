@@ -49,8 +49,7 @@ def train(
     extensions = models.Extensions(model_class, criterion)
     domains, target_labels = read_domains(settled)
     settled = with_full_paths(settled)
-    code = {flag: cls.__name__ for flag, cls in extensions.classes.items()}
-    identity = settled, domains.fingerprint(), code
+    identity = settled, domains.fingerprint(), extensions.names
     folder = RunFolder(settled.workdir)
     with folder.locked() if is_chief else contextlib.nullcontext():
         folder.check(*identity)

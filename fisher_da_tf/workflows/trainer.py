@@ -12,7 +12,7 @@ from fisher_da_tf.data.batches import Batches
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.selection import sampling
 from fisher_da_tf.selection.pseudo_labels import label_target
-from fisher_da_tf.selection.validators import VALIDATORS, Candidate, Features
+from fisher_da_tf.selection.validators import VALIDATORS, Candidate, Features, replaces_best
 from fisher_da_tf.workflows import checkpoints, hardware, models
 from fisher_da_tf.workflows.config import Config
 from fisher_da_tf.workflows.history import History, group
@@ -56,7 +56,7 @@ class Trainer:
         self.history = History()
         self.step = self.resumed_from_step = 0
         self.pseudo_labels: np.ndarray | None = None
-        self.uses_target = config.uses_target or bool(extensions.classes)
+        self.uses_target = config.uses_target or bool(extensions.names)
         self._features: Features | None = None
         self._compile(extensions)
         self.observer = Observer(self.model, inputs)
@@ -188,9 +188,8 @@ class Trainer:
             _check_losses({"task": math.nan}, self.step)
         notes = {name: validator.note(candidate) for name, validator in self.validators.items()}
         history.add(self.step, candidate.target_probabilities.argmax(axis=1), losses, notes)
-        scores = history.scores(self.config.validator)
-        if scores[-1] >= scores[history.best]:
-            history.best, history.best_weights = len(scores) - 1, self.model.get_weights()
+        if replaces_best(history.scores(self.config.validator), history.best):
+            history.best, history.best_weights = len(history.steps) - 1, self.model.get_weights()
 
     def _variables(self) -> list[keras.Variable]:
         """The weights, the state of dropout's generators, and the optimiser's state."""

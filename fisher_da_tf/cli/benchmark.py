@@ -1,0 +1,53 @@
+"""Runs the paper's studies over every pair of domains in a folder, and writes their tables."""
+
+from pathlib import Path
+
+from absl import flags as absl_flags
+
+from fisher_da_tf.cli import flags, process
+from fisher_da_tf.errors import UserError
+from fisher_da_tf.workflows import parsers
+from fisher_da_tf.workflows.benchmark.plan import METHODS, STUDIES, Plan
+from fisher_da_tf.workflows.config_files import load_config
+
+
+def define_flags(values: absl_flags.FlagValues) -> None:
+    define = absl_flags.DEFINE_string
+    define("data", "", "A folder with a subfolder or an .npz file per domain.", values)
+    define("studies", "methods", f"A comma list of: {', '.join(STUDIES)}.", values)
+    define(
+        "methods",
+        "",
+        f"The rows of the `methods` study; by default the paper's. Any of: {', '.join(METHODS)}.",
+        values,
+    )
+    define("tasks", "", "Pairs such as amazon:webcam, with commas between. All by default.", values)
+    define("seeds", "0,1,2", "A comma list.", values)
+    flags.define_settings(values, without=("source", "target", "seed"))
+    flags.define_extensions(values)
+
+
+def run(values: absl_flags.FlagValues) -> None:
+    def listed(name: str, parser: parsers.Parser) -> tuple:
+        try:
+            return parsers.several(parser)(values[name].value) if values[name].value else ()
+        except ValueError as error:
+            raise UserError(f"--{name} must be {error}, not {values[name].value!r}.") from error
+
+    config = load_config(values.config, flags.given_settings(values))
+    folder = Path(flags.required(values, "workdir")).expanduser()
+    plan = Plan.of(
+        Path(flags.required(values, "data")).expanduser(),
+        studies=listed("studies", parsers.choice(*STUDIES)),
+        methods=listed("methods", parsers.choice(*METHODS)),
+        tasks=listed("tasks", str.strip),
+        seeds=listed("seeds", parsers.whole(0)) or (0,),
+    )
+    process.start_tensorflow()
+    from fisher_da_tf.workflows.benchmark.runner import run_benchmark
+    from fisher_da_tf.workflows.benchmark.tables import write_tables
+    from fisher_da_tf.workflows.models import Extensions
+
+    records = run_benchmark(plan, config, folder, Extensions(**flags.import_extensions(values)))
+    print(write_tables(plan, records, folder))
+    print(f"The tables and plots are in {folder}")

@@ -1,0 +1,29 @@
+"""Searches a grid of settings without target labels, and writes the winning config."""
+
+import shlex
+from pathlib import Path
+
+from absl import flags as absl_flags
+
+from fisher_da_tf.cli import flags, process
+from fisher_da_tf.workflows.config_files import load_config
+
+
+def define_flags(values: absl_flags.FlagValues) -> None:
+    help_text = "A YAML file of `setting: [values]`. The paper's grid by default."
+    absl_flags.DEFINE_string("grid", "", help_text, values)
+    flags.define_settings(values)
+    flags.define_extensions(values)
+
+
+def run(values: absl_flags.FlagValues) -> None:
+    config = load_config(values.config, flags.given_settings(values))
+    config.check()
+    process.start_tensorflow()
+    from fisher_da_tf.workflows.models import Extensions
+    from fisher_da_tf.workflows.tune import paper_grid, read_grid, tune
+
+    grid = read_grid(Path(values.grid)) if values.grid else paper_grid(config)
+    winner = tune(config, grid, Extensions(**flags.import_extensions(values)))
+    print(f"The trials are in {winner.with_name('trials.csv')}. To train the winner:")
+    print(f"  fisher-da train {shlex.quote(f'--config={winner}')} --workdir=NEW_FOLDER")

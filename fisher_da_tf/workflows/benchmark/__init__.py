@@ -1,0 +1,1 @@
+"""The paper's studies, and ours, over the domains in a folder."""

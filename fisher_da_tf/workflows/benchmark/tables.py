@@ -1,0 +1,192 @@
+"""From a benchmark's records to its tables and plots."""
+
+import collections
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from fisher_da_tf import files
+from fisher_da_tf.report import figures
+from fisher_da_tf.selection.validators import VALIDATORS, best_index, replaces_best
+from fisher_da_tf.workflows.benchmark.plan import SENSITIVITY, Plan, Task, Trial
+from fisher_da_tf.workflows.benchmark.published import published
+from fisher_da_tf.workflows.benchmark.runner import Record
+from fisher_da_tf.workflows.history import group
+
+Records: TypeAlias = Sequence[tuple[Trial, Record]]
+Table: TypeAlias = list[list[str]]  # The first row is the header.
+
+_COLUMNS = (
+    *("target_accuracy", "target_accuracy_last", "target_accuracy_oracle"),
+    *("source_only_accuracy", "source_only_selected", "estimated_accuracy", "seconds"),
+)
+
+
+def write_tables(plan: Plan, records: Records, folder: Path) -> str:
+    """Writes each study's Markdown and CSV files and its plots, and returns all the Markdown."""
+    texts = []
+    for study in plan.studies:
+        own = [(trial, record) for trial, record in records if trial.study == study]
+        tables = _TABLES[study](own, folder)
+        texts.append(
+            "".join(f"## {title}\n\n{_markdown(rows)}\n" for title, rows in tables.items())
+        )
+        files.write_text(folder / f"{study}.md", texts[-1])
+        runs = (
+            [t.row, t.value, t.task, t.seed, published(t.row, t.task), *map(r.get, _COLUMNS)]
+            for t, r in own
+        )
+        header = ("method", "value", "task", "seed", "paper_percent", *_COLUMNS)
+        cells = ([str(cell) if isinstance(cell, Task) else cell for cell in run] for run in runs)
+        files.write_csv(folder / f"{study}.csv", header, cells)
+    return "".join(texts)
+
+
+def _methods(records: Records, folder: Path) -> dict[str, Table]:
+    tables = {"Target accuracy (the paper's in brackets)": _by_task(records)}
+    means = {
+        row: {str(task): np.mean(runs) for task, runs in by_task.items()}
+        for row, by_task in _accuracies(records).items()
+    }
+    pairs = {row: row.rpartition("+")[0] for row in means} | {"config": "config-fisher"}
+    gains = {
+        row: {task: means[row][task] - means[plain][task] for task in means[row]}
+        for row, plain in pairs.items()
+        if row in means and plain in means
+    }
+    if gains:
+        figures.plot_gains(folder / "fisher_gain.png", gains)
+        tables["Gain from the Fisher loss, in points"] = [
+            ["Method", *next(iter(gains.values())), "Mean"],
+            *(
+                [row, *(f"{gain:+.1f}" for gain in (*own.values(), np.mean([*own.values()])))]
+                for row, own in gains.items()
+            ),
+        ]
+    return tables
+
+
+def _ablation(records: Records, folder: Path) -> dict[str, Table]:
+    panels = {
+        trial.row: tuple(embedding.values())
+        for trial, record in records
+        if trial.seed == records[0][0].seed and (embedding := group(record, "embedding"))
+    }
+    if panels:
+        figures.plot_embeddings(folder / "ablation.png", panels)  # type: ignore[arg-type]
+    return {"Ablation (the paper's in brackets)": _by_task(records)}
+
+
+def _source_fraction(records: Records, folder: Path) -> dict[str, Table]:
+    label = "Share of the source"
+    return {label: _curves(records, folder / "source_fraction.png", label)}
+
+
+def _sensitivity(records: Records, folder: Path) -> dict[str, Table]:
+    return {
+        f"Sensitivity to {setting}": _curves(
+            [(trial, record) for trial, record in records if trial.row == row],
+            folder / f"sensitivity_{setting}.png",
+            setting,
+            log_x=min(values) > 0,
+        )
+        for row, (setting, values) in SENSITIVITY.items()
+    }
+
+
+def _skew(records: Records, _: Path) -> dict[str, Table]:
+    return {"Target accuracy on skewed targets": _by_task(records)}
+
+
+def _validators(records: Records, _: Path) -> dict[str, Table]:
+    """Regret is the best accuracy on offer minus that of the validator's choice."""
+    records = [(trial, record) for trial, record in records if "accuracies" in record]
+    table = [["Validator", "Across checkpoints", "Worst", "Across methods", "Worst"]]
+    for name, validator in VALIDATORS.items():
+        within, finalists = [], collections.defaultdict(list)
+        for trial, record in records:
+            notes, accuracies, best = record[f"notes/{name}"], 100 * record["accuracies"], 0
+            for index in range(len(notes)):
+                best = index if replaces_best(validator.scores(notes[: index + 1]), best) else best
+            within.append(accuracies.max() - accuracies[best])
+            finalists[trial.task, trial.seed].append(
+                (notes[best], accuracies[best], accuracies.max())
+            )
+        across = []
+        for runs in finalists.values():
+            notes, chosen, oracles = zip(*runs, strict=True)
+            across.append(max(oracles) - chosen[best_index(validator.scores(notes))])
+        table.append([name, *(f"{f(r):.2f}" for r in (within, across) for f in (np.mean, np.max))])
+    errors = [100 * abs(r["estimated_accuracy"] - r["target_accuracy"]) for _, r in records]
+    return {
+        f"Mean regret in points, over {len(records)} runs": table,
+        "Error of the accuracy estimate, in points": [
+            ["Mean absolute", "Worst"],
+            [f"{np.mean(errors):.1f}", f"{np.max(errors):.1f}"],
+        ],
+    }
+
+
+_TABLES: dict[str, Callable[[Records, Path], dict[str, Table]]] = {
+    "methods": _methods,
+    "ablation": _ablation,
+    "source_fraction": _source_fraction,
+    "sensitivity": _sensitivity,
+    "skew": _skew,
+    "validators": _validators,
+}
+
+
+def _accuracies(records: Records) -> Mapping[str, Mapping[Task, list[float]]]:
+    """Returns percentages by row, task and seed. A run's source-only model gets a row too."""
+    found: dict[str, dict[Task, list[float]]] = collections.defaultdict(dict)
+    for trial, record in records:
+        rows = {f"{trial.row}: source only": "source_only_accuracy", trial.row: "target_accuracy"}
+        for row, key in rows.items():
+            if key in record:
+                found[row].setdefault(trial.task, []).append(100 * float(record[key]))
+    return found
+
+
+def _by_task(records: Records) -> Table:
+    tasks = list(dict.fromkeys(trial.task for trial, _ in records))
+    table = [["Method", *map(str, tasks), "Mean", "Seconds a run"]]
+    for row, by_task in _accuracies(records).items():
+        if len({len(by_task.get(task, ())) for task in tasks}) > 1:
+            continue  # A run that diverged left no source-only figure.
+        runs = np.array([by_task[task] for task in tasks])
+        theirs = [published(row, task) for task in tasks]
+        known = [figure for figure in theirs if figure is not None]
+        theirs.append(float(np.mean(known)) if len(known) == len(tasks) else None)
+        cells = [
+            _spread(ours) + ("" if figure is None else f" ({figure:.1f})")
+            for ours, figure in zip([*runs, runs.mean(axis=0)], theirs, strict=True)
+        ]
+        seconds = [record["seconds"] for trial, record in records if trial.row == row]
+        table.append([row, *cells, f"{np.mean(seconds):.0f}" if seconds else ""])
+    return table
+
+
+def _curves(records: Records, path: Path, label: str, log_x: bool = False) -> Table:
+    runs: dict[str, dict[float, list[float]]] = collections.defaultdict(dict)
+    for trial, record in records:
+        runs[trial.row].setdefault(trial.value, []).append(100 * float(record["target_accuracy"]))
+    means = {row: {x: float(np.mean(ys)) for x, ys in own.items()} for row, own in runs.items()}
+    figures.plot_curves(path, means, label, log_x)
+    header = [str(records[0][0].task), *(f"{x:g}" for x in next(iter(runs.values())))]
+    return [header, *([row, *map(_spread, own.values())] for row, own in runs.items())]
+
+
+def _spread(runs: Sequence[float] | np.ndarray) -> str:
+    """Writes the mean over seeds and, with several, their standard deviation."""
+    if np.isnan(runs).any():
+        return "diverged"
+    return f"{np.mean(runs):.1f}" + (f" ± {np.std(runs, ddof=1):.1f}" if len(runs) > 1 else "")
+
+
+def _markdown(table: Table) -> str:
+    header, *rows = ([re.sub(r"([\\`*<>\[\]|&])", r"\\\1", cell) for cell in row] for row in table)
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
