@@ -35,9 +35,11 @@ def set_precision(network: keras.layers.Layer, policy: str) -> None:
             layer.dtype_policy = policy
 
 
-def for_inference(network: keras.layers.Layer) -> keras.layers.Layer:
-    """Folds batch normalisation into the convolutions, as constants of today's weights."""
-    return _rewrite(network, lambda conv, norm: _FoldedConv(conv, norm, constant=True), None)
+def for_inference(
+    network: keras.layers.Layer, hold: Callable[[Tensor], Tensor] = ops.convert_to_numpy
+) -> keras.layers.Layer:
+    """Folds batch normalisation into copies of today's weights, held as constants by default."""
+    return _rewrite(network, lambda conv, norm: _FoldedConv(conv, norm, hold), None)
 
 
 def for_training(network: keras.layers.Layer, batch_norm: str) -> keras.layers.Layer:
@@ -117,12 +119,15 @@ class _FoldedConv(layers.Layer):
     """A convolution and the frozen normalisation after it, as one convolution with a bias."""
 
     def __init__(
-        self, conv: layers.Conv2D, norm: layers.BatchNormalization, constant: bool = False
+        self,
+        conv: layers.Conv2D,
+        norm: layers.BatchNormalization,
+        hold: Callable[[Tensor], Tensor] | None = None,
     ) -> None:
         super().__init__(dtype="float32", autocast=False)
         self.conv = conv
         self.norm = norm
-        self.constants = tuple(x.numpy() for x in self._fold()) if constant else None
+        self.held = tuple(map(hold, self._fold())) if hold else None
         self.built = True
 
     def _fold(self) -> tuple[Tensor, Tensor]:
@@ -133,7 +138,7 @@ class _FoldedConv(layers.Layer):
 
     def call(self, inputs: Tensor) -> Tensor:
         conv = self.conv
-        kernel, bias = self.constants or self._fold()
+        kernel, bias = self.held or self._fold()
         inputs = ops.cast(inputs, conv.compute_dtype)
         outputs = tf.nn.conv2d(
             inputs, kernel, conv.strides, conv.padding.upper(), dilations=conv.dilation_rate

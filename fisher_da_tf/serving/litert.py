@@ -1,5 +1,6 @@
 """The LiteRT (TensorFlow Lite) file for devices."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -29,20 +30,19 @@ def export_litert(
         function = signatures.for_pixels(*inputs.shape[:2])
     samples = inputs.samples()
     expected = checking.model_outputs(model, samples)
-    traced = function.get_concrete_function()
+    traced = [function.get_concrete_function()]
     try:
-        content = tf.lite.TFLiteConverter.from_concrete_functions(
-            [traced], signatures.root
-        ).convert()
-    except Exception as error:  # The converter's own error is not public.
+        content = tf.lite.TFLiteConverter.from_concrete_functions(traced, signatures.root).convert()
+        with warnings.catch_warnings(action="ignore"):  # It advertises a package of its own.
+            run = tf.lite.Interpreter(model_content=content).get_signature_runner()
+        found = run(**dict.fromkeys(run.get_input_details(), samples))
+    except Exception as error:  # The converter's own kind is not public.
+        lacking = sorted(set(re.findall(r"'tf\.(\w+)' op is neither", str(error))))
+        reason = f"it lacks {', '.join(lacking)}" if lacking else " ".join(str(error).split())[:300]
         raise UserError(
-            "The model uses an operation that LiteRT lacks. Use --format=saved_model, or another "
-            f"backbone. The converter said: {' '.join(str(error).split())[-300:]}"
+            f"LiteRT cannot run this model: {reason}. Use --format=saved_model, or other layers."
         ) from error
-    with warnings.catch_warnings(action="ignore"):  # It advertises a package of its own.
-        run = tf.lite.Interpreter(model_content=content).get_signature_runner()
-    (name,) = run.get_input_details()
-    checking.check_outputs("LiteRT file", run(**{name: samples}), expected)
+    checking.check_outputs("LiteRT file", found, expected)
     path = export_dir / "model.tflite"
     with files.atomic_path(path) as partial:
         partial.write_bytes(content)

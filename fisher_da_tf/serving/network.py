@@ -19,7 +19,7 @@ def trace(model: FisherDA, shape: tuple[int, ...]) -> tf.types.experimental.Conc
     """Returns a function from examples [N, *shape] to features [N, P] and probabilities [N, K].
 
     Its `variables` are the ones that it reads: no criterion's, optimiser's or dropout's, and
-    none that were folded into constants.
+    folded convolutions in place of the model's own.
     """
 
     @tf.function
@@ -30,7 +30,8 @@ def trace(model: FisherDA, shape: tuple[int, ...]) -> tf.types.experimental.Conc
     with in_float32(model):
         backbone = model.backbone
         if type(model).pool is FisherDA.pool:  # Another `pool` may reach into the backbone.
-            backbone = rewriting.for_inference(backbone)
+            # Constants would run about as fast, but a session makes a dozen copies of them.
+            backbone = rewriting.for_inference(backbone, hold=tf.Variable)
         with _replaced(model, "backbone", backbone):
             traced = network.get_concrete_function(tf.TensorSpec((None, *shape)))
     # These would pass the export's check, which runs where their Python function still exists.
