@@ -95,7 +95,13 @@ def _from_hub(handle: str, pooling: str) -> Backbone:
         stages = [network.embeddings, *blocks, ClassToken(), network.layernorm]
         last_stage = len(blocks)
     else:
-        converter = keras_hub.layers.ImageConverter.from_preset(handle)
+        try:
+            converter = keras_hub.layers.ImageConverter.from_preset(handle)
+        except Exception as error:
+            raise UserError(
+                f"--backbone={handle} does not say how to scale pixels: {_gist(error)}\n"
+                "Save its image converter to the same preset, or give a .keras file."
+            ) from error
         scale = np.array(1.0 if converter.scale is None else converter.scale)
         offset = np.array(0.0 if converter.offset is None else converter.offset)
     if isinstance(network, keras_hub.models.ViTBackbone) and network.use_class_token:

@@ -70,11 +70,10 @@ def _rewrite(
 ) -> keras.layers.Layer:
     if type(network) is ViewAverage:
         return ViewAverage(_rewrite(network.body, fold, fuse))
-    if type(network) is keras.Sequential and network.built:
-        network = keras.Model(network.inputs[0], network.outputs[0])
-    is_graph = isinstance(network, keras.Model) and isinstance(network, keras.Function)
-    if not is_graph or not any(map(_is_plain_norm, network._flatten_layers())):
+    if not _is_plain_graph(network) or not any(map(_is_plain_norm, network._flatten_layers())):
         return network
+    if isinstance(network, keras.Sequential):
+        network = keras.Model(network.inputs[0], network.outputs[0])
     convolved: dict[int, tuple[layers.Conv2D, Tensor, Tensor]] = {}
 
     def call(layer: Any, *args: Any, **kwargs: Any) -> Tensor:
@@ -90,6 +89,13 @@ def _rewrite(
         return outputs
 
     return keras.models.clone_model(network, clone_function=lambda x: x, call_function=call)
+
+
+def _is_plain_graph(network: Any) -> bool:
+    """Whether its graph is all that `network` computes. A subclass's own `call` may do more."""
+    if type(network) is keras.Sequential:
+        return hasattr(network, "inputs")
+    return isinstance(network, keras.Model) and network.call.__qualname__ == "Functional.call"
 
 
 def _is_plain_conv(layer: Any) -> bool:

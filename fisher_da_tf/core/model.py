@@ -311,6 +311,8 @@ class FisherDA(keras.Model):
                 "FisherDA has its own loss: set `task_loss`, or override `compute_losses`. "
                 f"Received: loss={kwargs['loss']}"
             )
+        if kwargs.get("jit_compile") is True and self.distribute_strategy.num_replicas_in_sync > 1:
+            raise ValueError("XLA cannot gather features over replicas. Received: jit_compile=True")
         optimizer = optimizer or PaperSGD()
         inner = getattr(optimizer, "inner_optimizer", optimizer)
         if isinstance(inner, PaperSGD):

@@ -126,12 +126,15 @@ def test_class_weights_one_hot_labels_and_execution_modes_change_nothing(
     make_model, pair, assert_same_weights
 ):
     x, y = pair
-    eager, grouped = make_model(), make_model()
+    eager, grouped, fused = make_model(), make_model(), make_model()
+    fused.compile(jit_compile=True)
+    fit(fused, (x, y, np.array([0.5, 1, 3])[y]), 4)
     eager.compile(metrics=["categorical_accuracy"], run_eagerly=True)
     grouped.compile(metrics=["accuracy"], steps_per_execution=2)
     first = fit(eager, (x, np.eye(3)[y], np.array([0.5, 1, 3])[y]), 4)
     second = fit(grouped, pair, 4, class_weight={0: 0.5, 1: 1.0, 2: 3.0})
     assert_same_weights(eager, grouped)
+    assert_same_weights(eager, fused)
     assert first["categorical_accuracy"] == second["accuracy"]
 
 
@@ -215,7 +218,7 @@ def test_a_keras_hub_backbone_trains_and_reloads(family, tmp_path):
     fit(model, ({"source": x, "target": -x}, np.arange(4) % 2))
     assert not np.allclose(model.pool(x), before)
     model.save(tmp_path / "model.keras")
-    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras", compile=family == "resnet")
     np.testing.assert_array_equal(loaded.embed(x), model.embed(x))
 
 

@@ -102,6 +102,19 @@ def test_a_default_model_trains_with_dropout_and_its_replicas_stay_equal(
         np.testing.assert_array_equal(*strategy.experimental_local_results(weight.value))
 
 
+def test_xla_stays_off_on_replicas_even_beside_a_gpu(strategy, make_model, monkeypatch):
+    gpu = tf.config.PhysicalDevice("/physical_device:GPU:0", "GPU")
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda *_: [gpu])
+    alone = make_model(build=False)
+    alone.compile()
+    with strategy.scope():
+        model = make_model(build=False)
+        model.compile()
+        with pytest.raises(ValueError, match="XLA cannot gather"):
+            model.compile(jit_compile=True)
+    assert alone.jit_compile and not model.jit_compile
+
+
 def test_keras_sums_the_gradients_of_replicas(strategy):
     with strategy.scope():
         weight, optimizer = keras.Variable([0.0]), keras.optimizers.SGD(1.0)
