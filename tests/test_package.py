@@ -19,7 +19,7 @@ MODULES = {
 }
 # A module imports only from its own level and those before it.
 LEVELS = [
-    {"core", "errors", "files"},
+    {"core", "errors", "files", "progress"},
     {"data", "backbones", "selection", "serving", "report"},
     {"workflows"},
     {"cli", "__main__"},

@@ -29,10 +29,11 @@ def define_flags(values: absl_flags.FlagValues) -> None:
 
 def run(values: absl_flags.FlagValues) -> None:
     def listed(name: str, parser: parsers.Parser) -> tuple:
+        text = values[name].value
         try:
-            return parsers.several(parser)(values[name].value) if values[name].value else ()
+            return parsers.several(parser)(text) if text else ()
         except ValueError as error:
-            raise UserError(f"--{name} must be {error}, not {values[name].value!r}.") from error
+            raise UserError(f"--{name} must be {error}, not {text!r}.") from error
 
     config = load_config(values.config, flags.given_settings(values))
     folder = Path(flags.required(values, "workdir")).expanduser()

@@ -31,7 +31,7 @@ def define_setting(values: flags.FlagValues, name: str) -> None:
         flags.DEFINE_string(name, parsers.as_text(field.default), field.metadata["help"], values)
 
 
-def given_settings(values: flags.FlagValues) -> dict[str, object]:
+def given_settings(values: flags.FlagValues) -> dict[str, Any]:
     """Returns the settings that stand on the command line."""
     return {
         name: values[name].value for name in SETTINGS if name in values and values[name].present
@@ -42,7 +42,7 @@ def required(values: flags.FlagValues, name: str) -> str:
     """Returns the value of a flag that must be given."""
     if not values[name].value:
         raise UserError(f"--{name} is missing. {values[name].help}")
-    return values[name].value
+    return str(values[name].value)
 
 
 def define_extensions(values: flags.FlagValues) -> None:
@@ -58,7 +58,7 @@ def import_extensions(values: flags.FlagValues) -> dict[str, Any]:
 
     bases = {"model_class": FisherDA, "criterion": TransferCriterion}
     return {
-        flag: _import_class(flag, values[flag].value, base)
+        flag: _import_class(flag, str(values[flag].value), base)
         for flag, base in bases.items()
         if values[flag].value
     }

@@ -1,4 +1,4 @@
-"""Training batches that depend on the seed and the step alone, so that a run can resume anywhere."""
+"""Training batches that depend on the seed and the step alone, so that a run resumes anywhere."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -86,8 +86,8 @@ class Batches:
         signature = {k: tf.TensorSpec((None, *v.shape[1:]), v.dtype) for k, v in sample.items()}
         dataset = tf.data.Dataset.from_generator(chunks, output_signature=signature)
         if self.cropping:
-            return dataset.unbatch().map(self._finish).prefetch(2)
-        return dataset.map(self._finish).prefetch(1).unbatch()
+            return untuned(dataset.unbatch().map(self._finish).prefetch(2))
+        return untuned(dataset.map(self._finish).prefetch(1).unbatch())
 
     def _gather(
         self, steps: range, mine: slice, pseudo_labels: np.ndarray | None
@@ -128,6 +128,13 @@ class Batches:
             batch[name] = tf.cast(batch[name], "float32")
         labels = batch.pop("labels")
         return batch, labels
+
+
+def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """Turns off tf.data's tuner. Closing an iterator can wait out its sleep, of up to a minute."""
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return dataset.with_options(options)
 
 
 def _rng(*key: int) -> np.random.Generator:

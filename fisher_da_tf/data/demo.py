@@ -16,7 +16,7 @@ def read_demo(spec: str) -> tuple[Domain, Labels | None]:
     half = slice(DEMO_DOMAINS.index(spec), None, 2)
     small = (digits.images[half] * 255 / 16).astype("uint8")
     large = [Image.fromarray(x).resize((_SIDE, _SIDE), Image.Resampling.BICUBIC) for x in small]
-    images = np.stack([image.convert("RGB") for image in large])
+    images = np.stack([np.asarray(image.convert("RGB")) for image in large])
     if spec == "demo:digits_on_photos":
         images = _blend(images)
     labels = [str(digit) for digit in digits.target[half]]

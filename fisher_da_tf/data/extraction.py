@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import tensorflow as tf
-from tqdm import tqdm
 
 from fisher_da_tf.core.views import resize
+from fisher_da_tf.data.batches import untuned
 from fisher_da_tf.data.cache import ArrayCache, content_key
 from fisher_da_tf.data.decoding import decode_image
 from fisher_da_tf.data.domain import Domain
 from fisher_da_tf.errors import UserError
+from fisher_da_tf.progress import progress_bar
 
 
 def extract(
@@ -36,7 +37,7 @@ def extract(
     cache.folder.mkdir(parents=True, exist_ok=True)
     missing = [row for row in np.unique(keys, return_index=True)[1] if cache.get(keys[row]) is None]
     if missing:
-        with tqdm(desc=f"Reading {domain.name}", total=len(missing), unit="image") as progress:
+        with progress_bar(f"Reading {domain.name}", "image", total=len(missing)) as progress:
             pending = iter(keys[missing])
             for pixels in _batches(domain.take(missing), keys[missing], size, batch_size):
                 padding = [(0, batch_size - len(pixels)), (0, 0), (0, 0), (0, 0)]
@@ -48,7 +49,7 @@ def extract(
             entry = cache.get(key)
             if entry is None:
                 raise UserError(f"{cache.folder} was emptied during the run. Run it again.")
-            file.write(entry)
+            file.write(entry.tobytes())
         file.flush()
         return np.memmap(file, cache.dtype, "r", shape=(len(keys), *cache.shape))
 
@@ -85,7 +86,7 @@ def _batches(domain: Domain, keys: np.ndarray, size: int, batch_size: int) -> It
     images = files.map(lambda file: resize(decode_image(file), size, size), tf.data.AUTOTUNE)
     done = 0
     try:
-        for batch in images.batch(batch_size).prefetch(1).as_numpy_iterator():
+        for batch in untuned(images.batch(batch_size).prefetch(1)).as_numpy_iterator():
             yield batch
             done += len(batch)
     except tf.errors.InvalidArgumentError:

@@ -123,7 +123,7 @@ def _graph(rows: np.ndarray) -> sparse.csr_array:
 
 
 def _whitening(covariance: np.ndarray, shrinkage: float) -> np.ndarray:
-    """Returns the matrix that makes `covariance`, with a share of its mean variance added, round."""
+    """Returns the matrix that whitens `covariance`, with a share of its mean variance added."""
     identity = np.eye(len(covariance))
     ridge = shrinkage * max(np.trace(covariance) / len(covariance), 0) + 1e-6
     lower = np.linalg.cholesky(covariance + ridge * identity)

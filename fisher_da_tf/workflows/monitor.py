@@ -2,13 +2,13 @@
 
 import contextlib
 import signal
-import sys
 import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import tensorflow as tf
-from tqdm import tqdm
+
+from fisher_da_tf.progress import progress_bar
 
 
 class Monitor:
@@ -36,15 +36,7 @@ class Monitor:
         """Covers a loop from `step` to at most `steps`."""
         with contextlib.ExitStack() as stack:
             self._bar = stack.enter_context(
-                tqdm(
-                    desc=self.title,
-                    total=steps,
-                    initial=step,
-                    unit="step",
-                    disable=self.title is None,
-                    mininterval=0.2 if sys.stderr.isatty() else 10,
-                    smoothing=0.05,
-                )
+                progress_bar(self.title, "step", total=steps, initial=step, smoothing=0.05)
             )
             self._writer = tf.summary.create_noop_writer()
             if self.log_dir:

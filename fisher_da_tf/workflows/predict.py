@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
-from tqdm import tqdm
 
 from fisher_da_tf.data.classes import match_classes
 from fisher_da_tf.data.domain import Domain, Labels
 from fisher_da_tf.data.extraction import load_pixels
 from fisher_da_tf.errors import UserError
+from fisher_da_tf.progress import progress_bar
 from fisher_da_tf.serving.loading import LoadedExport
 from fisher_da_tf.serving.signatures import Signatures
 from fisher_da_tf.workflows.config import Config
@@ -113,7 +113,7 @@ class Predictor:
         """Yields each readable example's row and probabilities [K], with one batch in memory."""
         size = _VECTORS_AT_ONCE if domain.is_vectors else _IMAGES_AT_ONCE
         is_empty = True
-        with tqdm(desc="Predicting", total=len(domain), unit="example", disable=None) as progress:
+        with progress_bar("Predicting", "example", total=len(domain), delay=2) as progress:
             for start in range(0, len(domain), size):
                 rows = range(start, min(start + size, len(domain)))
                 for result in self._batch(domain, list(rows)):

@@ -13,7 +13,7 @@ def write_predictions_csv(
 ) -> None:
     """Streams a row of `path,label,confidence` for each example's probabilities [K]."""
     rows = (
-        (name, class_names[row.argmax()], f"{row.max():.6f}")
+        (name, class_names[int(row.argmax())], f"{row.max():.6f}")
         for name, row in zip(ids, probabilities, strict=True)
     )
     files.write_csv(path, ("path", "label", "confidence"), rows)

@@ -102,7 +102,9 @@ def summarize(outcome: Outcome, labels: np.ndarray | None) -> RunSummary:
     estimated_accuracy = estimated(outcome.probabilities)
     centers = outcome.selected.model.fisher_centers
     source_only = outcome.source_only_probabilities
-    has_shares = trainer.pseudo_labels is not None and trainer.pseudo_labels.any()
+    soft_labels = trainer.pseudo_labels
+    if soft_labels is None or not soft_labels.any():
+        soft_labels = outcome.probabilities
     return RunSummary(
         source_name=domains.source.name,
         target_name=domains.target.name,
@@ -123,9 +125,7 @@ def summarize(outcome: Outcome, labels: np.ndarray | None) -> RunSummary:
         estimated_accuracy=estimated_accuracy,
         estimate_margin=estimate.estimate_margin(estimated_accuracy),
         source_only_estimated_accuracy=None if source_only is None else estimated(source_only),
-        class_shares=np.mean(
-            trainer.pseudo_labels if has_shares else outcome.probabilities, axis=0
-        ),
+        class_shares=soft_labels.mean(axis=0),
         target_ids=domains.target.ids,
         load_image=None if domains.target.is_vectors else partial(load_pixels, domains.target),
         target_labels=labels,

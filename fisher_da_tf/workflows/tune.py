@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from fisher_da_tf import files
 from fisher_da_tf.errors import UserError
+from fisher_da_tf.progress import progress_bar
 from fisher_da_tf.selection.validators import VALIDATORS, best_index
 from fisher_da_tf.workflows import hardware, parsers
 from fisher_da_tf.workflows.adaptation import adapt
@@ -72,7 +72,7 @@ def tune(config: Config, grid: Mapping[str, Sequence[object]], extensions: Exten
     domains, _ = read_domains(config)
     pool = InputsPool(strategy)
     steps, notes = {}, {}
-    for index, trial in enumerate(tqdm(trials, "Tuning", unit="trial")):
+    for index, trial in enumerate(progress_bar("Tuning", "trial", iterable=trials)):
         try:
             inputs = pool.get(trial, domains)
             outcome = adapt(trial, inputs, strategy, extensions=extensions, with_baseline=False)

@@ -11,8 +11,6 @@ from keras import layers
 from PIL import Image
 
 import fisher_da_tf as fda
-from fisher_da_tf.cli import process
-from fisher_da_tf.cli.main import main
 from fisher_da_tf.workflows.config import Config
 from fisher_da_tf.workflows.run_folder import RunFolder
 
@@ -41,20 +39,6 @@ def read(path):
     assert header == ["path", "label", "confidence"]
     ids, labels, confidences = zip(*rows, strict=True)
     return list(ids), list(labels), np.array(confidences, float)
-
-
-@pytest.fixture
-def run(capsys, monkeypatch):
-    """Runs a command, checks its exit status, and returns what it printed."""
-    monkeypatch.setattr(process, "start_tensorflow", lambda: None)
-
-    def run(command, status=0, **flags):
-        found = main([command, *(f"--{name}={value}" for name, value in flags.items())])
-        printed = capsys.readouterr()
-        assert found == status, printed.err
-        return printed.err if status else printed.out
-
-    return run
 
 
 @pytest.fixture(scope="module")

@@ -10,10 +10,10 @@ from typing import Any, TypeAlias
 import keras
 import numpy as np
 import tensorflow as tf
-from tqdm import tqdm
 
 from fisher_da_tf import files
 from fisher_da_tf.errors import UserError
+from fisher_da_tf.progress import progress_bar
 from fisher_da_tf.selection import sampling
 from fisher_da_tf.selection.validators import VALIDATORS
 from fisher_da_tf.workflows import hardware, results
@@ -38,7 +38,7 @@ def run_benchmark(
 ) -> list[tuple[Trial, Record]]:
     """Returns each trial's record: from `folder` if the same run was made before, else by training.
 
-    Target labels thin out the target in the `skew` study, and score finished runs. No run sees them.
+    Target labels thin out the `skew` study's targets and score finished runs. No run sees them.
     """
     strategy = hardware.get_single_process_strategy(config)
     pool = InputsPool(strategy)
@@ -51,7 +51,7 @@ def run_benchmark(
         return domains, labels
 
     records = []
-    for trial in tqdm(plan.trials(), "Benchmark", unit="run"):
+    for trial in progress_bar("Benchmark", "run", iterable=plan.trials()):
         settings = config.updated({**trial.settings, **trial.task._asdict(), "seed": trial.seed})
         settings.check()
         domains, labels = _thin_out(trial, *read(trial.task))

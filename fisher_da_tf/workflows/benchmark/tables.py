@@ -48,7 +48,7 @@ def write_tables(plan: Plan, records: Records, folder: Path) -> str:
 def _methods(records: Records, folder: Path) -> dict[str, Table]:
     tables = {"Target accuracy (the paper's in brackets)": _by_task(records)}
     means = {
-        row: {str(task): np.mean(runs) for task, runs in by_task.items()}
+        row: {str(task): float(np.mean(runs)) for task, runs in by_task.items()}
         for row, by_task in _accuracies(records).items()
     }
     pairs = {row: row.rpartition("+")[0] for row in means} | {"config": "config-fisher"}

@@ -1,0 +1,52 @@
+import subprocess
+import sys
+
+import pytest
+
+from fisher_da_tf.cli.main import COMMANDS, main
+from fisher_da_tf.workflows.config import SETTINGS
+
+
+def test_help_lists_every_setting_without_tensorflow(repository):
+    script = (
+        "import sys; from fisher_da_tf.cli.main import COMMANDS, main\n"
+        "assert main([]) == 0 and not any(main([name, '--help']) for name in COMMANDS)\n"
+        "assert 'tensorflow' not in sys.modules"
+    )
+    text = subprocess.check_output([sys.executable, "-c", script], cwd=repository, text=True)
+    assert [name for name in SETTINGS if f"--{name}=" not in text] == []
+    assert [name for name in COMMANDS if f"\n  {name} " not in text] == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({"source": ""}, "--source is missing"),
+        ({"source": "nowhere"}, "nowhere"),
+        ({"target": "empty"}, "empty"),
+        ({"fisher": "ratio"}, "--fisher must be one of trace_ratio, trace_difference, none"),
+        ({"stpes": 3}, "Did you mean: steps"),
+        ({"config": "quick"}, "--config=quick is neither a file nor one of"),
+        ({"transfer": "mmd,mcc", "transfer_weight": "1,2,3"}, "--transfer_weight has 3 values"),
+        ({"fisher": "none", "prediction": "nearest_center"}, "needs centres"),
+        ({"cpu_replicas": 2, "batch_size": 7}, "among 2 replicas. Use --batch_size=8"),
+        ({"strategy": "multi_worker"}, "TF_CONFIG"),
+        ({"backbone": "mlp"}, "The data are images"),
+        ({"backbone": "missing.keras"}, "--backbone=missing.keras could not be loaded"),
+        ({"model_class": "json:JSONDecoder"}, "must be a subclass of FisherDA"),
+        ({"criterion": "missing.py:Mine"}, "--criterion=missing.py:Mine cannot be imported"),
+    ],
+)
+def test_a_mistake_gives_one_message_and_status_2(run, tmp_path, monkeypatch, flags, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "empty").mkdir()
+    error = run("train", 2, **{"config": "demo", "workdir": "run"} | flags)
+    assert error.startswith("Error: ") and error.count("\n") == 1
+    assert message in error
+    assert not (tmp_path / "run" / "run.json").exists()
+
+
+def test_a_stray_word_and_an_unknown_command_are_named(capsys):
+    assert main(["train", "--source=my", "photos"]) == main(["fit"]) == 2
+    error = capsys.readouterr().err
+    assert "'photos' belongs to no flag" in error and "'fit' is not a command" in error
