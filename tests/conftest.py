@@ -71,5 +71,5 @@ def start(repository):
 
     yield start
     for child in started:
-        child.kill()
-        child.communicate()
+        with child:
+            child.kill()

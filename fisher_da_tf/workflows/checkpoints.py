@@ -10,6 +10,7 @@ import numpy as np
 from fisher_da_tf import files
 
 _KEPT = 2
+_PATTERN = f"step-{'[0-9]' * 9}.npz"
 
 logger = logging.getLogger(__name__)
 
@@ -38,5 +39,11 @@ def load_checkpoint(folder: Path) -> dict[str, np.ndarray] | None:
     return None
 
 
+def newest_step(folder: Path) -> int:
+    """Returns the highest step of the checkpoints in the subfolders of `folder`, or 0."""
+    paths = folder.glob(f"*/{_PATTERN}")
+    return max((int(path.stem.removeprefix("step-")) for path in paths), default=0)
+
+
 def _paths(folder: Path) -> list[Path]:
-    return sorted(folder.glob("step-*.npz"))
+    return sorted(folder.glob(_PATTERN))

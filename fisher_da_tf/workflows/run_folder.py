@@ -10,7 +10,7 @@ import filelock
 
 from fisher_da_tf import files
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.workflows import parsers
+from fisher_da_tf.workflows import checkpoints, parsers
 from fisher_da_tf.workflows.config import SETTINGS, Config
 from fisher_da_tf.workflows.config_files import save_config
 
@@ -81,6 +81,11 @@ class RunFolder:
             raise UserError(
                 f"{self.path} holds another run: {'; '.join(differences)}. Use another --workdir, "
                 f"or go on with that run by --config={self.config}."
+            )
+        if (step := checkpoints.newest_step(self.checkpoints)) > config.steps:
+            raise UserError(
+                f"{self.path} is already at step {step}, past --steps={config.steps}. "
+                "Raise --steps, or use another --workdir."
             )
 
     def claim(

@@ -97,11 +97,6 @@ class Trainer:
         config = self.config
         if folder and (arrays := checkpoints.load_checkpoint(folder)):
             self._restore(arrays)
-        if self.step > config.steps:
-            raise UserError(
-                f"This run is already at step {self.step}, past --steps={config.steps}. "
-                "Raise --steps, or use another --workdir."
-            )
         with monitor.watching(self.step, config.steps):
             while not self._is_finished():
                 stop = (self.step // config.checkpoint_every + 1) * config.checkpoint_every
@@ -211,14 +206,14 @@ class Trainer:
 
 
 def _check_losses(losses: Mapping[str, float], step: int) -> None:
-    wild = [name for name, value in losses.items() if not abs(value) < _RUNAWAY]
-    if not wild:
+    sizes = {name: math.inf if math.isnan(value) else abs(value) for name, value in losses.items()}
+    # One term drags the others along. If all overflow at once, the first, `task`, is named.
+    name = max(sizes, key=sizes.__getitem__)
+    if sizes[name] < _RUNAWAY:
         return
-    # The task loss is the last to feel another term, so then the weights themselves blew up.
-    name = "task" if "task" in wild else wild[0]
     advice = {
         "task": "--learning_rate",
-        "fisher": "--fisher_weight or --between_weight",
+        "fisher": "--fisher_weight, --between_weight or --learning_rate",
         "entropy": "--entropy_weight",
         "pseudo_label": "--pseudo_label_weight",
     }.get(name, "its weight (--transfer_weight) or --learning_rate")

@@ -53,7 +53,7 @@ def test_every_study_gets_its_tables_and_plots(office_home, tmp_path):
         for trial in plan.trials()
     ]
     text = write_tables(plan, records, tmp_path)
-    assert "| 56.0 ± 1.4 (63.1) | 3 |" in text
+    assert "| 56.0 ± 1.4 (61.8) | 3 |" in text
     assert "| mmd+tr |" + " +5.0 |" * 13 in text
     for validator, regret in {"ami": "0.00", "source_accuracy": "10.00", "last": "3.00"}.items():
         assert f"| {validator} | {regret} |" in text

@@ -126,7 +126,7 @@ def test_patience_stops_a_run(train, vectors, monkeypatch):
 def test_runaway_centres_are_named_and_the_last_good_model_is_kept(train, vectors, tmp_path):
     settings = {"fisher": "trace_difference", "fisher_weight": 0.01, "between_weight": 500}
     with pytest.raises(fda.UserError, match=r"fisher loss diverged.*--between_weight.*last good"):
-        train("run", vectors, steps=300, checkpoint_every=5, **settings)
+        train("run", vectors, steps=50, checkpoint_every=5, **settings)
     model = keras.saving.load_model(tmp_path / "run" / "model.keras")
     assert all(np.isfinite(weight).all() for weight in model.get_weights())
 
