@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench
 
 demo: $(INSTALLED)
 	$(BIN)/python train.py --config=demo --workdir=runs/demo
@@ -15,6 +15,15 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# For example: make bench OFFICE31=path/to/office31 BENCH="--cases head help"
+bench: $(INSTALLED) .venv-bench/installed
+	$(BIN)/python -m benchmarks $(BENCH)
+
+.venv-bench/installed: benchmarks/requirements.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install --quiet --requirement $<
+	touch $@
 
 $(INSTALLED): requirements.txt
 	$(PYTHON) -m venv .venv

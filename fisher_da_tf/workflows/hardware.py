@@ -1,6 +1,9 @@
 """Choosing the devices and the precision."""
 
+import contextlib
+import functools
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import tensorflow as tf
@@ -28,9 +31,9 @@ def get_strategy(config: Config) -> tf.distribute.Strategy:
         cpus = tf.config.list_logical_devices("CPU")[: config.cpu_replicas]
         if len(cpus) < config.cpu_replicas:
             raise UserError("--cpu_replicas only works before TensorFlow has run anything.")
-        strategy = tf.distribute.MirroredStrategy(cpus)
+        strategy = mirrored(*(cpu.name for cpu in cpus))
     elif config.strategy == "mirrored" or len(gpus) > 1:
-        strategy = tf.distribute.MirroredStrategy()
+        strategy = mirrored()
     else:
         strategy = tf.distribute.get_strategy()
     count = strategy.num_replicas_in_sync
@@ -49,6 +52,16 @@ def get_single_process_strategy(config: Config) -> tf.distribute.Strategy:
     return get_strategy(config)
 
 
+@functools.cache
+def mirrored(*devices: str) -> tf.distribute.Strategy:
+    """Returns the process's one strategy for `devices`, or for all GPUs.
+
+    A second would number its collective ops from the start again, and collide with the first.
+    """
+    return tf.distribute.MirroredStrategy(devices or None)
+
+
+@functools.cache
 def _multi_worker() -> tf.distribute.Strategy:
     if not os.environ.get("TF_CONFIG"):
         raise UserError("--strategy=multi_worker needs the cluster in the variable TF_CONFIG.")
@@ -72,7 +85,22 @@ def worker_place(strategy: tf.distribute.Strategy) -> tuple[int, int]:
 def wait_for_workers(strategy: tf.distribute.Strategy) -> None:
     """Returns once every process has got here."""
     if worker_place(strategy)[1] > 1:
-        strategy.reduce("SUM", strategy.run(lambda: tf.constant(1.0)), axis=None).numpy()
+        count = tf.function(lambda: strategy.reduce("SUM", strategy.run(tf.ones, ((),)), None))
+        count().numpy()
+
+
+@contextlib.contextmanager
+def watching_workers(strategy: tf.distribute.Strategy) -> Iterator[None]:
+    """Turns the loss of another process into a message."""
+    try:
+        yield
+    except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
+        if worker_place(strategy)[1] == 1:
+            raise
+        raise UserError(
+            "Another worker has stopped or cannot be reached. Start all workers again with the "
+            "same command, and the run goes on from its last checkpoint."
+        ) from error
 
 
 def resolve_precision(precision: str) -> str:

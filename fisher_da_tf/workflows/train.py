@@ -51,7 +51,8 @@ def train(
     settled = with_full_paths(settled)
     identity = settled, domains.fingerprint(), extensions.names
     folder = RunFolder(settled.workdir)
-    with folder.locked() if is_chief else contextlib.nullcontext():
+    lock = folder.locked() if is_chief else contextlib.nullcontext()
+    with lock, hardware.watching_workers(strategy):
         folder.check(*identity)
         cut = load_cut(settled, domains, strategy)
         clock.lap("loading")

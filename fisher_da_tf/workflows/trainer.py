@@ -19,11 +19,11 @@ from fisher_da_tf.workflows.history import History, group
 from fisher_da_tf.workflows.inputs import Inputs
 from fisher_da_tf.workflows.monitor import Monitor
 from fisher_da_tf.workflows.observer import Observer
+from fisher_da_tf.workflows.stepping import Stepper
 
 # Validators and pseudo-labels look at no more examples at once than this.
 SAMPLE_SIZE = 5000
 _RUNAWAY = 1e12
-_STEPS_PER_CALL = 50
 
 
 class DivergedError(UserError):
@@ -74,23 +74,20 @@ class Trainer:
             inputs.target if self.uses_target else None,
             *(config.batch_size, config.seed, inputs.cropping),
         )
+        is_quick = inputs.cut.is_frozen or inputs.cut.backbone.size is None
+        self.stepper = Stepper(self.model, self.batches, is_quick)
 
     def _compile(self, extensions: models.Extensions) -> None:
         config, cut = self.config, self.inputs.cut
-        # A step on cached features is so short that calls from Python would dominate it.
-        is_quick = cut.is_frozen or cut.backbone.size is None
-        is_quick &= self.strategy is tf.distribute.get_strategy()
         with self.strategy.scope():
             self.model = models.build_model(
                 config, cut.suffix(config.batch_norm), self.inputs.domains.class_names, extensions
             )
             self.model.compile(
                 models.build_optimizer(config, "float32" if cut.is_frozen else cut.precision),
-                steps_per_execution=_STEPS_PER_CALL if is_quick else 1,
                 jit_compile=False,
             )
             self.model.optimizer.build(self.model.trainable_variables)
-            self.model.make_train_function()
 
     def run(self, monitor: Monitor, folder: Path | None = None) -> None:
         """Trains to the end, resuming from the checkpoints in `folder` and writing new ones."""
@@ -120,19 +117,12 @@ class Trainer:
     def _train(self, steps: range, monitor: Monitor) -> dict[str, float]:
         """Takes `steps`, or fewer if interrupted, and returns the mean of each loss term."""
         labels = self.pseudo_labels if self.config.pseudo_label_weight else None
-        dataset = self.strategy.distribute_datasets_from_function(
-            lambda context: self.batches.dataset(steps, labels, context)
-        )
-        iterator = iter(dataset)
-        self.model.reset_metrics()
-        losses: dict[str, float] = {}
-        while self.step < steps.stop and not monitor.interrupted:
-            with self.strategy.scope():
-                self.model.train_function(iterator)
-            self.step = min(self.step + self.model.steps_per_execution, steps.stop)
-            losses = {name: float(mean) for name, mean in self.model.loss_terms.result().items()}
+        for step, losses in self.stepper.take(steps, labels):
+            self.step = step
             _check_losses(losses, self.step)
             monitor.advance(self.step, losses)
+            if monitor.interrupted:
+                break
         return losses
 
     def _label_target(self) -> None:

@@ -7,6 +7,7 @@ from keras import layers, ops
 import fisher_da_tf as fda
 from fisher_da_tf.core import replicas
 from fisher_da_tf.core.criteria import CRITERIA
+from fisher_da_tf.workflows.hardware import mirrored
 
 
 class Norm(fda.FisherDA):
@@ -31,7 +32,7 @@ class Probe(fda.FisherDA):
 
 @pytest.fixture(scope="module")
 def strategy():
-    return tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+    return mirrored(*(cpu.name for cpu in tf.config.list_logical_devices("CPU")))
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from fisher_da_tf.workflows import hardware
 
 @pytest.fixture(scope="module")
 def settings(photos):
-    return photos | {"transfer": "coral,mcc", "precision": "float32", "steps": 60}
+    return photos | {"transfer": "coral,mcc", "precision": "float32", "steps": 40}
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +68,7 @@ def test_two_workers_match_one_after_one_is_killed(start, settings, alone, tmp_p
     assert (chief.returncode, worker.returncode) == (0, 0), printed
     assert "Selected" in printed[0] and "Selected" not in printed[1]
     results = json.loads((tmp_path / "run" / "results.json").read_text())
-    assert results["replicas"] == 2 and 0 < results["resumed_from_step"] < 60
+    assert results["replicas"] == 2 and 0 < results["resumed_from_step"] < 40
     assert_same_weights(tmp_path / "run", alone)
 
 

@@ -1,0 +1,1 @@
+"""Speed and memory beside our peers. `make bench` runs them all."""

@@ -1,0 +1,70 @@
+"""Prints a Markdown table of the chosen cases. The sides' own messages go to standard error."""
+
+import argparse
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from benchmarks import commands, comparison, workload
+
+
+def _steps(statistics: str, rounds: int) -> Iterator[str]:
+    peers = {
+        "stock Keras": f"stock.step {statistics}",
+        "PyTorch": f"pytorch.step {statistics} eager",
+        "PyTorch, compiled": f"pytorch.step {statistics} compiled",
+        "a matrix product": "pytorch.peak",
+    }
+    case = f"Step, {statistics} statistics"
+    return comparison.compare(case, f"ours.step {statistics}", peers, rounds)
+
+
+def _features(backbone: str, rounds: int) -> Iterator[str]:
+    peers = {
+        "stock KerasHub": f"stock.features {backbone}",
+        "PyTorch": f"pytorch.features {backbone} eager",
+        "PyTorch, compiled": f"pytorch.features {backbone} compiled",
+    }
+    return comparison.compare(f"Features, `{backbone}`", f"ours.features {backbone}", peers, rounds)
+
+
+def _head(rounds: int) -> Iterator[str]:
+    case = f"{workload.HEAD_STEPS} steps on features"
+    return comparison.compare(case, "ours.head", {"`adapt`": "adapt_library.head"}, rounds)
+
+
+def _export(batch: int, rounds: int) -> Iterator[str]:
+    peers = {"stock Keras": f"stock.export {batch}"}
+    return comparison.compare(f"Export, batch {batch}", f"ours.export {batch}", peers, rounds)
+
+
+CASES: dict[str, Callable[[int], Iterator[str]]] = {
+    **{f"step_{name}": partial(_steps, name) for name in ("batch", "frozen")},
+    **{name: partial(_features, name) for name in ("resnet50", "dinov2_small")},
+    "head": _head,
+    **{f"export_{batch}": partial(_export, batch) for batch in (1, 32)},
+    "help": commands.start_up,
+    "runs": commands.whole_runs,
+    "scale": commands.scale,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    if "OFFICE31" not in os.environ or not (workload.office31() / "amazon").is_dir():
+        parser.error("Set OFFICE31 to the folder that holds amazon, dslr and webcam.")
+    print(comparison.HEADER, flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", f"{folder}/torch")
+        tempfile.tempdir = os.environ["TMPDIR"] = folder  # Every side's files go with it.
+        for case in arguments.cases:
+            for line in CASES[case](arguments.rounds):
+                print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()
