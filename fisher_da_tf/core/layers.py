@@ -147,10 +147,5 @@ class RunningMean(keras.layers.Layer):
 def _add_state(layer: keras.layers.Layer, name: str, shape: Shape, dtype: str) -> keras.Variable:
     """Adds a weight that each replica updates its own copy of, with the same value."""
     return layer.add_weight(
-        shape=shape,
-        dtype=dtype,
-        initializer="zeros",
-        trainable=False,
-        aggregation="none",  # "only_first_replica" fails on several workers.
-        name=name,
+        shape, "zeros", dtype=dtype, trainable=False, aggregation="none", name=name
     )

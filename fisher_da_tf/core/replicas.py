@@ -27,7 +27,8 @@ def gather(rows: Tensor) -> Tensor:
     """Joins the rows of all replicas. Gradients flow back to each."""
     if count() == 1:
         return rows
-    gathered = tf.distribute.get_replica_context().all_gather(rows, axis=0)
+    # A worker refuses to gather a tensor that is on no device yet, such as an input.
+    gathered = tf.distribute.get_replica_context().all_gather(tf.identity(rows), axis=0)
     return tf.ensure_shape(gathered, (None, *rows.shape[1:]))
 
 
