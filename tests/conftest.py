@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pytest
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ["NO_GCE_CHECK"] = "true"
-
-import tensorflow as tf
-
 from fisher_da_tf.cli import process
 from fisher_da_tf.cli.main import main
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ["NO_GCE_CHECK"] = "true"
+process.choose_kernels()  # As the commands do, whose results tests compare with their own.
+
+import tensorflow as tf  # noqa: E402
 
 tf.config.set_visible_devices([], "GPU")
 tf.config.set_logical_device_configuration(

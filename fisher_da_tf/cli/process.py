@@ -13,6 +13,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 def start_tensorflow() -> None:
     """Imports TensorFlow without its start-up notices, and sends our warnings to the console."""
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+    choose_kernels()
     keep_freed_memory()
     if "TF_CPP_MIN_LOG_LEVEL" not in os.environ:
         os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
@@ -23,6 +24,12 @@ def start_tensorflow() -> None:
     logger = logging.getLogger("fisher_da_tf")
     logger.handlers, logger.propagate = [handler], False
     logger.setLevel(logging.WARNING)
+
+
+def choose_kernels() -> None:
+    """Turns oneDNN on for all x86 CPUs. TensorFlow does so only for those with AVX-512."""
+    if platform.machine().lower() in ("x86_64", "amd64"):
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 
 def keep_freed_memory() -> None:

@@ -90,11 +90,15 @@ class PaperSGD(keras.optimizers.Optimizer):
     def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
         index = self._get_variable_index(variable)
         gradient = ops.cast(tf.convert_to_tensor(gradient), variable.dtype)
-        gradient += self.l2 * variable
-        velocity = self.momentum * self.velocities[index] + gradient
-        self.assign(self.velocities[index], velocity)
-        rate = ops.cast(learning_rate, variable.dtype) * self._multipliers[index]
-        self.assign_sub(variable, rate * (gradient + self.momentum * velocity))
+        # One kernel, in place. As separate ops, the update takes longer than a head's gradients.
+        tf.raw_ops.ResourceApplyMomentum(
+            var=variable.handle,
+            accum=self.velocities[index].handle,
+            lr=ops.cast(learning_rate, variable.dtype) * self._multipliers[index],
+            grad=gradient + variable * self.l2,
+            momentum=ops.cast(self.momentum, variable.dtype),
+            use_nesterov=True,
+        )
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {
