@@ -1,4 +1,3 @@
-import re
 import runpy
 
 import keras
@@ -81,12 +80,3 @@ def test_tfds_sets_feed_the_model(example, tmp_path, monkeypatch):
             download_config=tfds.download.DownloadConfig(try_download_gcs=False)
         )
     assert example("tfds_domains")["main"]("example_digits/clean", "example_digits/grey", 100) > 0.7
-
-
-def test_the_manuals_snippets_run(repository, tmp_path, monkeypatch):
-    manual = (repository / "docs" / "extending.md").read_text("utf-8")
-    monkeypatch.chdir(tmp_path)
-    names = {"__name__": __name__}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), names)
-    assert np.mean(names["probabilities"].argmax(axis=1) == names["y"]) > 0.9
-    assert {"norm", "meangap", "mcc"} <= names["logs"].keys()

@@ -1,7 +1,9 @@
 """Streaming a domain's images through a function, once per image."""
 
+import collections
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import tensorflow as tf
@@ -36,14 +38,19 @@ def extract(
     """
     cache.folder.mkdir(parents=True, exist_ok=True)
     missing = [row for row in np.unique(keys, return_index=True)[1] if cache.get(keys[row]) is None]
+
+    def encode(pixels: np.ndarray) -> np.ndarray:
+        padding = [(0, batch_size - len(pixels)), (0, 0), (0, 0), (0, 0)]
+        return np.asarray(function(np.pad(pixels, padding)))[: len(pixels)]
+
     if missing:
         with progress_bar(f"Reading {domain.name}", "image", total=len(missing)) as progress:
             pending = iter(keys[missing])
-            for pixels in _batches(domain.take(missing), keys[missing], size, batch_size):
-                padding = [(0, batch_size - len(pixels)), (0, 0), (0, 0), (0, 0)]
-                for output in np.asarray(function(np.pad(pixels, padding)))[: len(pixels)]:
+            batches = _batches(domain.take(missing), keys[missing], size, batch_size)
+            for outputs in _two_at_a_time(encode, batches):
+                for output in outputs:
                     cache.put(next(pending), output)
-                progress.update(len(pixels))
+                progress.update(len(outputs))
     with tempfile.TemporaryFile(dir=cache.folder) as file:
         for key in keys:
             entry = cache.get(key)
@@ -63,6 +70,19 @@ def load_pixels(domain: Domain, row: int) -> np.ndarray:
         return decode_image(tf.constant(domain.paths[row].read_bytes())).numpy()
     except tf.errors.InvalidArgumentError as error:
         raise UserError(f"{domain.ids[row]} cannot be decoded. Mend or remove it.") from error
+
+
+def _two_at_a_time(
+    function: Callable[[np.ndarray], np.ndarray], batches: Iterable[np.ndarray]
+) -> Iterator[np.ndarray]:
+    """Maps in order. One batch leaves cores idle between its ops, and a second fills the gaps."""
+    with ThreadPoolExecutor(2) as pool:
+        running: collections.deque[Future[np.ndarray]] = collections.deque()
+        for batch in batches:
+            running.append(pool.submit(function, batch))
+            if len(running) > 2:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)
 
 
 def _batches(domain: Domain, keys: np.ndarray, size: int, batch_size: int) -> Iterator[np.ndarray]:

@@ -134,8 +134,8 @@ class EnsV(Validator):
 
 
 VALIDATORS: dict[str, Validator] = {
-    "ami": AMI(),
     "information": Information(),
+    "ami": AMI(),
     "ensv": EnsV(),
     "iwcv": IWCV(),
     "source_accuracy": SourceAccuracy(),

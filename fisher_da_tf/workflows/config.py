@@ -10,7 +10,7 @@ from fisher_da_tf.workflows import parsers
 from fisher_da_tf.workflows.parsers import boolean, choice, number, optional, several, whole
 
 TRANSFERS = ("adversarial", "mmd", "coral", "dan", "jan", "mada", "cdan", "mcc", "none")
-VALIDATORS = ("ami", "information", "ensv", "iwcv", "source_accuracy", "last")
+VALIDATORS = ("information", "ami", "ensv", "iwcv", "source_accuracy", "last")
 
 
 def _setting(default: Any, parser: parsers.Parser, help_text: str) -> Any:
@@ -109,7 +109,7 @@ class Config:
     seed: int = _setting(0, whole(0, 2**31 - 1), "Fixes initial weights and data order.")
     checkpoint_every: int = _setting(100, whole(1), "Steps between checkpoints.")
     validator: str = _setting(
-        "ami",
+        "information",
         choice(*VALIDATORS),
         f"What selects the checkpoint, without target labels: {', '.join(VALIDATORS)}.",
     )

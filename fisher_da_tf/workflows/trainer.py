@@ -66,7 +66,7 @@ class Trainer:
             held_out = sampling.hold_out(domains.source_keys, domains.source_labels, config.seed)
             if not held_out.any():
                 raise UserError(
-                    "No source class has a second example to hold out. Use --validator=ami."
+                    "No source class has a second example to hold out. Use another --validator."
                 )
         self.held_out_rows = np.flatnonzero(held_out)[:SAMPLE_SIZE]
         self.batches = Batches(
