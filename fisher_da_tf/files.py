@@ -1,7 +1,8 @@
-"""Writing files whole or not at all, and tables whose text stays text."""
+"""Files that are written whole or not at all, and tables whose text stays text."""
 
 import contextlib
 import csv
+import hashlib
 import os
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -26,6 +27,12 @@ def atomic_path(path: Path, durable: bool = True) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def digest(path: Path) -> str:
+    """Returns the SHA-256 of a file's content."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,6 +1,5 @@
 """From a name, a handle or a file to a `Backbone`."""
 
-import hashlib
 import re
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from fisher_da_tf import files
 from fisher_da_tf.backbones import scratch
 from fisher_da_tf.backbones.backbone import Backbone
 from fisher_da_tf.core.pooling import ClassToken, CubicMeanPooling
@@ -56,8 +56,7 @@ def _from_file(path: Path, pooling: str, source_vectors: np.ndarray | None) -> B
         raise UserError(
             f"--backbone={path} could not be loaded as a built Keras model: {_gist(error)}"
         ) from error
-    with path.open("rb") as file:
-        identity = hashlib.file_digest(file, "sha256").hexdigest()
+    identity = files.digest(path)
     stages = [model, *_pooling(len(output_shape), pooling)]
     if source_vectors is not None and shape == source_vectors.shape[1:]:
         return Backbone(identity, stages, shape)

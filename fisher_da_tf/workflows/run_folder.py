@@ -125,4 +125,8 @@ def write_json(path: Path, value: Mapping[str, object]) -> None:
 def run_identity(config: Config, code: Mapping[str, str]) -> dict[str, str]:
     """Returns the settings and classes that a run cannot change once it has begun."""
     names = [name for name in SETTINGS if name not in _FREE_SETTINGS]
-    return {name: parsers.as_text(getattr(config, name)) for name in names} | dict(code)
+    identity = {name: parsers.as_text(getattr(config, name)) for name in names}
+    # Like the data, a backbone's file may move, but not change.
+    if (backbone := Path(config.backbone)).suffix == ".keras" and backbone.is_file():
+        identity["backbone"] = f"a file with SHA-256 {files.digest(backbone)[:16]}"
+    return identity | dict(code)

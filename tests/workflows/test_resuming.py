@@ -78,6 +78,8 @@ def test_a_folder_that_is_taken_is_refused_and_left_as_it_is(run, photos, unbrok
     before, same = contents(unbroken), photos | STATEFUL | {"workdir": unbroken}
     error = run("train", 2, **same | {"seed": 3, "fisher": "none", "target": photos["source"]})
     assert "--fisher was trace_ratio, not none; --seed was 0, not 3; --source or --target" in error
+    (tmp_path / "net.keras").write_bytes(photos["backbone"].read_bytes() + b" ")
+    assert "--backbone was a file" in run("train", 2, **same | {"backbone": tmp_path / "net.keras"})
     with RunFolder(unbroken).locked():
         assert "in use by another run" in run("train", 2, **same)
     assert "already at step 30" in run("train", 2, **same | {"steps": 5})
