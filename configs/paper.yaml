@@ -13,7 +13,7 @@ entropy_weight: 0.1
 transfer: adversarial
 transfer_weight: 1
 pseudo_label_weight: 0
-class_shares: equal
+class_shares: source
 steps: 12004
 batch_size: 36
 learning_rate: 1e-3

@@ -4,11 +4,13 @@ import contextlib
 import csv
 import hashlib
 import os
+import re
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 PARTIAL_PREFIX = ".partial-"
+_FORMULA = re.compile(r"(?!-[0-9]+(\.[0-9]+)?\Z)[-=+@\t\r]")  # A negative number is none.
 
 
 @contextlib.contextmanager
@@ -56,6 +58,6 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 
 
 def _inert(cell: object) -> object:
-    if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")):
+    if isinstance(cell, str) and _FORMULA.match(cell):
         return f"'{cell}"
     return cell

@@ -1,5 +1,6 @@
 """From a name, a handle or a file to a `Backbone`."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,7 @@ def load_backbone(
         source_vectors: [N, D], if the data are vectors. `mlp` standardises by them.
     """
     if name.endswith(".keras"):
-        return _from_file(Path(name), pooling, source_vectors)
+        return _from_file(Path(name).expanduser(), pooling, source_vectors)
     if source_vectors is not None:
         if name != "mlp":
             raise UserError(f"The data are vectors, but {name} takes images. Use --backbone=mlp.")
@@ -45,7 +46,7 @@ def load_backbone(
         raise UserError("The data are images, but mlp takes vectors. Use --backbone=resnet50.")
     if name == "small_cnn":
         return scratch.small_cnn()
-    return _from_hub(HANDLES.get(name, name), pooling)
+    return _from_hub(HANDLES.get(name) or os.path.expanduser(name), pooling)  # noqa: PTH111
 
 
 def _from_file(path: Path, pooling: str, source_vectors: np.ndarray | None) -> Backbone:
@@ -56,6 +57,10 @@ def _from_file(path: Path, pooling: str, source_vectors: np.ndarray | None) -> B
         raise UserError(
             f"--backbone={path} could not be loaded as a built Keras model: {_gist(error)}"
         ) from error
+    if (len(model.inputs), len(model.outputs)) != (1, 1):
+        raise UserError(f"--backbone={path} must have one input and one output.")
+    for layer in model._flatten_layers():
+        layer.trainable = True  # However it was saved, the caller decides what is frozen.
     identity = files.digest(path)
     stages = [model, *_pooling(len(output_shape), pooling)]
     if source_vectors is not None and shape == source_vectors.shape[1:]:

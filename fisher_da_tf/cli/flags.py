@@ -67,7 +67,7 @@ def import_extensions(values: flags.FlagValues) -> dict[str, Any]:
 def _import_class(flag: str, spec: str, base: type) -> type:
     place, _, name = spec.rpartition(":")
     is_file = place.endswith(".py")
-    sys.path.append(str(Path(place).parent.resolve() if is_file else Path.cwd()))
+    sys.path.append(str(Path(place).expanduser().parent.resolve() if is_file else Path.cwd()))
     try:
         found = getattr(importlib.import_module(Path(place).stem if is_file else place), name)
     except (ImportError, AttributeError, ValueError) as error:

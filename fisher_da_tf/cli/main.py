@@ -31,7 +31,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"Error: {place}{error.strerror or error}.", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print("Stopped. The same command goes on from here.", file=sys.stderr)
+        advice = " The same command goes on from here." if name in ("train", "benchmark") else ""
+        print(f"Stopped.{advice}", file=sys.stderr)
         return 130
     return 0
 

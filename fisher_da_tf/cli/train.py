@@ -33,6 +33,9 @@ def _summary(results: dict[str, Any]) -> str:
         f"{verdict['headline']} Estimated target accuracy: {low:.0%} to {high:.0%}.",
         *(f"Warning: {warning}" for warning in verdict["warnings"]),
     ]
+    if step := results["resumed_from_step"]:
+        more = "went on from there" if step < results["steps"] else "had no more steps to take"
+        lines.insert(0, f"\nThe run's folder held step {step}, and training {more}.")
     columns = {
         "source only": "source_only_accuracy",
         "adapted (last step)": "target_accuracy_last",

@@ -21,9 +21,9 @@ def run(values: absl_flags.FlagValues) -> None:
     config.check()
     process.start_tensorflow()
     from fisher_da_tf.workflows.models import Extensions
-    from fisher_da_tf.workflows.tune import paper_grid, read_grid, tune
+    from fisher_da_tf.workflows.tune import read_grid, tune
 
-    grid = read_grid(Path(values.grid)) if values.grid else paper_grid(config)
+    grid = read_grid(Path(values.grid).expanduser()) if values.grid else None
     winner = tune(config, grid, Extensions(**flags.import_extensions(values)))
     print(f"The trials are in {winner.with_name('trials.csv')}. To train the winner:")
     print(f"  fisher-da train {shlex.quote(f'--config={winner}')} --workdir=NEW_FOLDER")

@@ -40,6 +40,7 @@ class FisherDA(keras.Model):
         entropy_weight: λ₁.
         transfer_weight: λ₂ of the criteria given by name: one number for all, or one each.
         pseudo_label_weight: The weight of the cross-entropy with the target's pseudo-labels.
+            `train` draws them. For `fit`, add yours [B, K] to the inputs as `"pseudo_labels"`.
         task_loss: `"cross_entropy"` or `"hinge"`.
         prediction: `"linear"` or `"nearest_center"`.
         bottleneck: P, the width of the features.

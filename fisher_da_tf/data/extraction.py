@@ -13,6 +13,7 @@ from fisher_da_tf.data.batches import untuned
 from fisher_da_tf.data.cache import ArrayCache, content_key
 from fisher_da_tf.data.decoding import decode_image
 from fisher_da_tf.data.domain import Domain
+from fisher_da_tf.data.image_files import refuse_undecodable
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.progress import progress_bar
 
@@ -66,10 +67,7 @@ def load_pixels(domain: Domain, row: int) -> np.ndarray:
     if domain.paths is None:
         assert domain.array is not None
         return domain.array[row]
-    try:
-        return decode_image(tf.constant(domain.paths[row].read_bytes())).numpy()
-    except tf.errors.InvalidArgumentError as error:
-        raise UserError(f"{domain.ids[row]} cannot be decoded. Mend or remove it.") from error
+    return decode_image(tf.constant(domain.paths[row].read_bytes())).numpy()
 
 
 def _two_at_a_time(
@@ -110,8 +108,7 @@ def _batches(domain: Domain, keys: np.ndarray, size: int, batch_size: int) -> It
             yield batch
             done += len(batch)
     except tf.errors.InvalidArgumentError:
-        for row in range(done, len(domain)):
-            load_pixels(domain, row)  # Names the file at fault.
+        refuse_undecodable(domain.paths[done:])
         raise
     if changed:
         raise UserError(f"{changed[0]} changed while it was being read. Run the command again.")

@@ -1,4 +1,4 @@
-"""Checking, from their first and last bytes, that `decoding.py` can decode image files."""
+"""Checking that `decoding.py` can decode image files."""
 
 import collections
 import logging
@@ -8,8 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+import tensorflow as tf
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
+from fisher_da_tf.data.decoding import decode_image
 from fisher_da_tf.data.domain import Domain
 from fisher_da_tf.errors import UserError
 
@@ -23,6 +25,7 @@ IMAGE_SUFFIXES = (
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP")
 _END_MARKERS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
 _TOO_LARGE = f"more than the limit of {MAX_PIXELS:,} pixels; scale it down"
+_ADVICE = "Mend or remove them, or pass --skip_unreadable."
 _TRUNCATED = "cut short; copy or download it again"
 
 logger = logging.getLogger(__name__)
@@ -64,13 +67,18 @@ def is_image(path: Path) -> bool:
 def keep_readable(
     name: str, entries: Sequence[ImageEntry], skip_unreadable: bool
 ) -> list[ImageEntry]:
-    """Returns the entries that can be decoded. The rest are all listed in one error or warning."""
+    """Returns the entries that can be decoded. The rest are all listed in one error or warning.
+
+    To be quick it reads only each file's start and end, unless it is to skip every bad file.
+    """
     readable, problems = [], []
     caveats = collections.defaultdict(list)
     with warnings.catch_warnings(action="ignore"):
         for entry in entries:
             try:
                 caveat = _check(entry.path)
+                if skip_unreadable and not _decodes(entry.path):
+                    raise ValueError("damaged inside")
             except Exception as error:  # Pillow's parsers raise many kinds on damaged files.
                 problems.append(f"\n  {entry.place}: {_reason(error)}")
                 continue
@@ -83,11 +91,25 @@ def keep_readable(
         if not readable:
             raise UserError(report)
         if not skip_unreadable:
-            raise UserError(f"{report}\nMend or remove them, or pass --skip_unreadable.")
+            raise UserError(f"{report}\n{_ADVICE}")
         logger.warning(f"{report}\nThey are skipped.")
     for caveat, paths in caveats.items():
         logger.warning(f"In {len(paths)} of the images in {name}, such as {paths[0]}, {caveat}.")
     return readable
+
+
+def refuse_undecodable(paths: Sequence[Path]) -> None:
+    """Lists, in one error, the files whose damage shows only when they are decoded."""
+    if damaged := [f"\n  {path} cannot be decoded" for path in paths if not _decodes(path)]:
+        raise UserError(f"Some images are damaged inside:{''.join(damaged)}\n{_ADVICE}")
+
+
+def _decodes(path: Path) -> bool:
+    try:
+        decode_image(tf.constant(path.read_bytes()))
+    except tf.errors.InvalidArgumentError:
+        return False
+    return True
 
 
 def _open(path: Path) -> BinaryIO:

@@ -27,7 +27,6 @@ def read_domain(
     label_column: str = "label",
     columns: Sequence[str] | None = None,
     skip_unreadable: bool = False,
-    scratch_dir: Path | None = None,
 ) -> tuple[Domain, Labels | None]:
     """Reads a domain, and splits off its labels if it has any.
 
@@ -37,8 +36,6 @@ def read_domain(
         label_column: The column of a CSV, or the feature of a TFDS set, that holds the labels.
         columns: The source's column names, to which a CSV of numbers is matched.
         skip_unreadable: Whether to leave out unreadable images with a warning, not an error.
-        scratch_dir: Where a TFDS set's images are written if they vary in size. By default, a
-            temporary folder that lasts as long as the process.
 
     Raises:
         UserError: If the domain cannot be read, with the file, the line and the fix.
@@ -48,7 +45,7 @@ def read_domain(
         if spec.startswith("tfds:") or _is_prepared_tfds(path):
             from fisher_da_tf.data.tfds import read_tfds
 
-            return read_tfds(spec, label_column, columns, skip_unreadable, scratch_dir)
+            return read_tfds(spec, label_column, columns, skip_unreadable)
         if not spec or not path.exists():
             raise UserError(f"{spec or 'An empty path'} does not exist. Give {_ACCEPTED}.")
         if path.is_dir():

@@ -29,11 +29,7 @@ _NAME_AND_SPLIT = re.compile(r"(.*?)(?::([A-Za-z_][^/\\]*))?", re.DOTALL)
 
 
 def read_tfds(
-    spec: str,
-    label_column: str,
-    columns: Sequence[str] | None,
-    skip_unreadable: bool,
-    scratch_dir: Path | None,
+    spec: str, label_column: str, columns: Sequence[str] | None, skip_unreadable: bool
 ) -> tuple[Domain, Labels | None]:
     """Reads `tfds:NAME[:SPLIT]`, where NAME may be the folder of a prepared set."""
     try:
@@ -53,7 +49,7 @@ def read_tfds(
         )
         decode = decode_image if is_image and not as_files else lambda x: x
         pairs = dataset.map(lambda row: (decode(row[input_key]), row.get(label_key, "")))
-        folder = _folder(scratch_dir) / builder.info.name if as_files else None
+        folder = _scratch_folder() / builder.info.name if as_files else None
         inputs, cells = [], []
         for inputs_batch, labels_batch in pairs.batch(64).as_numpy_iterator():
             inputs += [_store(x, folder) if folder else x for x in inputs_batch]
@@ -122,15 +118,15 @@ def _label_cells(batch: np.ndarray, feature: Any) -> list[str]:
     return [cell.decode() if isinstance(cell, bytes) else str(cell) for cell in batch.tolist()]
 
 
-def _folder(scratch_dir: Path | None) -> Path:
-    if scratch_dir is None:
-        scratch_dir = Path(tempfile.mkdtemp(prefix="fisher-da-"))
-        atexit.register(shutil.rmtree, scratch_dir, ignore_errors=True)
-    return scratch_dir
+def _scratch_folder() -> Path:
+    """Returns a folder that lasts as long as the process."""
+    folder = Path(tempfile.mkdtemp(prefix="fisher-da-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
 
 
 def _store(encoded: bytes, folder: Path) -> Path:
-    """Names a file after its content, so that a later run finds it unchanged."""
+    """Names a file after its content, so that its name is the same in every run."""
     suffix = ".jpg" if encoded.startswith(b"\xff\xd8") else ".png"
     path = folder / f"{hashlib.sha256(encoded).hexdigest()[:32]}{suffix}"
     if not path.is_file():

@@ -34,5 +34,5 @@ def check_outputs(
             raise UserError(
                 f"The export is discarded: the {name} of its {signature} are not the model's. "
                 "Check that no layer is random outside training, and that a subclass changes "
-                "predictions in `embed` or `classify`, not in `call`."
+                "predictions in `pool` or `classify`, not in `call`."
             )

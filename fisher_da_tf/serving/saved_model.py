@@ -55,8 +55,11 @@ def export_saved_model(
         lists = assets.write_assets(folder / "assets", signatures.class_names, columns)
         signatures.root.assets = [tf.saved_model.Asset(path) for path in lists]
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-        tf.saved_model.save(signatures.root, str(folder), signatures.functions, options)
-        _write_warmup(folder, signatures, requests)
+        try:
+            tf.saved_model.save(signatures.root, str(folder), signatures.functions, options)
+            _write_warmup(folder, signatures, requests)
+        except tf.errors.OpError as error:  # TensorFlow's own kind, where Python has OSError.
+            raise UserError(f"{export_dir} cannot be written to: {error.message}") from error
         loaded = LoadedExport(folder)
         for name, batch in requests.items():
             checking.check_outputs(name, loaded.run(name, batch), expected)

@@ -1,6 +1,7 @@
 """Training the adapted and the source-only model, and choosing between them."""
 
 import dataclasses
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from fisher_da_tf.workflows.models import Extensions
 from fisher_da_tf.workflows.monitor import Monitor
 from fisher_da_tf.workflows.run_folder import RunFolder
 from fisher_da_tf.workflows.trainer import DivergedError, Trainer
+
+logger = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -90,8 +93,12 @@ def adapt(
         baseline = Trainer(
             config.source_only(), inputs, strategy, Extensions(), [*trainer.validators]
         )
-        run(baseline, "source_only", "Source only")
-        source_only = baseline.observer.target_probabilities()
+        try:
+            run(baseline, "source_only", "Source only")
+            source_only = baseline.observer.target_probabilities()
+        except DivergedError:
+            logger.warning("The source-only model diverged, so the run goes on without it.")
+            baseline = None
         trainer.model.set_weights(initial_weights)  # The two share the backbone.
 
     divergence = None

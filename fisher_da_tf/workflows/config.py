@@ -96,8 +96,8 @@ class Config:
     )
     class_shares: str = _setting(
         "estimate",
-        choice("estimate", "equal"),
-        "Whether to estimate the target's class shares, or take them as equal to the source's.",
+        choice("estimate", "source"),
+        "The target's class shares: estimate them, or take those of the source.",
     )
 
     steps: int = _setting(600, whole(1), "The most steps to train. A larger value extends a run.")
@@ -185,7 +185,7 @@ class Config:
             entropy_weight=0.0,
             pseudo_label_weight=0.0,
             center_domains=False,
-            class_shares="equal",
+            class_shares="source",
             prediction="linear",
             validator="last",
         )

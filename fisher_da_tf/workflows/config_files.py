@@ -22,7 +22,7 @@ def load_config(
     name_or_file: str = "fast", overrides: Mapping[str, object] | None = None
 ) -> Config:
     """Returns a named config or a file's, with `overrides` on top."""
-    path = NAMED_CONFIGS.get(name_or_file, Path(name_or_file))
+    path = NAMED_CONFIGS.get(name_or_file, Path(name_or_file).expanduser())
     if not path.is_file():
         raise UserError(
             f"--config={name_or_file} is neither a file nor one of {', '.join(NAMED_CONFIGS)}."

@@ -95,7 +95,7 @@ def with_full_paths(config: Config) -> Config:
     paths = {name: Path(getattr(config, name)).expanduser() for name in ("source", "target")}
     if config.backbone.endswith(".keras") or "/" in config.backbone:
         paths["backbone"] = Path(config.backbone).expanduser()
-    return config.updated({name: path.resolve() for name, path in paths.items() if path.exists()})
+    return config.updated({name: path.absolute() for name, path in paths.items() if path.exists()})
 
 
 def _check_alike(source: Domain, target: Domain) -> None:

@@ -28,7 +28,7 @@ def load_run(workdir: str, **code: type) -> tuple[FisherDA, list[str] | None]:
     """
     folder = RunFolder(workdir)
     marker = folder.read_marker()
-    again = f"`fisher-da train --config={folder.config}`"
+    again = f"`fisher-da train --config={folder.config} --workdir={folder.path}`"
     if not folder.model.is_file():
         raise UserError(f"{folder.path} has no {folder.model.name} yet. Finish the run: {again}.")
     known = {keras.saving.get_registered_name(cls): cls for cls in code.values()}

@@ -90,10 +90,14 @@ def wait_for_workers(strategy: tf.distribute.Strategy) -> None:
 
 
 @contextlib.contextmanager
-def watching_workers(strategy: tf.distribute.Strategy) -> Iterator[None]:
-    """Turns the loss of another process into a message."""
+def explaining_failures(strategy: tf.distribute.Strategy) -> Iterator[None]:
+    """Turns a full disk or device, or the loss of another process, into a message."""
     try:
         yield
+    except tf.errors.ResourceExhaustedError as error:
+        if "No space left" in error.message or "quota" in error.message:
+            raise UserError("The disk is full. Make room, and run the command again.") from error
+        raise UserError("The device ran out of memory. Lower --batch_size.") from error
     except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
         if worker_place(strategy)[1] == 1:
             raise

@@ -57,6 +57,8 @@ def load_cut(config: Config, domains: Domains, strategy: tf.distribute.Strategy)
             f"The last stage of {config.backbone} is not known, as it is for ResNet and DINOv2. "
             "Use --finetune=none or --finetune=all."
         )
+    if config.backbone == "small_cnn" and config.views != "center":
+        raise UserError("small_cnn sees whole images, and never mirrored. Use --views=center.")
     # Bfloat16 keeps under three digits, and the columns of a table often need more.
     precision = (
         "float32" if vectors is not None and config.precision == "auto" else config.precision

@@ -8,6 +8,7 @@ import keras
 from fisher_da_tf.core import criteria
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.core.optimizer import InversePowerDecay, PaperSGD
+from fisher_da_tf.errors import UserError
 from fisher_da_tf.workflows.config import Config
 
 
@@ -17,6 +18,13 @@ class Extensions:
 
     model_class: type[FisherDA] = FisherDA
     criterion: type[criteria.TransferCriterion] | None = None
+
+    def __post_init__(self) -> None:
+        if self.model_class.embed is not FisherDA.embed:
+            raise UserError(
+                f"{self.model_class.__name__} overrides `embed`, which an export calls and a run "
+                "does not, so the two would disagree. Override `pool` or `classify`."
+            )
 
     @property
     def names(self) -> dict[str, str]:

@@ -27,11 +27,12 @@ class Observer:
         graph = functools.partial(tf.function, autograph=False, reduce_retracing=True)
         self._pool = graph(lambda stored: model.pool(views(tf.cast(stored, "float32"))))
         self._head = head
+        self._is_pooled = cut.is_frozen and type(model).pool is FisherDA.pool
 
     def pooled(self, domain: str, rows: np.ndarray) -> np.ndarray:
         """Returns the backbone's vectors [N, D] for rows of the `"source"` or the `"target"`."""
         stored = getattr(self.inputs, domain)
-        if self.inputs.cut.is_frozen:
+        if self._is_pooled:
             return stored[rows].mean(axis=1)
         return _in_batches(lambda part: self._pool(stored[part]), rows, self.inputs.cut.batch_size)
 

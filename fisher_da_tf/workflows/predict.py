@@ -3,7 +3,6 @@
 import collections
 import dataclasses
 import itertools
-import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import tensorflow as tf
 
 from fisher_da_tf.data.classes import match_classes
 from fisher_da_tf.data.domain import Domain, Labels
-from fisher_da_tf.data.extraction import load_pixels
+from fisher_da_tf.data.image_files import refuse_undecodable
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.progress import progress_bar
 from fisher_da_tf.serving.loading import LoadedExport
@@ -23,8 +22,6 @@ from fisher_da_tf.workflows.export import load_run
 from fisher_da_tf.workflows.predictions import write_predictions_csv
 
 _IMAGES_AT_ONCE, _VECTORS_AT_ONCE = 16, 1024
-
-logger = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,11 +62,9 @@ class Predictor:
         inputs = itertools.chain([Path(spec).expanduser()], domain.paths or ())
         if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
             raise UserError(f"--output={output} would overwrite --input. Give another file.")
-        written = itertools.count()
-        rows, values = itertools.tee(self._probabilities(domain))
-        ids = (domain.ids[row] for (row, _), _ in zip(rows, written, strict=False))
-        write_predictions_csv(path.resolve(), ids, (p for _, p in values), self.model.class_names)
-        return next(written)
+        probabilities = self._probabilities(domain)
+        write_predictions_csv(path.resolve(), domain.ids, probabilities, self.model.class_names)
+        return len(domain)
 
     def evaluate(self, spec: str) -> dict[str, Score]:
         """Returns the score of each of the model's classes that a labelled set holds."""
@@ -87,10 +82,8 @@ class Predictor:
                 f"--input={spec} has none of the model's classes, such as {names[0]!r}. "
                 "Name its classes as the source's were named."
             )
-        tally = collections.Counter(
-            (int(wanted[known[row]]), bool(wanted[known[row]] == probabilities.argmax()))
-            for row, probabilities in self._probabilities(domain.take(known))
-        )
+        pairs = zip(wanted[known], self._probabilities(domain.take(known)), strict=True)
+        tally = collections.Counter((int(label), bool(label == p.argmax())) for label, p in pairs)
         return {
             name: Score(tally[index, True], count)
             for index, name in enumerate(names)
@@ -109,43 +102,25 @@ class Predictor:
             raise UserError(f"--input={spec} holds {held}, but the model takes {taken}.")
         return domain, labels
 
-    def _probabilities(self, domain: Domain) -> Iterator[tuple[int, np.ndarray]]:
-        """Yields each readable example's row and probabilities [K], with one batch in memory."""
+    def _probabilities(self, domain: Domain) -> Iterator[np.ndarray]:
+        """Yields each example's probabilities [K], with one batch in memory."""
         size = _VECTORS_AT_ONCE if domain.is_vectors else _IMAGES_AT_ONCE
-        is_empty = True
         with progress_bar("Predicting", "example", total=len(domain), delay=2) as progress:
             for start in range(0, len(domain), size):
-                rows = range(start, min(start + size, len(domain)))
-                for result in self._batch(domain, list(rows)):
-                    is_empty = False
-                    yield result
-                progress.update(len(rows))
-        if is_empty:
-            raise UserError(f"No image in {domain.name} can be decoded. Mend them.")
+                try:
+                    probabilities = self._run(domain, slice(start, start + size))
+                except tf.errors.InvalidArgumentError:
+                    refuse_undecodable((domain.paths or ())[start:])
+                    raise
+                yield from probabilities
+                progress.update(len(probabilities))
 
-    def _batch(self, domain: Domain, rows: list[int]) -> list[tuple[int, np.ndarray]]:
+    def _run(self, domain: Domain, rows: slice) -> np.ndarray:
         if domain.paths is None:
             assert domain.array is not None
             name = "serving_default" if domain.is_vectors else "from_pixels"
             batch = domain.array[rows]
         else:
             name = "serving_default"
-            batch = np.array([domain.paths[row].read_bytes() for row in rows], object)
-        try:
-            return list(zip(rows, self.model.run(name, batch)["probabilities"], strict=True))
-        except tf.errors.InvalidArgumentError:
-            # A file whose first and last bytes are sound can still be damaged in between.
-            readable = [row for row in rows if self._is_readable(domain, row)]
-            if readable == rows:
-                raise
-            return self._batch(domain, readable) if readable else []
-
-    def _is_readable(self, domain: Domain, row: int) -> bool:
-        try:
-            load_pixels(domain, row)
-        except UserError as error:
-            if not self.skip_unreadable:
-                raise UserError(f"{error} Or pass --skip_unreadable.") from error
-            logger.warning(f"{domain.ids[row]} cannot be decoded, and is skipped.")
-            return False
-        return True
+            batch = np.array([path.read_bytes() for path in domain.paths[rows]], object)
+        return self.model.run(name, batch)["probabilities"]

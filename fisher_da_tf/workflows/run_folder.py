@@ -68,6 +68,8 @@ class RunFolder:
                 )
             return
         stored = self.read_marker()
+        if not (checkpoints.newest_step(self.checkpoints) or self.model.exists()):
+            return  # It ended before its first checkpoint, so there is nothing to lose.
         defaults = run_identity(Config(), {})
         old, new = defaults | stored["settings"], run_identity(config, code)
         differences = [
@@ -127,6 +129,6 @@ def run_identity(config: Config, code: Mapping[str, str]) -> dict[str, str]:
     names = [name for name in SETTINGS if name not in _FREE_SETTINGS]
     identity = {name: parsers.as_text(getattr(config, name)) for name in names}
     # Like the data, a backbone's file may move, but not change.
-    if (backbone := Path(config.backbone)).suffix == ".keras" and backbone.is_file():
+    if (backbone := Path(config.backbone).expanduser()).suffix == ".keras" and backbone.is_file():
         identity["backbone"] = f"a file with SHA-256 {files.digest(backbone)[:16]}"
     return identity | dict(code)

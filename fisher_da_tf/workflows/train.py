@@ -52,7 +52,7 @@ def train(
     identity = settled, domains.fingerprint(), extensions.names
     folder = RunFolder(settled.workdir)
     lock = folder.locked() if is_chief else contextlib.nullcontext()
-    with lock, hardware.watching_workers(strategy):
+    with lock, hardware.explaining_failures(strategy):
         folder.check(*identity)
         cut = load_cut(settled, domains, strategy)
         clock.lap("loading")

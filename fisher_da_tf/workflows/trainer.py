@@ -188,6 +188,11 @@ class Trainer:
 
     def _restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         values = group(arrays, "variables").values()
+        if [value.shape for value in values] != [tuple(v.shape) for v in self._variables()]:
+            raise UserError(
+                "The checkpoint holds other weights than the model, whose code or backbone must "
+                "have changed. Use another --workdir."
+            )
         for variable, value in zip(self._variables(), values, strict=True):
             variable.assign(value)
         self.pseudo_labels = arrays.get("pseudo_labels")

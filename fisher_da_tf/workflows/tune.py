@@ -1,6 +1,7 @@
 """Searching a grid of settings, without target labels."""
 
 import itertools
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -52,15 +53,25 @@ def read_grid(path: Path) -> dict[str, Sequence[object]]:
     return grid
 
 
-def tune(config: Config, grid: Mapping[str, Sequence[object]], extensions: Extensions) -> Path:
+def tune(
+    config: Config, grid: Mapping[str, Sequence[object]] | None, extensions: Extensions
+) -> Path:
     """Trains on each point of `grid`, and writes `trials.csv` and the winner's config.
+
+    Without a grid, it tries `config` as it is, and then the paper's grid.
 
     Returns:
         The path of that config.
     """
+    if config.validator == "last":
+        raise UserError("--validator=last cannot compare trials. Use --validator=information.")
+    points: list[dict[str, object]] = []
+    if grid is None:
+        grid = paper_grid(config)
+        points.append({name: getattr(config, name) for name in grid})
     if np.prod([float(len(values)) for values in grid.values()]) > MAX_TRIALS:
         raise UserError(f"--grid has more than {MAX_TRIALS:,} points. Search fewer values.")
-    points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+    points += [dict(zip(grid, point, strict=True)) for point in itertools.product(*grid.values())]
     trials = [config.updated(point) for point in points]
     for trial in trials:
         trial.check()
@@ -68,6 +79,8 @@ def tune(config: Config, grid: Mapping[str, Sequence[object]], extensions: Exten
     winner, table = folder / "best.yaml", folder / "trials.csv"
     if taken := [path for path in (winner, table) if path.exists()]:
         raise UserError(f"{taken[0]} exists and would be overwritten. Use another --workdir.")
+    folder.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=folder).close()  # To fail now, and not after the last trial.
     strategy = hardware.get_single_process_strategy(config)
     domains, _ = read_domains(config)
     pool = InputsPool(strategy)

@@ -44,3 +44,13 @@ def test_a_keras_file_is_pooled_and_must_fit_the_data(tmp_path):
 def test_the_mlp_standardises_by_the_source_and_spares_a_constant_column():
     standardize = load_backbone("mlp", source_vectors=VECTORS).stages[0]
     np.testing.assert_allclose(standardize(np.array([[4.0, 5.0, 10.0]])), [[2, -1, 3]], rtol=1e-6)
+
+
+def test_a_keras_file_can_train_however_it_was_saved_and_has_one_output(tmp_path):
+    path, inputs = str(tmp_path / "own.keras"), keras.Input((3,))
+    outputs = keras.layers.Dense(2, trainable=False)(inputs)
+    keras.Model(inputs, outputs).save(path)
+    assert len(load_backbone(path, source_vectors=VECTORS).stages[0].trainable_weights) == 2
+    keras.Model(inputs, [outputs, outputs + 1]).save(path)
+    with pytest.raises(UserError, match="one input and one output"):
+        load_backbone(path, source_vectors=VECTORS)

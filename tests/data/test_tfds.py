@@ -66,14 +66,11 @@ def test_images_of_one_size_become_an_array(root, spec):
     assert labels.values == ("dog", "cat", "cat", "dog")
 
 
-def test_images_of_any_size_become_files_once(root, tmp_path):
-    spec = f"tfds:{root}/tiny_pets/free/1.0.0"
-    domain, labels = read_domain(spec, scratch_dir=tmp_path)
+def test_images_of_any_size_become_files(root):
+    domain, labels = read_domain(f"tfds:{root}/tiny_pets/free/1.0.0")
     for row, path in enumerate(domain.paths):
         np.testing.assert_array_equal(Image.open(path), IMAGES[row, : row + 1, :, 0])
     assert labels.values == ("dog", "cat", "cat", "dog")
-    inodes = [path.stat().st_ino for path in domain.paths]
-    assert [p.stat().st_ino for p in read_domain(spec, scratch_dir=tmp_path)[0].paths] == inodes
 
 
 def test_withheld_labels_are_no_labels(root):

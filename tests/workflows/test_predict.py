@@ -152,7 +152,7 @@ def test_missing_unfinished_and_damaged_runs(run, vector_run):
     model.write_bytes(model.read_bytes()[:1000])
     assert "model.keras cannot be loaded" in run("export", 2, workdir=vector_run)
     model.unlink()
-    assert "Finish the run" in run("export", 2, workdir=vector_run)
+    assert f"config.yaml --workdir={vector_run}`" in run("export", 2, workdir=vector_run)
     assert not (vector_run / "export").exists()
 
 

@@ -88,3 +88,13 @@ def test_auto_precision_follows_the_weakest_device(monkeypatch, gpus, cpu_flags,
     monkeypatch.setattr(tf.config.experimental, *details)
     monkeypatch.setattr(hardware, "_cpu_flags", lambda: cpu_flags)
     assert hardware.resolve_precision("auto") == policy
+
+
+@pytest.mark.parametrize(
+    ("cause", "advice"),
+    [("OOM when allocating tensor", "--batch_size"), ("logs; No space left on device", "disk")],
+)
+def test_running_out_of_room_is_explained(cause, advice):
+    explaining = hardware.explaining_failures(tf.distribute.get_strategy())
+    with pytest.raises(fda.UserError, match=advice), explaining:
+        raise tf.errors.ResourceExhaustedError(None, None, cause)

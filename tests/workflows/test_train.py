@@ -12,6 +12,7 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import fisher_da_tf as fda
+from fisher_da_tf.workflows.config import Config
 from fisher_da_tf.workflows.config_files import load_config
 
 
@@ -134,6 +135,8 @@ def test_runaway_centres_are_named_and_the_last_good_model_is_kept(train, vector
 def test_a_loss_that_turns_nan_gives_one_message(run, vectors, tmp_path):
     error = run("train", 2, workdir=tmp_path, learning_rate=1e9, **vectors)
     assert error.count("Error: ") == 1 and "Lower --learning_rate" in error
+    run("train", workdir=tmp_path, **vectors)  # Without a checkpoint, the folder is still free.
+    assert "held step 30, and training had no more" in run("train", workdir=tmp_path, **vectors)
 
 
 @pytest.mark.parametrize("batch_norm", ["frozen", "batch"])
@@ -150,3 +153,50 @@ def test_a_tuned_backbone_is_the_one_that_is_saved(train, photos, tmp_path, batc
         if not np.array_equal(old, new)
     }
     assert "kernel" in changed and ("moving_mean" in changed) == (batch_norm == "batch")
+
+
+def test_images_damaged_inside_are_all_listed_or_skipped(run, train, photos, tmp_path):
+    target = shutil.copytree(photos["target"], tmp_path / "target")
+    for name in ("red", "blue"):
+        Image.new("RGB", (9, 9), name).save(path := target / name / "bad.png")
+        path.write_bytes(path.read_bytes()[:43] + bytes(8) + path.read_bytes()[51:])
+    error = run("train", 2, **photos | {"target": target, "workdir": tmp_path / "run"})
+    assert error.count("bad.png cannot be decoded") == 2 and "--skip_unreadable" in error
+    _, predictions = train("run", photos, target=target, skip_unreadable=True)
+    assert len(columns(predictions)[0]) == 60
+
+
+def test_negative_class_numbers_are_written_as_they_are(train, vectors, blobs, tmp_path):
+    np.savez(tmp_path / "source.npz", x=blobs(120)["x"], y=blobs(120)["y"] - 2)
+    _, predictions = train("run", vectors, source=tmp_path / "source.npz")
+    assert set(columns(predictions)[1]) == {"-2", "-1", "0", "1"}
+
+
+class OwnPool(fda.FisherDA):
+    def pool(self, inputs, training=False):
+        return -super().pool(inputs, training)
+
+
+class OwnEmbed(fda.FisherDA):
+    def embed(self, inputs, domain="target", training=False):
+        return -super().embed(inputs, domain, training)
+
+
+def test_a_run_reports_on_the_subclass_that_it_saves(train, photos, tmp_path):
+    settings = photos | {"precision": "float32", "validator": "last"}
+    paths, _, confidences = columns(train("run", settings, model_class=OwnPool)[1])
+    model = keras.saving.load_model(tmp_path / "run" / "model.keras", {"OwnPool": OwnPool})
+    images = np.stack([Image.open(path) for path in paths])
+    np.testing.assert_allclose(np.max(model(images), axis=1), confidences, atol=2e-3)
+    with pytest.raises(fda.UserError, match="OwnEmbed overrides `embed`"):
+        train("other", settings, model_class=OwnEmbed)
+
+
+def test_a_run_outlives_its_source_only_model(train, vectors, monkeypatch, caplog):
+    source_only = Config.source_only
+    monkeypatch.setattr(
+        Config, "source_only", lambda config: source_only(config).updated({"learning_rate": 1e9})
+    )
+    results, _ = train("run", vectors)
+    assert "source-only model diverged" in caplog.text
+    assert results["target_accuracy"] > 0.8 and "source_only_accuracy" not in results

@@ -39,3 +39,12 @@ def test_the_trial_that_learns_wins(run, vectors, tmp_path):
 def test_a_wrong_grid_is_refused(run, vectors, tmp_path, grid, message):
     (tmp_path / "grid.yaml").write_text(grid)
     assert message in run("tune", 2, grid=tmp_path / "grid.yaml", workdir=tmp_path, **vectors)
+
+
+def test_without_a_grid_the_config_itself_competes(run, vectors, tmp_path):
+    flags = vectors | {"workdir": tmp_path, "fisher": "none", "transfer": "none", "steps": 10}
+    assert "cannot compare trials" in run("tune", 2, **flags, validator="last")
+    run("tune", **flags)
+    with (tmp_path / "trials.csv").open() as file:
+        rates = [float(row["learning_rate"]) for row in csv.DictReader(file)]
+    assert rates == [3e-3, 1e-3, 1e-3, 3e-4, 3e-4]

@@ -16,7 +16,7 @@ SOURCE_FRACTIONS = (0.2, 0.5, 0.8, 1.0)
 _PLAIN: dict[str, object] = {
     "center_domains": False,
     "pseudo_label_weight": 0,
-    "class_shares": "equal",
+    "class_shares": "source",
     "fisher_weight": None,
     "transfer_weight": 1,
 }
