@@ -1,6 +1,5 @@
 """The product's stages, set up as its command line sets them up."""
 
-import itertools
 import tempfile
 from pathlib import Path
 
@@ -19,18 +18,21 @@ from fisher_da_tf.workflows.config import Config
 from fisher_da_tf.workflows.config_files import load_config
 from fisher_da_tf.workflows.domains import Domains, read_domains
 from fisher_da_tf.workflows.inputs import load_cut, prepare_inputs
+from fisher_da_tf.workflows.stepping import Stepper
 from fisher_da_tf.workflows.trainer import Trainer
 
 
 def step(batch_norm: str) -> Work:
     """One step of the `paper` config, with its crops, its discriminator and its Fisher loss."""
-    return _steps(1, batch_norm=batch_norm)
+    steps = _stepper(batch_norm=batch_norm).take(range(10_000))
+    return lambda: next(steps)
 
 
 def head() -> Work:
     """DANN on ResNet-50's cached features."""
     plain = {"fisher": "none", "entropy_weight": 0, "feature_length": None}
-    return _steps(workload.HEAD_STEPS, finetune="none", **plain)
+    stepper = _stepper(finetune="none", **plain)
+    return lambda: list(stepper.take(range(workload.HEAD_STEPS)))
 
 
 def features(backbone: str) -> Work:
@@ -56,13 +58,11 @@ def export(batch: str) -> Work:
     return lambda: [loaded.run("from_pixels", pixels) for pixels in requests.astype("uint8")]
 
 
-def _steps(count: int, **settings: object) -> Work:
+def _stepper(**settings: object) -> Stepper:
     config, domains = _photos("paper", **settings)
     strategy = hardware.get_strategy(config)
     inputs = prepare_inputs(config, domains, load_cut(config, domains, strategy), strategy)
-    stepper = Trainer(config, inputs, strategy, models.Extensions()).stepper
-    starts = itertools.count(0, count)
-    return lambda: list(stepper.take(range(start := next(starts), start + count)))
+    return Trainer(config, inputs, strategy, models.Extensions()).stepper
 
 
 def _photos(name: str, **settings: object) -> tuple[Config, Domains]:
