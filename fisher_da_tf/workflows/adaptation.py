@@ -86,9 +86,13 @@ def adapt(
         monitor = Monitor(None if index else title, log_dir, defers_signals=count == 1)
         return trainer.run(monitor, folder.checkpoints / name)
 
+    with_baseline = with_baseline and (cut.is_frozen or not cut.backbone.pretrained)
+    # On a target that lacks classes, `information` prefers the model that predicts them all.
+    referee = "ami" if config.validator == "information" else config.validator
+    validators = [*validators, referee] if with_baseline else validators
     trainer = Trainer(config, inputs, strategy, extensions or Extensions(), validators)
     baseline = source_only = None
-    if with_baseline and trainer.uses_target and (cut.is_frozen or not cut.backbone.pretrained):
+    if with_baseline and trainer.uses_target:
         initial_weights = trainer.model.get_weights()
         baseline = Trainer(
             config.source_only(), inputs, strategy, Extensions(), [*trainer.validators]
@@ -115,7 +119,7 @@ def adapt(
     trainer.model.set_weights(history.best_weights)
     best = trainer.observer.target_probabilities()
     last = best if last is None else last
-    if baseline and source_only is not None and _beats(baseline, trainer, config.validator):
+    if baseline and source_only is not None and _beats(baseline, trainer, referee):
         baseline.model.set_weights(baseline.history.best_weights)
         return Outcome(trainer, baseline, True, source_only, last, source_only, divergence)
     return Outcome(trainer, baseline, False, best, last, source_only, divergence)

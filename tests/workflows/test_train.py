@@ -200,3 +200,15 @@ def test_a_run_outlives_its_source_only_model(train, vectors, monkeypatch, caplo
     results, _ = train("run", vectors)
     assert "source-only model diverged" in caplog.text
     assert results["target_accuracy"] > 0.8 and "source_only_accuracy" not in results
+
+
+@pytest.mark.parametrize("source_only_wins", [False, True])
+def test_clusters_decide_against_the_source_only_model(
+    train, vectors, monkeypatch, source_only_wins
+):
+    """`information` picks the checkpoint, and here always disagrees about the source-only model."""
+    sign, path = 1 if source_only_wins else -1, "fisher_da_tf.selection.validators"
+    agreements, informations = iter([sign, 0]), iter([-sign, 0])
+    monkeypatch.setattr(f"{path}.AMI.note", lambda *_: next(agreements))
+    monkeypatch.setattr(f"{path}.Information.note", lambda *_: next(informations))
+    assert train("run", vectors, steps=10)[0]["source_only_selected"] == source_only_wins
