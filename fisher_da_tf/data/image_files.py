@@ -8,10 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-import tensorflow as tf
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
-from fisher_da_tf.data.decoding import decode_image
 from fisher_da_tf.data.domain import Domain
 from fisher_da_tf.errors import UserError
 
@@ -105,6 +103,10 @@ def refuse_undecodable(paths: Sequence[Path]) -> None:
 
 
 def _decodes(path: Path) -> bool:
+    import tensorflow as tf  # Slow to import, and checking a clean domain does not need it.
+
+    from fisher_da_tf.data.decoding import decode_image
+
     try:
         decode_image(tf.constant(path.read_bytes()))
     except tf.errors.InvalidArgumentError:
