@@ -53,7 +53,8 @@ def in_float32(model: FisherDA) -> Iterator[None]:
             # An inner model casts its inputs to the type that it first saw.
             for tensor in getattr(layer, "inputs", ()) if isinstance(layer, keras.Model) else ():
                 if tensor.dtype in _HALVES:
-                    stack.enter_context(_replaced(tensor, "_dtype", "float32"))
+                    for owner in (tensor, tensor._keras_history.operation):
+                        stack.enter_context(_replaced(owner, "_dtype", "float32"))
         yield
 
 
