@@ -40,7 +40,7 @@ class Cut:
         """How many images to run at once: few enough for a CPU's cache, enough to fill a GPU."""
         if not self.backbone.pretrained:
             return 256
-        views = 64 if tf.config.get_visible_devices("GPU") else 4
+        views = 64 if tf.config.get_visible_devices("GPU") else 8
         return max(1, views // VIEW_COUNTS[self.views])
 
     @functools.cached_property
