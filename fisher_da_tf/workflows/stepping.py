@@ -16,7 +16,7 @@ class Stepper:
     """Takes training steps. Keras's own loop fails on several workers, where it reduces its logs.
 
     Args:
-        model: A compiled model.
+        model: A compiled model. Its step runs in XLA if it was compiled so.
         batches: What it trains on.
         is_quick: Whether a step is so short that calls from Python would dominate it.
     """
@@ -27,6 +27,9 @@ class Stepper:
         self.strategy = model.distribute_strategy
         # Replicas cannot meet inside a loop of a graph.
         self._loops = is_quick and self.strategy is tf.distribute.get_strategy()
+        self._step = model.train_step
+        if model.jit_compile:
+            self._step = tf.function(self._step, jit_compile=True)
         self._call = tf.function(self._steps)
 
     def take(
@@ -46,4 +49,4 @@ class Stepper:
 
     def _steps(self, iterator: Iterator[Any], count: tf.Tensor) -> None:
         for _ in tf.range(count) if self._loops else range(1):
-            self.strategy.run(self.model.train_step, (next(iterator),))
+            self.strategy.run(self._step, (next(iterator),))

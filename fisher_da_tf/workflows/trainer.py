@@ -8,6 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from fisher_da_tf.core.criteria import Adversarial
 from fisher_da_tf.data.batches import Batches
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.selection import sampling
@@ -83,9 +84,17 @@ class Trainer:
             self.model = models.build_model(
                 config, cut.suffix(config.batch_norm), self.inputs.domains.class_names, extensions
             )
+            # Only a discriminator repays XLA's second of compiling. Convolutions are slower in it,
+            # replicas cannot gather in it, and a user's code may not run in it.
+            prefers_xla = (
+                cut.is_frozen
+                and any(isinstance(criterion, Adversarial) for criterion in self.model.criteria)
+                and self.strategy is tf.distribute.get_strategy()
+                and not extensions.names
+            )
             self.model.compile(
                 models.build_optimizer(config, "float32" if cut.is_frozen else cut.precision),
-                jit_compile=False,
+                jit_compile=prefers_xla,
             )
             self.model.optimizer.build(self.model.trainable_variables)
 
