@@ -1,7 +1,7 @@
 """Residual transfer networks (Long et al., 2016), as a subclass of `FisherDA`.
 
 python train.py --model_class=examples/rtn.py:RTN --source=S --target=T --workdir=W \
-    --fisher=none --transfer=none --entropy_weight=0.3 --pseudo_label_weight=0
+    --fisher=none --transfer=none --entropy_weight=0.1 --pseudo_label_weight=0
 """
 
 from typing import Any
@@ -23,7 +23,9 @@ class RTN(fda.FisherDA):
     def __init__(self, *args: Any, mmd_weight: float = 0.3, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.mmd_weight = mmd_weight
-        self.hidden = keras.layers.Dense(self.num_classes, "relu", dtype="float32")
+        # With Keras's larger default weights, the residual takes over from the target's classifier.
+        small = {"kernel_initializer": keras.initializers.RandomNormal(stddev=0.01)}
+        self.hidden = keras.layers.Dense(self.num_classes, "relu", dtype="float32", **small)
         self.residual = keras.layers.Dense(
             self.num_classes, kernel_initializer="zeros", dtype="float32"
         )

@@ -112,6 +112,8 @@ def _run(
     except DivergedError as error:
         logger.warning(f"{trial.row} on {trial.task}: {error}")
         return {"target_accuracy": np.nan, "seconds": time.perf_counter() - start}
+    if outcome.divergence:
+        logger.warning(f"{trial.row} on {trial.task} ended early: {outcome.divergence}")
     seconds = time.perf_counter() - start
     history, summary = outcome.trainer.history, results.summarize(outcome, labels)
     rows = summary.after.target_rows[:_PLOTTED]
