@@ -1,4 +1,4 @@
-"""The same architectures in PyTorch: bfloat16, channels last, and eager or compiled."""
+"""The same architectures in PyTorch: the fastest precision, channels last, eager or compiled."""
 
 from pathlib import Path
 
@@ -10,6 +10,8 @@ from PIL import Image
 
 from benchmarks import workload
 from benchmarks.workload import Work
+
+DTYPE = torch.bfloat16 if workload.has_bfloat16() else torch.float32
 
 
 def step(batch_norm: str, mode: str) -> Work:
@@ -24,7 +26,7 @@ def step(batch_norm: str, mode: str) -> Work:
 
     def work() -> None:
         optimizer.zero_grad()
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, enabled=workload.has_bfloat16()):
             logits = head(network(pixels).pooler_output.flatten(1))
         torch.nn.functional.cross_entropy(logits.float(), labels).backward()
         optimizer.step()
@@ -35,7 +37,7 @@ def step(batch_norm: str, mode: str) -> Work:
 def features(backbone: str, mode: str) -> Work:
     """From files to vectors. Compiling also freezes the weights, which folds and packs them."""
     torch._inductor.config.freezing = True
-    network = torch.compile(_network(backbone).eval().bfloat16(), disable=mode == "eager")
+    network = torch.compile(_network(backbone).eval().to(DTYPE), disable=mode == "eager")
     paths = workload.photos()
 
     def load(path: Path) -> np.ndarray:
@@ -48,7 +50,7 @@ def features(backbone: str, mode: str) -> Work:
     def work() -> None:
         for start in range(0, len(paths), 16):
             pixels = torch.from_numpy(np.stack([load(path) for path in paths[start : start + 16]]))
-            network(pixels.permute(0, 3, 1, 2).bfloat16() / 64 - 2).pooler_output.float().numpy()
+            network(pixels.permute(0, 3, 1, 2).to(DTYPE) / 64 - 2).pooler_output.float().numpy()
 
     return work
 
@@ -56,8 +58,8 @@ def features(backbone: str, mode: str) -> Work:
 def peak() -> Work:
     """As many operations as a ResNet-50 step, in large matrix products."""
     side = round((workload.RESNET50_STEP_FLOP / 2 / 12) ** (1 / 3) / 64) * 64
-    matrix = torch.randn(side, side).bfloat16()
-    rows = torch.randn(round(workload.RESNET50_STEP_FLOP / 2 / 12 / side**2), side).bfloat16()
+    matrix = torch.randn(side, side).to(DTYPE)
+    rows = torch.randn(round(workload.RESNET50_STEP_FLOP / 2 / 12 / side**2), side).to(DTYPE)
     return lambda: [(rows @ matrix).shape for _ in range(12)]
 
 

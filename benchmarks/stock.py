@@ -26,8 +26,8 @@ def step(batch_norm: str) -> Work:
 
 
 def features(backbone: str) -> Work:
-    """`predict` on a `tf.data` pipeline, in bfloat16."""
-    keras.config.set_dtype_policy("mixed_bfloat16")
+    """`predict` on a `tf.data` pipeline, in the fastest precision."""
+    keras.config.set_dtype_policy("mixed_bfloat16" if workload.has_bfloat16() else "float32")
     network = _backbone(backbone)
     is_dino = backbone.startswith("dino")
 
