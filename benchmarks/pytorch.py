@@ -26,7 +26,7 @@ def step(batch_norm: str, mode: str) -> Work:
 
     def work() -> None:
         optimizer.zero_grad()
-        with torch.autocast("cpu", torch.bfloat16, enabled=workload.has_bfloat16()):
+        with torch.autocast("cpu", torch.bfloat16, enabled=DTYPE is torch.bfloat16):
             logits = head(network(pixels).pooler_output.flatten(1))
         torch.nn.functional.cross_entropy(logits.float(), labels).backward()
         optimizer.step()
