@@ -13,12 +13,13 @@ import numpy as np
 
 from fisher_da_tf.serving.loading import LoadedExport
 from fisher_da_tf.serving.saved_model import export_saved_model
-from fisher_da_tf.workflows import hardware, models
-from fisher_da_tf.workflows.config import Config
-from fisher_da_tf.workflows.config_files import load_config
+from fisher_da_tf.training import devices
+from fisher_da_tf.training.stepping import Stepper
+from fisher_da_tf.workflows import models
 from fisher_da_tf.workflows.domains import Domains, read_domains
 from fisher_da_tf.workflows.inputs import load_cut, prepare_inputs
-from fisher_da_tf.workflows.stepping import Stepper
+from fisher_da_tf.workflows.settings.config import Config
+from fisher_da_tf.workflows.settings.config_files import load_config
 from fisher_da_tf.workflows.trainer import Trainer
 
 
@@ -38,7 +39,7 @@ def head() -> Work:
 def features(backbone: str) -> Work:
     """From files to a cache that starts empty."""
     config, domains = _photos("fast", backbone=backbone)
-    strategy = hardware.get_strategy(config)
+    strategy = devices.get_strategy(config)
     cut = load_cut(config, domains, strategy)
     domains = domains.subset(np.arange(len(domains.source)), np.arange(1))
     return lambda: prepare_inputs(
@@ -49,7 +50,7 @@ def features(backbone: str) -> Work:
 def export(batch: str) -> Work:
     """32 images through the export, in requests of `batch`."""
     config, domains = _photos("fast")
-    cut = load_cut(config, domains, hardware.get_strategy(config))
+    cut = load_cut(config, domains, devices.get_strategy(config))
     model = models.build_model(config, cut.whole(), domains.class_names, models.Extensions())
     loaded = LoadedExport(export_saved_model(model, tempfile.mkdtemp()))
     requests = np.random.default_rng(0).integers(
@@ -60,7 +61,7 @@ def export(batch: str) -> Work:
 
 def _stepper(**settings: object) -> Stepper:
     config, domains = _photos("paper", **settings)
-    strategy = hardware.get_strategy(config)
+    strategy = devices.get_strategy(config)
     inputs = prepare_inputs(config, domains, load_cut(config, domains, strategy), strategy)
     return Trainer(config, inputs, strategy, models.Extensions()).stepper
 

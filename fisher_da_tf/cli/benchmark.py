@@ -6,9 +6,9 @@ from absl import flags as absl_flags
 
 from fisher_da_tf.cli import flags, process
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.workflows import parsers
 from fisher_da_tf.workflows.benchmark.plan import METHODS, STUDIES, Plan
-from fisher_da_tf.workflows.config_files import load_config
+from fisher_da_tf.workflows.settings import parsers
+from fisher_da_tf.workflows.settings.config_files import load_config
 
 
 def define_flags(values: absl_flags.FlagValues) -> None:

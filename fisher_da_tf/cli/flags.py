@@ -8,9 +8,9 @@ from typing import Any
 from absl import flags
 
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.workflows import parsers
-from fisher_da_tf.workflows.config import SETTINGS
-from fisher_da_tf.workflows.config_files import NAMED_CONFIGS
+from fisher_da_tf.workflows.settings import parsers
+from fisher_da_tf.workflows.settings.config import SETTINGS
+from fisher_da_tf.workflows.settings.config_files import NAMED_CONFIGS
 
 
 def define_settings(values: flags.FlagValues, without: tuple[str, ...] = ()) -> None:

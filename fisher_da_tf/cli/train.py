@@ -5,7 +5,7 @@ from typing import Any
 from absl import flags as absl_flags
 
 from fisher_da_tf.cli import flags, process
-from fisher_da_tf.workflows.config_files import load_config
+from fisher_da_tf.workflows.settings.config_files import load_config
 
 
 def define_flags(values: absl_flags.FlagValues) -> None:

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.core.views import Views, resize
-from fisher_da_tf.data.decoding import decode_image
+from fisher_da_tf.data.images.decoding import decode_image
 from fisher_da_tf.errors import UserError
 
 

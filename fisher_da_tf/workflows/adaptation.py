@@ -9,12 +9,12 @@ import numpy as np
 import tensorflow as tf
 
 from fisher_da_tf.selection.validators import VALIDATORS
-from fisher_da_tf.workflows import hardware
-from fisher_da_tf.workflows.config import Config
+from fisher_da_tf.training import devices
+from fisher_da_tf.training.monitor import Monitor
 from fisher_da_tf.workflows.inputs import Inputs
 from fisher_da_tf.workflows.models import Extensions
-from fisher_da_tf.workflows.monitor import Monitor
-from fisher_da_tf.workflows.run_folder import RunFolder
+from fisher_da_tf.workflows.runs.folder import RunFolder
+from fisher_da_tf.workflows.settings.config import Config
 from fisher_da_tf.workflows.trainer import DivergedError, Trainer
 
 logger = logging.getLogger(__name__)
@@ -80,7 +80,7 @@ def adapt(
     def run(trainer: Trainer, name: str, title: str) -> None:
         if folder is None:
             return trainer.run(Monitor())
-        index, count = hardware.worker_place(strategy)
+        index, count = devices.worker_place(strategy)
         log_dir: Path | None = None if index else folder.logs / name
         # Workers cannot agree on a step to stop at, so they resume from their last checkpoint.
         monitor = Monitor(None if index else title, log_dir, defers_signals=count == 1)

@@ -9,9 +9,9 @@ import numpy as np
 from fisher_da_tf.data.cache import content_keys
 from fisher_da_tf.data.classes import match_classes, source_classes
 from fisher_da_tf.data.domain import Domain, Labels
-from fisher_da_tf.data.reading import read_domain
+from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.workflows.config import Config
+from fisher_da_tf.workflows.settings.config import Config
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -78,7 +78,7 @@ def read_spec(
 ) -> tuple[Domain, Labels | None]:
     """Reads one domain as `config` says, or builds one of the demo's."""
     if spec.startswith("demo:"):
-        from fisher_da_tf.data import demo  # Only the demo needs scikit-learn this early.
+        from fisher_da_tf.data.readers import demo  # Only the demo needs scikit-learn this early.
 
         if spec in demo.DEMO_DOMAINS:
             return demo.read_demo(spec)

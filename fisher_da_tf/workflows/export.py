@@ -8,7 +8,7 @@ from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.serving.litert import export_litert
 from fisher_da_tf.serving.saved_model import export_saved_model
-from fisher_da_tf.workflows.run_folder import RunFolder
+from fisher_da_tf.workflows.runs.folder import RunFolder
 
 _EXPORTERS = {"saved_model": export_saved_model, "litert": export_litert}
 

@@ -13,11 +13,11 @@ from fisher_da_tf.backbones.loading import load_backbone
 from fisher_da_tf.data.batches import Cropping
 from fisher_da_tf.data.cache import ArrayCache
 from fisher_da_tf.data.domain import Domain
-from fisher_da_tf.data.extraction import extract
+from fisher_da_tf.data.images.extraction import extract
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.workflows import hardware
-from fisher_da_tf.workflows.config import Config
+from fisher_da_tf.training import devices
 from fisher_da_tf.workflows.domains import Domains
+from fisher_da_tf.workflows.settings.config import Config
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ def load_cut(config: Config, domains: Domains, strategy: tf.distribute.Strategy)
         "float32" if vectors is not None and config.precision == "auto" else config.precision
     )
     views = config.views if vectors is None else "center"
-    return Cut(backbone, frozen_count, views, hardware.resolve_precision(precision))
+    return Cut(backbone, frozen_count, views, devices.resolve_precision(precision))
 
 
 def prepare_inputs(
@@ -101,10 +101,10 @@ def _store(
         return cut.encode_vectors(domain.array)
     root = Path(config.cache_dir or platformdirs.user_cache_dir("fisher-da-tf")).expanduser()
     cache = ArrayCache(root / cut.fingerprint, *cut.stored_spec())
-    index, count = hardware.worker_place(strategy)
+    index, count = devices.worker_place(strategy)
     if count > 1:
         # Each worker fills its share of the cache. Any whose cache is its own does the rest below.
         if len(mine := np.arange(index, len(domain), count)):
             extract(domain.take(mine), keys[mine], cut.encode_images, cache, size, cut.batch_size)
-        hardware.wait_for_workers(strategy)
+        devices.wait_for_workers(strategy)
     return extract(domain, keys, cut.encode_images, cache, size, cut.batch_size)

@@ -9,7 +9,7 @@ from fisher_da_tf.core import criteria
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.core.optimizer import InversePowerDecay, PaperSGD
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.workflows.config import Config
+from fisher_da_tf.workflows.settings.config import Config
 
 
 @dataclasses.dataclass(frozen=True)

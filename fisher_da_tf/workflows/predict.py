@@ -11,15 +11,15 @@ import tensorflow as tf
 
 from fisher_da_tf.data.classes import match_classes
 from fisher_da_tf.data.domain import Domain, Labels
-from fisher_da_tf.data.image_files import refuse_undecodable
+from fisher_da_tf.data.images.image_files import refuse_undecodable
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.progress import progress_bar
 from fisher_da_tf.serving.loading import LoadedExport
 from fisher_da_tf.serving.signatures import Signatures
-from fisher_da_tf.workflows.config import Config
 from fisher_da_tf.workflows.domains import read_spec
 from fisher_da_tf.workflows.export import load_run
-from fisher_da_tf.workflows.predictions import write_predictions_csv
+from fisher_da_tf.workflows.runs.predictions import write_predictions_csv
+from fisher_da_tf.workflows.settings.config import Config
 
 _IMAGES_AT_ONCE, _VECTORS_AT_ONCE = 16, 1024
 

@@ -11,12 +11,14 @@ from fisher_da_tf.core.criteria import TransferCriterion
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.report.page import write_report
 from fisher_da_tf.report.verdict import judge
-from fisher_da_tf.workflows import hardware, models, results
+from fisher_da_tf.training import devices
+from fisher_da_tf.workflows import models
 from fisher_da_tf.workflows.adaptation import Outcome, adapt
-from fisher_da_tf.workflows.config_files import load_config
 from fisher_da_tf.workflows.domains import read_domains, with_full_paths
 from fisher_da_tf.workflows.inputs import load_cut, prepare_inputs
-from fisher_da_tf.workflows.run_folder import RunFolder, write_json
+from fisher_da_tf.workflows.runs import results
+from fisher_da_tf.workflows.runs.folder import RunFolder, write_json
+from fisher_da_tf.workflows.settings.config_files import load_config
 from fisher_da_tf.workflows.trainer import DivergedError
 
 
@@ -44,15 +46,15 @@ def train(
     clock = _Clock()
     settled = load_config(str(config), settings)
     settled.check()
-    strategy = hardware.get_strategy(settled)
-    is_chief = hardware.worker_place(strategy)[0] == 0
+    strategy = devices.get_strategy(settled)
+    is_chief = devices.worker_place(strategy)[0] == 0
     extensions = models.Extensions(model_class, criterion)
     domains, target_labels = read_domains(settled)
     settled = with_full_paths(settled)
     identity = settled, domains.fingerprint(), extensions.names
     folder = RunFolder(settled.workdir)
     lock = folder.locked() if is_chief else contextlib.nullcontext()
-    with lock, hardware.explaining_failures(strategy):
+    with lock, devices.explaining_failures(strategy):
         folder.check(*identity)
         cut = load_cut(settled, domains, strategy)
         clock.lap("loading")
@@ -60,10 +62,10 @@ def train(
         clock.lap("features")
         if is_chief:
             folder.claim(*identity, domains.source.columns)
-        hardware.wait_for_workers(strategy)
+        devices.wait_for_workers(strategy)
         outcome = adapt(settled, inputs, strategy, extensions=extensions, folder=folder)
         clock.lap("training")
-        hardware.wait_for_workers(strategy)
+        devices.wait_for_workers(strategy)
         if not is_chief:
             return {}
 

@@ -12,15 +12,16 @@ from fisher_da_tf.core.criteria import Adversarial
 from fisher_da_tf.data.batches import Batches
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.selection import sampling
-from fisher_da_tf.selection.pseudo_labels import label_target
 from fisher_da_tf.selection.validators import VALIDATORS, Candidate, Features, replaces_best
-from fisher_da_tf.workflows import checkpoints, hardware, models
-from fisher_da_tf.workflows.config import Config
-from fisher_da_tf.workflows.history import History, group
+from fisher_da_tf.teachers.discriminant import label_target
+from fisher_da_tf.training import checkpoints, devices
+from fisher_da_tf.training.history import History, group
+from fisher_da_tf.training.monitor import Monitor
+from fisher_da_tf.training.observer import Observer
+from fisher_da_tf.training.stepping import Stepper
+from fisher_da_tf.workflows import models
 from fisher_da_tf.workflows.inputs import Inputs
-from fisher_da_tf.workflows.monitor import Monitor
-from fisher_da_tf.workflows.observer import Observer
-from fisher_da_tf.workflows.stepping import Stepper
+from fisher_da_tf.workflows.settings.config import Config
 
 # Validators and pseudo-labels look at no more examples at once than this.
 SAMPLE_SIZE = 5000
@@ -113,7 +114,7 @@ class Trainer:
                 if self.step == stop:
                     self._score(losses)
                     monitor.checkpoint(stop, losses, self.history.scores(config.validator)[-1])
-                if folder and hardware.worker_place(self.strategy)[0] == 0:
+                if folder and devices.worker_place(self.strategy)[0] == 0:
                     checkpoints.save_checkpoint(folder, self.step, self._state())
                 monitor.raise_if_interrupted()
 

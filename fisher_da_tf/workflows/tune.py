@@ -11,13 +11,14 @@ from fisher_da_tf import files
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.progress import progress_bar
 from fisher_da_tf.selection.validators import VALIDATORS, best_index
-from fisher_da_tf.workflows import hardware, parsers
+from fisher_da_tf.training import devices
 from fisher_da_tf.workflows.adaptation import adapt
-from fisher_da_tf.workflows.config import Config
-from fisher_da_tf.workflows.config_files import read_mapping, save_config
 from fisher_da_tf.workflows.domains import read_domains, with_full_paths
 from fisher_da_tf.workflows.inputs import InputsPool
 from fisher_da_tf.workflows.models import Extensions
+from fisher_da_tf.workflows.settings import parsers
+from fisher_da_tf.workflows.settings.config import Config
+from fisher_da_tf.workflows.settings.config_files import read_mapping, save_config
 from fisher_da_tf.workflows.trainer import DivergedError
 
 MAX_TRIALS = 10_000
@@ -81,7 +82,7 @@ def tune(
         raise UserError(f"{taken[0]} exists and would be overwritten. Use another --workdir.")
     folder.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=folder).close()  # To fail now, and not after the last trial.
-    strategy = hardware.get_single_process_strategy(config)
+    strategy = devices.get_single_process_strategy(config)
     domains, _ = read_domains(config)
     pool = InputsPool(strategy)
     steps, notes = {}, {}

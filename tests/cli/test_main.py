@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from fisher_da_tf.cli.main import COMMANDS, main
-from fisher_da_tf.workflows.config import SETTINGS
+from fisher_da_tf.workflows.settings.config import SETTINGS
 
 
 def test_help_lists_every_setting_without_tensorflow(repository):

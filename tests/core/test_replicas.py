@@ -7,7 +7,7 @@ from keras import layers, ops
 import fisher_da_tf as fda
 from fisher_da_tf.core import replicas
 from fisher_da_tf.core.criteria import CRITERIA
-from fisher_da_tf.workflows.hardware import mirrored
+from fisher_da_tf.training.devices import mirrored
 
 
 class Norm(fda.FisherDA):

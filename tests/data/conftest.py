@@ -2,7 +2,7 @@ import pytest
 from PIL import Image
 
 from fisher_da_tf.data.classes import source_classes
-from fisher_da_tf.data.reading import read_domain
+from fisher_da_tf.data.readers.reading import read_domain
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from fisher_da_tf.data import arrays
-from fisher_da_tf.data.reading import read_domain
+from fisher_da_tf.data.readers import arrays
+from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
 
 RGB = np.random.default_rng(0).integers(0, 256, (2, 5, 6, 3), dtype=np.uint8)

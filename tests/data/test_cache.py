@@ -4,8 +4,8 @@ import pytest
 from PIL import Image
 
 from fisher_da_tf.data.cache import ArrayCache, content_keys
-from fisher_da_tf.data.extraction import extract
-from fisher_da_tf.data.reading import read_domain
+from fisher_da_tf.data.images.extraction import extract
+from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
 
 GREYS = [10, 20, 30, 40, 50]

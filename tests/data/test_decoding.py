@@ -10,8 +10,8 @@ import pytest
 import tensorflow as tf
 from PIL import Image, ImageOps
 
-from fisher_da_tf.data.decoding import decode_image
-from fisher_da_tf.data.reading import read_domain
+from fisher_da_tf.data.images.decoding import decode_image
+from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
 
 RANDOM = np.random.default_rng(0)

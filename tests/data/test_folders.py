@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from fisher_da_tf.data.reading import read_domain
+from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
 
 

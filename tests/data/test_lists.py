@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from fisher_da_tf.data import tables
-from fisher_da_tf.data.reading import read_domain
+from fisher_da_tf.data.readers import tables
+from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
 
 A, B = "Real World/Alarm_Clock/1.jpg", "Real World/Bike/2 b.JPG"

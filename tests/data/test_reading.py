@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from fisher_da_tf.data.reading import read_domain
+from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
 
 
 def test_reading_does_not_import_tensorflow():
     code = (
-        "import sys, fisher_da_tf.data.reading, fisher_da_tf.data.classes;"
+        "import sys, fisher_da_tf.data.readers.reading, fisher_da_tf.data.classes;"
         "assert not {'tensorflow', 'keras'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])

@@ -3,7 +3,7 @@ import pytest
 import tensorflow_datasets as tfds
 from PIL import Image
 
-from fisher_da_tf.data.reading import read_domain
+from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (4, 5, 6, 1), dtype=np.uint8)

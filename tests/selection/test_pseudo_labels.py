@@ -6,7 +6,7 @@ from sklearn.datasets import load_digits
 from sklearn.neighbors import NearestCentroid
 
 from fisher_da_tf.selection.estimate import estimate_accuracy
-from fisher_da_tf.selection.pseudo_labels import label_target
+from fisher_da_tf.teachers.discriminant import label_target
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*zero standard deviation")
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.workflows.config import TRANSFERS, Config
-from fisher_da_tf.workflows.config_files import NAMED_CONFIGS, load_config, save_config
+from fisher_da_tf.workflows.settings.config import TRANSFERS, Config
+from fisher_da_tf.workflows.settings.config_files import NAMED_CONFIGS, load_config, save_config
 
 
 @pytest.fixture

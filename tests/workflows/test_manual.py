@@ -10,7 +10,7 @@ import pytest
 from absl import flags
 
 from fisher_da_tf.cli import main
-from fisher_da_tf.workflows.config_files import load_config
+from fisher_da_tf.workflows.settings.config_files import load_config
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path: path.read_text("utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}

@@ -11,8 +11,8 @@ from keras import layers
 from PIL import Image
 
 import fisher_da_tf as fda
-from fisher_da_tf.workflows.config import Config
-from fisher_da_tf.workflows.run_folder import RunFolder
+from fisher_da_tf.workflows.runs.folder import RunFolder
+from fisher_da_tf.workflows.settings.config import Config
 
 COLOURS = ["red", "green", "blue"]
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import fisher_da_tf as fda
-from fisher_da_tf.workflows.monitor import Monitor
-from fisher_da_tf.workflows.run_folder import RunFolder
+from fisher_da_tf.training.monitor import Monitor
+from fisher_da_tf.workflows.runs.folder import RunFolder
 
 # Dropout, a ramp, random crops, batch statistics and pseudo-labels all have state to restore.
 STATEFUL = {"finetune": "all", "batch_norm": "batch", "transfer": "adversarial", "ramp_steps": 20}

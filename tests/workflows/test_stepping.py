@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fisher_da_tf as fda
-from fisher_da_tf.workflows.stepping import Stepper
+from fisher_da_tf.training.stepping import Stepper
 
 
 class Unchanged(fda.FisherDA):

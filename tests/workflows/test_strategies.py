@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 
 import fisher_da_tf as fda
-from fisher_da_tf.workflows import hardware
+from fisher_da_tf.training import devices
 
 
 @pytest.fixture(scope="module")
@@ -86,8 +86,8 @@ def test_auto_precision_follows_the_weakest_device(monkeypatch, gpus, cpu_flags,
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda _: gpus)
     details = "get_device_details", lambda gpu: {"compute_capability": gpu}
     monkeypatch.setattr(tf.config.experimental, *details)
-    monkeypatch.setattr(hardware, "_cpu_flags", lambda: cpu_flags)
-    assert hardware.resolve_precision("auto") == policy
+    monkeypatch.setattr(devices, "_cpu_flags", lambda: cpu_flags)
+    assert devices.resolve_precision("auto") == policy
 
 
 @pytest.mark.parametrize(
@@ -95,6 +95,6 @@ def test_auto_precision_follows_the_weakest_device(monkeypatch, gpus, cpu_flags,
     [("OOM when allocating tensor", "--batch_size"), ("logs; No space left on device", "disk")],
 )
 def test_running_out_of_room_is_explained(cause, advice):
-    explaining = hardware.explaining_failures(tf.distribute.get_strategy())
+    explaining = devices.explaining_failures(tf.distribute.get_strategy())
     with pytest.raises(fda.UserError, match=advice), explaining:
         raise tf.errors.ResourceExhaustedError(None, None, cause)

@@ -12,8 +12,8 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import fisher_da_tf as fda
-from fisher_da_tf.workflows.config import Config
-from fisher_da_tf.workflows.config_files import load_config
+from fisher_da_tf.workflows.settings.config import Config
+from fisher_da_tf.workflows.settings.config_files import load_config
 
 
 def columns(predictions):

@@ -3,8 +3,8 @@ import math
 
 import pytest
 
-from fisher_da_tf.workflows.config import Config
-from fisher_da_tf.workflows.config_files import load_config
+from fisher_da_tf.workflows.settings.config import Config
+from fisher_da_tf.workflows.settings.config_files import load_config
 from fisher_da_tf.workflows.tune import paper_grid
 
 

@@ -16,14 +16,15 @@ from fisher_da_tf.errors import UserError
 from fisher_da_tf.progress import progress_bar
 from fisher_da_tf.selection import sampling
 from fisher_da_tf.selection.validators import VALIDATORS
-from fisher_da_tf.workflows import hardware, results
+from fisher_da_tf.training import devices
 from fisher_da_tf.workflows.adaptation import adapt
 from fisher_da_tf.workflows.benchmark.plan import Plan, Task, Trial
-from fisher_da_tf.workflows.config import Config
 from fisher_da_tf.workflows.domains import Domains, read_domains
 from fisher_da_tf.workflows.inputs import Inputs, InputsPool
 from fisher_da_tf.workflows.models import Extensions
-from fisher_da_tf.workflows.run_folder import run_identity
+from fisher_da_tf.workflows.runs import results
+from fisher_da_tf.workflows.runs.folder import run_identity
+from fisher_da_tf.workflows.settings.config import Config
 from fisher_da_tf.workflows.trainer import DivergedError
 
 Record: TypeAlias = dict[str, Any]
@@ -40,7 +41,7 @@ def run_benchmark(
 
     Target labels thin out the `skew` study's targets and score finished runs. No run sees them.
     """
-    strategy = hardware.get_single_process_strategy(config)
+    strategy = devices.get_single_process_strategy(config)
     pool = InputsPool(strategy)
 
     @functools.lru_cache(1)

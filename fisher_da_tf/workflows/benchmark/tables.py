@@ -11,10 +11,10 @@ import numpy as np
 from fisher_da_tf import files
 from fisher_da_tf.report import figures
 from fisher_da_tf.selection.validators import VALIDATORS, best_index, replaces_best
+from fisher_da_tf.training.history import group
 from fisher_da_tf.workflows.benchmark.plan import SENSITIVITY, Plan, Task, Trial
 from fisher_da_tf.workflows.benchmark.published import published
 from fisher_da_tf.workflows.benchmark.runner import Record
-from fisher_da_tf.workflows.history import group
 
 Records: TypeAlias = Sequence[tuple[Trial, Record]]
 Table: TypeAlias = list[list[str]]  # The first row is the header.

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fisher_da_tf.data.domain import Domain, Labels
-from fisher_da_tf.data.image_files import MAX_PIXELS
+from fisher_da_tf.data.images.image_files import MAX_PIXELS
 from fisher_da_tf.errors import UserError
 
 MAX_ARRAY_BYTES = 16 * 2**30

@@ -6,8 +6,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.workflows import parsers
-from fisher_da_tf.workflows.parsers import boolean, choice, number, optional, several, whole
+from fisher_da_tf.workflows.settings import parsers
+from fisher_da_tf.workflows.settings.parsers import (
+    boolean,
+    choice,
+    number,
+    optional,
+    several,
+    whole,
+)
 
 TRANSFERS = ("adversarial", "mmd", "coral", "dan", "jan", "mada", "cdan", "mcc", "none")
 VALIDATORS = ("information", "ami", "ensv", "iwcv", "source_accuracy", "last")

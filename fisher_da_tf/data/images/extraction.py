@@ -11,9 +11,9 @@ import tensorflow as tf
 from fisher_da_tf.core.views import resize
 from fisher_da_tf.data.batches import untuned
 from fisher_da_tf.data.cache import ArrayCache, content_key
-from fisher_da_tf.data.decoding import decode_image
 from fisher_da_tf.data.domain import Domain
-from fisher_da_tf.data.image_files import refuse_undecodable
+from fisher_da_tf.data.images.decoding import decode_image
+from fisher_da_tf.data.images.image_files import refuse_undecodable
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.progress import progress_bar
 

@@ -4,13 +4,13 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from fisher_da_tf.data.arrays import read_npz
 from fisher_da_tf.data.domain import Domain, Labels
-from fisher_da_tf.data.folders import read_folder
-from fisher_da_tf.data.image_files import ImageEntry, image_domain, is_image, keep_readable
-from fisher_da_tf.data.lists import is_list, read_list
-from fisher_da_tf.data.tables import TextFile
-from fisher_da_tf.data.vectors import read_vectors
+from fisher_da_tf.data.images.image_files import ImageEntry, image_domain, is_image, keep_readable
+from fisher_da_tf.data.readers.arrays import read_npz
+from fisher_da_tf.data.readers.folders import read_folder
+from fisher_da_tf.data.readers.lists import is_list, read_list
+from fisher_da_tf.data.readers.tables import TextFile
+from fisher_da_tf.data.readers.vectors import read_vectors
 from fisher_da_tf.errors import UserError
 
 _ACCEPTED = "a folder of images, a list or CSV file, an .npz file, or tfds:NAME[:SPLIT]"
@@ -43,7 +43,7 @@ def read_domain(
     path = Path(os.path.expanduser(spec))  # noqa: PTH111 (Path.expanduser raises on ~nobody.)
     try:
         if spec.startswith("tfds:") or _is_prepared_tfds(path):
-            from fisher_da_tf.data.tfds import read_tfds
+            from fisher_da_tf.data.readers.tfds import read_tfds
 
             return read_tfds(spec, label_column, columns, skip_unreadable)
         if not spec or not path.exists():

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fisher_da_tf.data.domain import Domain, Labels, tidy_name
-from fisher_da_tf.data.tables import DELIMITERS, Row, TextFile, column_key, names_rows
+from fisher_da_tf.data.readers.tables import DELIMITERS, Row, TextFile, column_key, names_rows
 from fisher_da_tf.errors import UserError
 
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")

@@ -9,14 +9,14 @@ import numpy as np
 import tensorflow as tf
 
 import fisher_da_tf
-from fisher_da_tf.data.extraction import load_pixels
+from fisher_da_tf.data.images.extraction import load_pixels
 from fisher_da_tf.report.summary import Embedding, RunSummary
 from fisher_da_tf.selection import estimate, sampling
-from fisher_da_tf.workflows import parsers
+from fisher_da_tf.workflows.settings import parsers
 from fisher_da_tf.workflows.adaptation import Outcome
-from fisher_da_tf.workflows.config import SETTINGS
-from fisher_da_tf.workflows.predictions import write_predictions_csv
-from fisher_da_tf.workflows.run_folder import FORMAT_VERSION
+from fisher_da_tf.workflows.settings.config import SETTINGS
+from fisher_da_tf.workflows.runs.predictions import write_predictions_csv
+from fisher_da_tf.workflows.runs.folder import FORMAT_VERSION
 from fisher_da_tf.workflows.trainer import Trainer
 
 _SHOWN = 1000  # Examples per domain that the report and the estimate look at.

@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 import tensorflow_datasets as tfds
 
-from fisher_da_tf.data.arrays import array_domain
-from fisher_da_tf.data.decoding import decode_image
 from fisher_da_tf.data.domain import Domain, Labels
-from fisher_da_tf.data.image_files import ImageEntry, image_domain, keep_readable
+from fisher_da_tf.data.images.decoding import decode_image
+from fisher_da_tf.data.images.image_files import ImageEntry, image_domain, keep_readable
+from fisher_da_tf.data.readers.arrays import array_domain
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.files import atomic_path
 

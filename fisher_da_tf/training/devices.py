@@ -9,7 +9,7 @@ from pathlib import Path
 import tensorflow as tf
 
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.workflows.config import Config
+from fisher_da_tf.workflows.settings.config import Config
 
 
 def get_strategy(config: Config) -> tf.distribute.Strategy:

@@ -10,14 +10,21 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from fisher_da_tf.data.domain import Domain, Labels, tidy_name
-from fisher_da_tf.data.image_files import (
+from fisher_da_tf.data.images.image_files import (
     IMAGE_SUFFIXES,
     ImageEntry,
     has_image_suffix,
     image_domain,
     keep_readable,
 )
-from fisher_da_tf.data.tables import DELIMITERS, SAMPLE_SIZE, Row, TextFile, column_key, names_rows
+from fisher_da_tf.data.readers.tables import (
+    DELIMITERS,
+    SAMPLE_SIZE,
+    Row,
+    TextFile,
+    column_key,
+    names_rows,
+)
 from fisher_da_tf.errors import UserError
 
 # The share of a list's images that must lie in their class's folder for the folder to name it.

@@ -8,11 +8,11 @@ import yaml
 
 from fisher_da_tf import files
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.workflows.config import Config
+from fisher_da_tf.workflows.settings.config import Config
 
 MAX_CONFIG_BYTES = 64 * 1024
 
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = Path(__file__).parents[2]
 # A wheel holds the configs inside the package, and a checkout holds them beside it.
 _SHIPPED = [*_PACKAGE.glob("configs/*.yaml")] or [*_PACKAGE.parent.glob("configs/*.yaml")]
 NAMED_CONFIGS = {path.stem: path for path in sorted(_SHIPPED)}

@@ -105,7 +105,7 @@ def refuse_undecodable(paths: Sequence[Path]) -> None:
 def _decodes(path: Path) -> bool:
     import tensorflow as tf  # Slow to import, and checking a clean domain does not need it.
 
-    from fisher_da_tf.data.decoding import decode_image
+    from fisher_da_tf.data.images.decoding import decode_image
 
     try:
         decode_image(tf.constant(path.read_bytes()))

@@ -10,9 +10,10 @@ import filelock
 
 from fisher_da_tf import files
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.workflows import checkpoints, parsers
-from fisher_da_tf.workflows.config import SETTINGS, Config
-from fisher_da_tf.workflows.config_files import save_config
+from fisher_da_tf.training import checkpoints
+from fisher_da_tf.workflows.settings import parsers
+from fisher_da_tf.workflows.settings.config import SETTINGS, Config
+from fisher_da_tf.workflows.settings.config_files import save_config
 
 FORMAT_VERSION = 1
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from fisher_da_tf.data.domain import Domain, Labels
-from fisher_da_tf.data.image_files import ImageEntry, image_domain, is_image, keep_readable
+from fisher_da_tf.data.images.image_files import ImageEntry, image_domain, is_image, keep_readable
 from fisher_da_tf.errors import UserError
 
 _CLUTTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}

@@ -1,0 +1,1 @@
+"""Checking, decoding and streaming image files."""

@@ -1,0 +1,1 @@
+"""A reader for each way that a domain can be given."""

@@ -1,0 +1,1 @@
+"""What gives the target its soft labels."""

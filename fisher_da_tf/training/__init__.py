@@ -1,0 +1,1 @@
+"""Stages, the loop that runs one, and what it leaves."""
