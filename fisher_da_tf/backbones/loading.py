@@ -26,7 +26,10 @@ _IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225])
 
 
 def load_backbone(
-    name: str, pooling: str = "average", source_vectors: np.ndarray | None = None
+    name: str,
+    pooling: str = "average",
+    source_vectors: np.ndarray | None = None,
+    last_blocks: int = 1,
 ) -> Backbone:
     """Loads or builds a backbone.
 
@@ -35,6 +38,7 @@ def load_backbone(
             `.keras` file that takes pixels from 0 to 255 or vectors.
         pooling: How a pretrained feature map becomes a vector: `"average"` or `"cubic"`.
         source_vectors: [N, D], if the data are vectors. `mlp` standardises by them.
+        last_blocks: How many of a transformer's blocks its last stage holds, at most all.
     """
     if name.endswith(".keras"):
         return _from_file(Path(name).expanduser(), pooling, source_vectors)
@@ -46,7 +50,8 @@ def load_backbone(
         raise UserError("The data are images, but mlp takes vectors. Use --backbone=resnet50.")
     if name == "small_cnn":
         return scratch.small_cnn()
-    return _from_hub(HANDLES.get(name) or os.path.expanduser(name), pooling)  # noqa: PTH111
+    handle = HANDLES.get(name) or os.path.expanduser(name)  # noqa: PTH111
+    return _from_hub(handle, pooling, last_blocks)
 
 
 def _from_file(path: Path, pooling: str, source_vectors: np.ndarray | None) -> Backbone:
@@ -72,7 +77,7 @@ def _from_file(path: Path, pooling: str, source_vectors: np.ndarray | None) -> B
     raise UserError(f"--backbone={path} takes inputs of shape {shape}, but must take {wanted}.")
 
 
-def _from_hub(handle: str, pooling: str) -> Backbone:
+def _from_hub(handle: str, pooling: str, last_blocks: int) -> Backbone:
     import keras_hub  # It takes seconds to import, and only pretrained backbones need it.
 
     try:
@@ -97,7 +102,7 @@ def _from_hub(handle: str, pooling: str) -> Backbone:
         network.embeddings.interpolated_position_embeddings.trainable = False
         blocks = network.encoder.layers
         stages = [network.embeddings, *blocks, ClassToken(), network.layernorm]
-        last_stage = len(blocks)
+        last_stage = 2 + max(0, len(blocks) - last_blocks)
     else:
         try:
             converter = keras_hub.layers.ImageConverter.from_preset(handle)
