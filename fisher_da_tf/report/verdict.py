@@ -4,6 +4,7 @@ import dataclasses
 import math
 
 import numpy as np
+from scipy import stats
 
 from fisher_da_tf.report.summary import RunSummary
 
@@ -134,8 +135,7 @@ def _small_target(summary: RunSummary) -> str | None:
 
 def _effective_classes(shares: np.ndarray) -> float:
     """The number of equally common classes that would have the same entropy."""
-    present = shares[shares > 0]
-    return math.exp(-present @ np.log(present))
+    return math.exp(stats.entropy(shares))
 
 
 def _names(summary: RunSummary, classes: np.ndarray) -> str:
