@@ -4,6 +4,7 @@ Only plain convolutions and batch normalisation in functional models are touched
 runs as it is.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +16,7 @@ from fisher_da_tf.core.layers import Shape
 from fisher_da_tf.core.losses import Tensor
 from fisher_da_tf.core.pooling import CubicMeanPooling
 from fisher_da_tf.core.views import ViewAverage
+from fisher_da_tf.core.workarounds import all_layers
 
 # These cost little, and rounding in them would reach every feature.
 _KEPT_IN_FLOAT32 = (
@@ -30,7 +32,7 @@ _KEPT_IN_FLOAT32 = (
 
 def set_precision(network: keras.layers.Layer, policy: str) -> None:
     """Changes, in place, what `network` computes in. Its weights stay in float32."""
-    for layer in network._flatten_layers():
+    for layer in all_layers(network):
         if not isinstance(layer, _KEPT_IN_FLOAT32):
             layer.dtype_policy = policy
 
@@ -55,7 +57,7 @@ def for_training(network: keras.layers.Layer, batch_norm: str) -> keras.layers.L
     if batch_norm == "batch":
         return _rewrite(network, None, _FusedBatchNorm)
     rewritten = _rewrite(network, _FoldedConv, None)
-    everything = rewritten._flatten_layers()
+    everything = all_layers(rewritten)
     folded = {id(layer.norm) for layer in everything if isinstance(layer, _FoldedConv)}
     for layer in everything:
         if isinstance(layer, layers.BatchNormalization) and id(layer) not in folded:
@@ -70,7 +72,7 @@ def _rewrite(
 ) -> keras.layers.Layer:
     if type(network) is ViewAverage:
         return ViewAverage(_rewrite(network.body, fold, fuse))
-    if not _is_plain_graph(network) or not any(map(_is_plain_norm, network._flatten_layers())):
+    if not _is_plain_graph(network) or not any(map(_is_plain_norm, all_layers(network))):
         return network
     if isinstance(network, keras.Sequential):
         network = keras.Model(network.inputs[0], network.outputs[0])
@@ -95,7 +97,17 @@ def _is_plain_graph(network: Any) -> bool:
     """Whether its graph is all that `network` computes. A subclass's own `call` may do more."""
     if type(network) is keras.Sequential:
         return hasattr(network, "inputs")
-    return isinstance(network, keras.Model) and network.call.__qualname__ == "Functional.call"
+    if not isinstance(network, keras.Model):
+        return False
+    return getattr(network.call, "__func__", None) is _functional_class().call
+
+
+@functools.cache
+def _functional_class() -> Any:
+    """Returns the class of a model that is made from inputs and outputs."""
+    # With names, so that Keras's numbering of other layers and models does not shift.
+    inputs = keras.Input((1,), name="inputs")
+    return type(keras.Model(inputs, layers.Identity(name="identity")(inputs), name="graph"))
 
 
 def _is_plain_conv(layer: Any) -> bool:

@@ -1,27 +1,33 @@
 """The model and its one training step."""
 
-import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
 from keras import ops
 
-from fisher_da_tf.core import losses, replicas
-from fisher_da_tf.core.batch import Batch, class_numbers
+from fisher_da_tf.core import building, losses, replicas, workarounds
+from fisher_da_tf.core.batch import Batch
 from fisher_da_tf.core.checks import check_at_least, check_choice
 from fisher_da_tf.core.criteria import Transfer, get_criteria
 from fisher_da_tf.core.head import Head
+from fisher_da_tf.core.inputs import (
+    check_compile_options,
+    check_pair,
+    fit_options,
+    gather_labels,
+    source_shape,
+)
 from fisher_da_tf.core.layers import FISHER_FORMS, FisherCenters, Shape, register
 from fisher_da_tf.core.losses import Tensor
 from fisher_da_tf.core.optimizer import PaperSGD
-from fisher_da_tf.core.terms import LossTerms
+from fisher_da_tf.core.pooling import backbone_output
+from fisher_da_tf.core.terms import LossTerms, as_scalars, own_penalties, regularization
 
 # The trace difference is a sum over the batch, not a ratio, and so is far larger.
 _FISHER_WEIGHTS = {"trace_ratio": 0.1, "trace_difference": 1e-4, "none": 0.0}
 _TASK_LOSSES = {"cross_entropy": losses.cross_entropy, "hinge": losses.hinge}
-_HOW_TO_FIT = "Call `fit(pair_domains(source, target, batch_size), steps_per_epoch=...)`."
 
 
 @register
@@ -116,45 +122,9 @@ class FisherDA(keras.Model):
         self.loss_terms = LossTerms()
         self.in_training = False
         self.autocast = False  # The backbone casts its own inputs.
-        self.build = self._completed(self.build)  # type: ignore[method-assign]
+        self.build = building.followed_by(self.build, self._build_loss_layers)  # type: ignore[method-assign]
 
-    def build(self, input_shape: Shape | Mapping[str, Shape]) -> None:
-        if isinstance(input_shape, Mapping):
-            input_shape = input_shape["source"]
-        self._example_shape = tuple(input_shape[1:])
-        outputs = self._run_backbone(keras.KerasTensor((None, *self._example_shape)))
-        self.head.build((None, outputs.shape[-1]))
-        shapes = self._batch_shapes()
-        if self.fisher_centers:
-            self.fisher_centers.build(shapes.source_features)
-        for criterion in self.criteria:
-            if not criterion.built:
-                criterion.build(shapes)
-
-    def _completed(self, build: Callable[..., None]) -> Callable[..., None]:
-        """Makes `build`, even a subclass's, also build the layers that only the losses use.
-
-        Loading and the optimiser need all weights before the first step.
-        """
-
-        @functools.wraps(build)
-        def complete(*args: Any, **kwargs: Any) -> None:
-            build(*args, **kwargs)
-            layers = (inner for layer in self._new_layers() for inner in layer._flatten_layers())
-            if not all(layer.built for layer in layers):
-                shapes = self._batch_shapes()
-                batch = Batch._make(map(keras.KerasTensor, shapes))
-                labels = keras.KerasTensor(shapes.source_labels, "int32")
-                _Trace(self._terms).compute_output_spec(batch._replace(source_labels=labels))
-
-        return complete
-
-    def _batch_shapes(self) -> Batch:
-        features, logits = (None, self.head.bottleneck.units), (None, self.num_classes)
-        return Batch(features, features, logits, logits, (None,), (None,), logits[1:], logits)
-
-    def _new_layers(self) -> list[keras.layers.Layer]:
-        return [layer for layer in self.layers if layer is not self.backbone]
+    # Prediction.
 
     def call(self, inputs: Tensor | Mapping[str, Tensor], training: bool = False) -> Tensor:
         """Returns class probabilities [N, K] of target examples, or of a pair's source half."""
@@ -162,18 +132,9 @@ class FisherDA(keras.Model):
             return self.classify(self.embed(inputs["source"], "source", training))
         return self.classify(self.embed(inputs, "target", training))
 
-    def _run_backbone(self, inputs: Tensor, training: bool = False) -> Tensor:
-        named = getattr(self.backbone, "input", None)
-        if isinstance(named, Mapping) and len(named) == 1:  # As in some of KerasHub's.
-            inputs = dict.fromkeys(named, inputs)
-        outputs = keras.tree.flatten(self.backbone(inputs, training=training))
-        if len(outputs) != 1:
-            raise ValueError(f"`backbone` must have one output. Received: {len(outputs)} outputs")
-        return outputs[0]
-
     def pool(self, inputs: Tensor, training: bool = False) -> Tensor:
         """Returns the backbone's output as float32 vectors [N, D]."""
-        outputs = ops.cast(self._run_backbone(inputs, training), "float32")
+        outputs = ops.cast(backbone_output(self.backbone, inputs, training), "float32")
         middle = tuple(range(1, len(outputs.shape) - 1))
         return ops.mean(outputs, axis=middle) if middle else outputs
 
@@ -186,6 +147,8 @@ class FisherDA(keras.Model):
         if self.fisher_centers and self.prediction == "nearest_center":
             return ops.softmax(self.fisher_centers.nearest_logits(features))
         return ops.softmax(self.head.logits(features))
+
+    # The loss, and the steps that use it.
 
     def compute_losses(self, batch: Batch) -> dict[str, Tensor]:
         """Returns the named, weighted terms of the loss. Override it to add or change one."""
@@ -212,20 +175,18 @@ class FisherDA(keras.Model):
             self.optimizer.build(weights)  # Those without a gradient too, as loading does.
         pairs = zip(tape.gradient(loss, weights), weights, strict=True)
         self.optimizer.apply_gradients([pair for pair in pairs if pair[0] is not None])
-        self.loss_terms.update_state(terms)
-        return self._log(sum(terms.values()), batch.source_features, y, batch.sample_weights)
+        return self._log_pair(batch, terms, y)
 
     def test_step(self, data: Any) -> dict[str, Tensor]:
         """Scores labelled target examples by the task loss, or a pair of batches by every term."""
         x, y, sample_weight = keras.utils.unpack_x_y_sample_weight(data)
         if isinstance(x, Mapping):
             batch, terms = self._run(x, y, sample_weight, training=False)
-            self.loss_terms.update_state(terms)
-            return self._log(sum(terms.values()), batch.source_features, y, batch.sample_weights)
+            return self._log_pair(batch, terms, y)
         if not self.built:
             self.build(x.shape)
         features = replicas.gather(self.embed(x))
-        labels, weights = self._gather_labels(y, sample_weight)
+        labels, weights = gather_labels(y, sample_weight, self.num_classes)
         loss = self._task(self.head.logits(features), labels, weights)
         logs = self._log(loss, features, y, weights)
         return {name: logs[name] for name in logs if name not in self.loss_terms.names}
@@ -245,15 +206,23 @@ class FisherDA(keras.Model):
         self, x: Any, y: Tensor, sample_weight: Tensor | None, training: bool
     ) -> tuple[Batch, dict[str, Tensor]]:
         """Takes this replica's examples to the whole batch and the terms of its loss."""
-        if not (isinstance(x, Mapping) and {"source", "target"} <= x.keys()):
-            raise ValueError(f"FisherDA trains on both domains at once. {_HOW_TO_FIT}")
+        check_pair(x)
         if not self.built:
             self.build(x["source"].shape)
         # One pass, so that batch normalisation sees both domains.
         pooled = self.pool(ops.concatenate([x["source"], x["target"]]), training)
         penalties = self.backbone.losses  # Now: at a gather, the next replica overwrites them.
+        batch = self._whole_batch(pooled, x, y, sample_weight, training)
+        terms = self._terms(batch, training)
+        penalties += [penalty for layer in self._new_layers() for penalty in layer.losses]
+        return batch, terms | regularization(penalties + own_penalties(self))
+
+    def _whole_batch(
+        self, pooled: Tensor, x: Any, y: Tensor, sample_weight: Tensor | None, training: bool
+    ) -> Batch:
+        """Gathers all replicas' vectors, source before target, and takes them through the head."""
         size = ops.shape(x["source"])[0]
-        labels, sample_weights = self._gather_labels(y, sample_weight)
+        labels, sample_weights = gather_labels(y, sample_weight, self.num_classes)
         class_weights = ops.convert_to_tensor(self.head.class_weights)
         source = self.head(
             replicas.gather(pooled[:size]),
@@ -268,36 +237,23 @@ class FisherDA(keras.Model):
         pseudo_labels = ops.zeros_like(target_logits)
         if "pseudo_labels" in x:
             pseudo_labels = replicas.gather(ops.cast(x["pseudo_labels"], "float32"))
-        batch = Batch(
+        return Batch(
             *(source, target, source_logits, target_logits),
             *(labels, sample_weights, class_weights, pseudo_labels),
         )
-        terms = self._terms(batch, training)
-        penalties += [penalty for layer in self._new_layers() for penalty in layer.losses]
-        penalties += [w.regularizer(w) for w in self._trainable_variables if w.regularizer]
-        if penalties:
-            terms["regularization"] = sum(ops.sum(ops.cast(p, "float32")) for p in penalties)
-        return batch, terms
 
     def _terms(self, batch: Batch, training: bool = False) -> dict[str, Tensor]:
         self.in_training = training
-        with replicas.whole_batch():
-            terms = {name: ops.cast(x, "float32") for name, x in self.compute_losses(batch).items()}
-        if shapes := {name: tuple(x.shape) for name, x in terms.items() if x.shape.rank}:
-            raise ValueError(f"`compute_losses` must return scalars. Received: {shapes=}")
-        return terms
-
-    def _gather_labels(self, y: Tensor, sample_weight: Tensor | None) -> tuple[Tensor, Tensor]:
-        if y is None:
-            raise ValueError("`fit` and `evaluate` need labels. Without them, call `predict`.")
-        labels = class_numbers(y, self.num_classes)
-        weights = ops.ones_like(labels) if sample_weight is None else sample_weight
-        weights = ops.cast(ops.reshape(weights, (-1,)), "float32")
-        return replicas.gather(labels), replicas.gather(weights)
+        with workarounds.undivided_losses():  # `train_step` divides, once.
+            return as_scalars(self.compute_losses(batch))
 
     def _task(self, logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
         wanted = ops.one_hot(labels, self.num_classes, dtype="float32")
         return ops.mean(weights * _TASK_LOSSES[self.task_loss](logits, wanted))
+
+    def _log_pair(self, batch: Batch, terms: Mapping[str, Tensor], y: Tensor) -> dict[str, Tensor]:
+        self.loss_terms.update_state(terms)
+        return self._log(sum(terms.values()), batch.source_features, y, batch.sample_weights)
 
     def _log(self, loss: Tensor, features: Tensor, y: Tensor, weights: Tensor) -> dict[str, Tensor]:
         """Updates the mean loss and the compiled metrics, which get `y` in the user's form."""
@@ -307,15 +263,32 @@ class FisherDA(keras.Model):
         gathered = replicas.gather(ops.cast(y, "float32")), self.classify(features), weights
         return self.compute_metrics(None, *map(replicas.share, gathered))
 
+    # Building, compiling and saving.
+
+    def build(self, input_shape: Shape | Mapping[str, Shape]) -> None:
+        if isinstance(input_shape, Mapping):
+            input_shape = input_shape["source"]
+        self._example_shape = tuple(input_shape[1:])
+        outputs = backbone_output(self.backbone, keras.KerasTensor((None, *self._example_shape)))
+        self.head.build((None, outputs.shape[-1]))
+        shapes = building.batch_shapes(self.head.bottleneck.units, self.num_classes)
+        if self.fisher_centers:
+            self.fisher_centers.build(shapes.source_features)
+        for criterion in self.criteria:
+            if not criterion.built:
+                criterion.build(shapes)
+
+    def _build_loss_layers(self) -> None:
+        """Builds a subclass's layers that only `compute_losses` calls."""
+        shapes = building.batch_shapes(self.head.bottleneck.units, self.num_classes)
+        building.build_by_calling(self._new_layers(), self._terms, shapes)
+
+    def _new_layers(self) -> list[keras.layers.Layer]:
+        return [layer for layer in self.layers if layer is not self.backbone]
+
     def compile(self, optimizer: Any = None, **kwargs: Any) -> None:
         """Takes any Keras optimiser, or the paper's by default. The model brings its own loss."""
-        if kwargs.get("loss") is not None:
-            raise ValueError(
-                "FisherDA has its own loss: set `task_loss`, or override `compute_losses`. "
-                f"Received: loss={kwargs['loss']}"
-            )
-        if kwargs.get("jit_compile") is True and self.distribute_strategy.num_replicas_in_sync > 1:
-            raise ValueError("XLA cannot gather features over replicas. Received: jit_compile=True")
+        check_compile_options(kwargs, self.distribute_strategy)
         optimizer = optimizer or PaperSGD()
         inner = getattr(optimizer, "inner_optimizer", optimizer)
         if isinstance(inner, PaperSGD):
@@ -324,18 +297,12 @@ class FisherDA(keras.Model):
 
     def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
         """Keras's `fit`, on the batches of `pair_domains`. It first compiles and builds, if due."""
-        inputs = x
-        if isinstance(x, tf.data.Dataset):
-            is_endless = x.cardinality() == tf.data.INFINITE_CARDINALITY
-            if is_endless and not kwargs.get("steps_per_epoch"):
-                raise ValueError(f"These batches never end. {_HOW_TO_FIT}")
-            inputs = keras.utils.unpack_x_y_sample_weight(x.element_spec)[0]
-            kwargs.setdefault("shuffle", False)  # Keras would warn that it cannot.
+        kwargs = fit_options(x, kwargs)
         with self.distribute_strategy.scope():
             if not self.compiled:
                 self.compile()
-            if not self.built and isinstance(inputs, Mapping) and "source" in inputs:
-                self.build(inputs["source"].shape)  # Some callbacks need the weights at the start.
+            if not self.built and (shape := source_shape(x)) is not None:
+                self.build(shape)  # Some callbacks need the weights at the start.
             if self.built and not self.optimizer.built:
                 self.optimizer.build(self.trainable_weights)  # Or the step is traced twice.
         return super().fit(x, *args, **kwargs)
@@ -373,11 +340,3 @@ class FisherDA(keras.Model):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "FisherDA":
         return cls(**{k: keras.saving.deserialize_keras_object(v) for k, v in config.items()})
-
-
-class _Trace(keras.Operation):
-    """Runs a function symbolically, which builds the layers that it calls."""
-
-    def __init__(self, function: Any) -> None:
-        super().__init__()
-        self.call = function

@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 from keras import ops
 
+from fisher_da_tf.core import workarounds
 from fisher_da_tf.core.checks import check_at_least
 from fisher_da_tf.core.layers import register
 from fisher_da_tf.core.losses import Tensor
@@ -88,7 +89,7 @@ class PaperSGD(keras.optimizers.Optimizer):
         self._multipliers = [1.0 if id(v) in slow else self.head_multiplier for v in variables]
 
     def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
-        index = self._get_variable_index(variable)
+        index = workarounds.variable_index(self, variable)
         gradient = ops.cast(tf.convert_to_tensor(gradient), variable.dtype)
         # One kernel, in place. As separate ops, the update takes longer than a head's gradients.
         tf.raw_ops.ResourceApplyMomentum(

@@ -1,4 +1,6 @@
-"""Layers that turn a pretrained network's output into one vector per view."""
+"""From a network's output to one vector per view."""
+
+from collections.abc import Mapping
 
 import keras
 from keras import ops
@@ -27,3 +29,14 @@ class CubicMeanPooling(keras.layers.Layer):
         mean = ops.mean(feature_map * ops.square(feature_map), axis=(1, 2))
         # The root, with the sign kept and a finite slope at zero.
         return mean * ops.power(ops.abs(mean) + 1e-9, -2 / 3)
+
+
+def backbone_output(backbone: keras.Model, inputs: Tensor, training: bool = False) -> Tensor:
+    """Returns the one output of a backbone, whether or not it names its input and its output."""
+    named = getattr(backbone, "input", None)
+    if isinstance(named, Mapping) and len(named) == 1:  # As in some of KerasHub's.
+        inputs = dict.fromkeys(named, inputs)
+    outputs = keras.tree.flatten(backbone(inputs, training=training))
+    if len(outputs) != 1:
+        raise ValueError(f"`backbone` must have one output. Received: {len(outputs)} outputs")
+    return outputs[0]

@@ -4,17 +4,9 @@ Every replica gathers the whole batch and computes the whole loss. Their gradien
 the training step divides that loss by the number of replicas, once.
 """
 
-import contextlib
-import threading
-from collections.abc import Iterator
-from typing import Any
-
 import tensorflow as tf
 
 from fisher_da_tf.core.losses import Tensor
-
-_get_strategy = tf.distribute.get_strategy
-_thread = threading.local()
 
 
 def count() -> int:
@@ -37,32 +29,3 @@ def share(rows: Tensor) -> Tensor:
     if count() == 1:
         return rows
     return rows[tf.distribute.get_replica_context().replica_id_in_sync_group :: count()]
-
-
-class _SingleReplicaView:
-    """A strategy that counts itself as one replica."""
-
-    num_replicas_in_sync = 1
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(_get_strategy(), name)
-
-
-@contextlib.contextmanager
-def whole_batch() -> Iterator[None]:
-    """Stops `keras.losses.Loss` objects in this thread from dividing by the number of replicas.
-
-    They ask `tf.distribute.get_strategy()` for that number and offer no switch, so the function
-    is wrapped. Outside this block, and in other threads, it answers as before.
-    """
-    if count() > 1:
-        tf.distribute.get_strategy = _strategy_for_thread
-    _thread.whole_batch = True
-    try:
-        yield
-    finally:
-        _thread.whole_batch = False
-
-
-def _strategy_for_thread() -> Any:
-    return _SingleReplicaView() if getattr(_thread, "whole_batch", False) else _get_strategy()

@@ -1,6 +1,6 @@
-"""The running means of a model's named loss terms."""
+"""A model's named loss terms: their form, their running means, and the regularisers' term."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import keras
 from keras import ops
@@ -9,6 +9,28 @@ from fisher_da_tf.core.losses import Tensor
 
 # The names first show inside a step, and replicas fail on a variable that is created there.
 _SLOTS = 64
+
+
+def as_scalars(terms: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Returns what `compute_losses` gave in float32, and checks that each term is one number."""
+    scalars = {name: ops.cast(term, "float32") for name, term in terms.items()}
+    if shapes := {name: tuple(term.shape) for name, term in scalars.items() if term.shape.rank}:
+        raise ValueError(f"`compute_losses` must return scalars. Received: {shapes=}")
+    return scalars
+
+
+def own_penalties(model: keras.Model) -> list[Tensor]:
+    """Returns the penalties on the weights that `model` holds itself, outside its layers."""
+    inner = {id(weight) for layer in model.layers for weight in layer.weights}
+    own = [weight for weight in model.trainable_weights if id(weight) not in inner]
+    return [weight.regularizer(weight) for weight in own if weight.regularizer]
+
+
+def regularization(penalties: Sequence[Tensor]) -> dict[str, Tensor]:
+    """Returns the sum of the penalties as a term, or no term if there are none."""
+    if not penalties:
+        return {}
+    return {"regularization": sum(ops.sum(ops.cast(p, "float32")) for p in penalties)}
 
 
 class LossTerms(keras.metrics.Metric):

@@ -2,12 +2,12 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
 
 import keras
 import tensorflow as tf
 
 from fisher_da_tf.backbones import rewriting
+from fisher_da_tf.core import workarounds
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.errors import UserError
 
@@ -32,7 +32,7 @@ def trace(model: FisherDA, shape: tuple[int, ...]) -> tf.types.experimental.Conc
         if type(model).pool is FisherDA.pool:  # Another `pool` may reach into the backbone.
             # Constants would run about as fast, but a session makes a dozen copies of them.
             backbone = rewriting.for_inference(backbone, hold=tf.Variable)
-        with _replaced(model, "backbone", backbone):
+        with workarounds.swapped(model, "backbone", backbone):
             traced = network.get_concrete_function(tf.TensorSpec((None, *shape)))
     # These would pass the export's check, which runs where their Python function still exists.
     if calls := [op.name for op in traced.graph.get_operations() if op.type in _PYTHON_OPS]:
@@ -46,24 +46,15 @@ def trace(model: FisherDA, shape: tuple[int, ...]) -> tf.types.experimental.Conc
 @contextlib.contextmanager
 def in_float32(model: FisherDA) -> Iterator[None]:
     """Makes a model with a mixed policy compute in float32 for a while."""
+    layers = workarounds.all_layers(model)
+    # An inner model casts its inputs to the type that it first saw.
+    inputs = [x for m in layers if isinstance(m, keras.Model) for x in getattr(m, "inputs", ())]
     with contextlib.ExitStack() as stack:
-        for layer in model._flatten_layers():
+        for layer in layers:
             if layer.dtype_policy.name.removeprefix("mixed_") in _HALVES:
-                stack.enter_context(_replaced(layer, "_dtype_policy", keras.DTypePolicy("float32")))
-            # An inner model casts its inputs to the type that it first saw.
-            for tensor in getattr(layer, "inputs", ()) if isinstance(layer, keras.Model) else ():
-                if tensor.dtype in _HALVES:
-                    for owner in (tensor, tensor._keras_history.operation):
-                        stack.enter_context(_replaced(owner, "_dtype", "float32"))
+                stack.callback(setattr, layer, "dtype_policy", layer.dtype_policy)
+                layer.dtype_policy = "float32"
+        for tensor in inputs:
+            if tensor.dtype in _HALVES:
+                stack.enter_context(workarounds.input_dtype(tensor, "float32"))
         yield
-
-
-@contextlib.contextmanager
-def _replaced(owner: Any, name: str, value: object) -> Iterator[None]:
-    """Swaps an attribute unseen by Keras, which would track it as new state."""
-    original = getattr(owner, name)
-    vars(owner)[name] = value
-    try:
-        yield
-    finally:
-        vars(owner)[name] = original

@@ -6,6 +6,7 @@ import tensorflow as tf
 from keras import layers, ops
 
 from fisher_da_tf.backbones import rewriting
+from fisher_da_tf.core.workarounds import all_layers
 
 X = np.random.default_rng(0).normal(size=(3, 8, 8, 3)).astype("float32")
 
@@ -27,7 +28,7 @@ def oddities():
 
 
 def kinds(network):
-    return {type(layer).__name__ for layer in network._flatten_layers()}
+    return {type(layer).__name__ for layer in all_layers(network)}
 
 
 def run(network, weights, training):

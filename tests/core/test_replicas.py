@@ -5,7 +5,6 @@ import tensorflow as tf
 from keras import layers, ops
 
 import fisher_da_tf as fda
-from fisher_da_tf.core import replicas
 from fisher_da_tf.core.criteria import CRITERIA
 from fisher_da_tf.training.devices import mirrored
 
@@ -122,15 +121,3 @@ def test_keras_sums_the_gradients_of_replicas(strategy):
         optimizer.build([weight])
     strategy.run(lambda: optimizer.apply([tf.ones(1)], [weight]))
     assert weight.numpy() == -2
-
-
-def test_a_loss_object_divides_by_the_replicas_except_on_a_whole_batch(strategy):
-    def error():
-        return float(keras.losses.MeanSquaredError()(tf.zeros((2, 1)), tf.ones((2, 1))))
-
-    def step():
-        with replicas.whole_batch():
-            inside = error()
-        return inside, error()
-
-    assert strategy.experimental_local_results(strategy.run(step)) == ((1, 0.5), (1, 0.5))
