@@ -9,13 +9,14 @@ import tensorflow as tf
 
 from benchmarks import workload
 from benchmarks.workload import Work
-from fisher_da_tf.backbones.loading import HANDLES
+from fisher_da_tf.backbones.presets import HANDLES
+from fisher_da_tf.core.workarounds import all_layers
 
 
 def step(batch_norm: str) -> Work:
     """One step in float32, with the task loss alone."""
     model = _classifier()
-    for layer in model._flatten_layers():
+    for layer in all_layers(model):
         if isinstance(layer, keras.layers.BatchNormalization):
             layer.trainable = batch_norm == "batch"
     optimizer = keras.optimizers.SGD(1e-3, momentum=0.9, nesterov=True)

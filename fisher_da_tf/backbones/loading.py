@@ -1,28 +1,30 @@
 """From a name, a handle or a file to a `Backbone`."""
 
+import contextlib
+import functools
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import keras
 import numpy as np
 
-from fisher_da_tf import files
-from fisher_da_tf.backbones import scratch
+from fisher_da_tf.backbones import families, hub, scratch
 from fisher_da_tf.backbones.backbone import Backbone
-from fisher_da_tf.core.pooling import ClassToken, CubicMeanPooling
+from fisher_da_tf.backbones.presets import HANDLES
+from fisher_da_tf.core.checks import check_at_least
 from fisher_da_tf.errors import UserError
 
-HANDLES = {
-    "resnet18": "hf://timm/resnet18.a1_in1k",
-    "resnet50": "hf://timm/resnet50.a1_in1k",
-    "dinov2_small": "hf://facebook/dinov2-small",
-    "dinov2_base": "hf://facebook/dinov2-base",
-}
-_CROP = 224
-_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406])
-_IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225])
+_ADVICE = (
+    f"Check the name ({', '.join(HANDLES)}, small_cnn, mlp, or a KerasHub preset) and the "
+    "connection. To work offline, download the model's files elsewhere and give their "
+    "folder: --backbone=path/to/folder."
+)
+
+
+class WeightsUnavailableError(UserError):
+    """A pretrained backbone is not cached, and its hub is out of reach or has no such model."""
 
 
 def load_backbone(
@@ -39,9 +41,15 @@ def load_backbone(
         pooling: How a pretrained feature map becomes a vector: `"average"` or `"cubic"`.
         source_vectors: [N, D], if the data are vectors. `mlp` standardises by them.
         last_blocks: How many of a transformer's blocks its last stage holds, at most all.
+
+    Raises:
+        WeightsUnavailableError: If its files cannot be downloaded.
+        UserError: If it cannot be loaded for another reason, or does not fit the data.
     """
+    check_at_least(1, last_blocks=last_blocks)
     if name.endswith(".keras"):
-        return _from_file(Path(name).expanduser(), pooling, source_vectors)
+        path = Path(name).expanduser()
+        return families.keras_file(path, _load_file(path), pooling, source_vectors)
     if source_vectors is not None:
         if name != "mlp":
             raise UserError(f"The data are vectors, but {name} takes images. Use --backbone=mlp.")
@@ -51,96 +59,70 @@ def load_backbone(
     if name == "small_cnn":
         return scratch.small_cnn()
     handle = HANDLES.get(name) or os.path.expanduser(name)  # noqa: PTH111
-    return _from_hub(handle, pooling, last_blocks)
+    network, read_scaling = _load_network(handle), functools.partial(_read_scaling, handle)
+    return families.adapt(families.Pretrained(handle, network, read_scaling, pooling, last_blocks))
 
 
-def _from_file(path: Path, pooling: str, source_vectors: np.ndarray | None) -> Backbone:
+def _load_file(path: Path) -> keras.Model:
     try:
         model = keras.saving.load_model(path, compile=False, safe_mode=True)
-        shape, output_shape = tuple(model.inputs[0].shape[1:]), model.outputs[0].shape
+        if not (model.inputs and model.outputs):
+            raise ValueError("It has no inputs or no outputs.")
     except Exception as error:
         raise UserError(
             f"--backbone={path} could not be loaded as a built Keras model: {_gist(error)}"
         ) from error
-    if (len(model.inputs), len(model.outputs)) != (1, 1):
-        raise UserError(f"--backbone={path} must have one input and one output.")
-    for layer in model._flatten_layers():
-        layer.trainable = True  # However it was saved, the caller decides what is frozen.
-    identity = files.digest(path)
-    stages = [model, *_pooling(len(output_shape), pooling)]
-    if source_vectors is not None and shape == source_vectors.shape[1:]:
-        return Backbone(identity, stages, shape)
-    if source_vectors is None and len(shape) == 3 and shape[0] == shape[1] and shape[2] == 3:
-        crop = shape[0] or _CROP
-        return Backbone(identity, stages, (crop, crop, 3), crop * 8 // 7)
-    wanted = "square RGB images" if source_vectors is None else f"{source_vectors.shape[1]} numbers"
-    raise UserError(f"--backbone={path} takes inputs of shape {shape}, but must take {wanted}.")
+    return model
 
 
-def _from_hub(handle: str, pooling: str, last_blocks: int) -> Backbone:
+def _load_network(handle: str) -> keras.Model:
+    """Loads a preset at 224 pixels, or at its own size if its weights fit no other."""
     import keras_hub  # It takes seconds to import, and only pretrained backbones need it.
 
-    try:
-        network = _load_network(keras_hub.models.Backbone, handle)
-    except Exception as error:
-        raise UserError(
-            f"Could not load the backbone {handle}: {_gist(error)}\n"
-            f"Check the name ({', '.join(HANDLES)}, small_cnn, mlp, or a KerasHub preset) and the "
-            "connection. To work offline, download the model's files elsewhere and give their "
-            "folder: --backbone=path/to/folder."
-        ) from error
-    shape = tuple(network.inputs[0].shape[1:])
-    if len(network.inputs) != 1 or len(shape) != 3:
-        raise UserError(f"--backbone={handle} does not take images alone. Choose an image model.")
-    crop = shape[0] or _CROP
-    scale, offset = 1 / (255 * _IMAGENET_DEVIATION), -_IMAGENET_MEAN / _IMAGENET_DEVIATION
-    stages: list[keras.layers.Layer] = [network, *_pooling(len(network.outputs[0].shape), pooling)]
-    last_stage = None
-    is_dino = isinstance(network, keras_hub.models.DINOV2Backbone)
-    if is_dino:  # Its presets have no image converter. It was trained with ImageNet's statistics.
-        # Saving rebuilds this weight from a larger one, so training it would not survive.
-        network.embeddings.interpolated_position_embeddings.trainable = False
-        blocks = network.encoder.layers
-        stages = [network.embeddings, *blocks, ClassToken(), network.layernorm]
-        last_stage = 2 + max(0, len(blocks) - last_blocks)
-    else:
+    with _explained(handle, f"Could not load the backbone {handle}", _ADVICE):
+        load = functools.partial(keras_hub.models.Backbone.from_preset, hub.local_preset(handle))
         try:
-            converter = keras_hub.layers.ImageConverter.from_preset(handle)
-        except Exception as error:
-            raise UserError(
-                f"--backbone={handle} does not say how to scale pixels: {_gist(error)}\n"
-                "Save its image converter to the same preset, or give a .keras file."
-            ) from error
-        scale = np.array(1.0 if converter.scale is None else converter.scale)
-        offset = np.array(0.0 if converter.offset is None else converter.offset)
-    if isinstance(network, keras_hub.models.ViTBackbone) and network.use_class_token:
-        stages = [network, ClassToken()]
-    if isinstance(network, keras_hub.models.ResNetBackbone):
-        cut = list(network.pyramid_outputs.values())[-2]
-        stages[:1] = keras.Model(network.input, cut), keras.Model(cut, network.output)
-        last_stage = 2
-    return Backbone(
-        identity=repr((handle, scale.tolist(), offset.tolist())),
-        stages=[keras.layers.Rescaling(scale.tolist(), offset.tolist()), *stages],
-        input_shape=(crop, crop, 3),
-        size=crop * 8 // 7,
-        last_stage=last_stage,
-        prefers_xla=is_dino,
+            return load(image_shape=(families.CROP, families.CROP, 3))
+        except (TypeError, ValueError):
+            return load()
+
+
+def _read_scaling(handle: str) -> families.Scaling:
+    import keras_hub
+
+    advice = "Save its image converter to the same preset, or give a .keras file."
+    with _explained(handle, f"--backbone={handle} does not say how to scale pixels", advice):
+        preset = hub.local_preset(handle, with_converter=True)
+        converter = keras_hub.layers.ImageConverter.from_preset(preset)
+        if converter is None:
+            raise ValueError("KerasHub finds no image converter in it.")
+    return families.Scaling(
+        np.array(1.0 if converter.scale is None else converter.scale),
+        np.array(0.0 if converter.offset is None else converter.offset),
     )
 
 
-def _load_network(hub_backbone: Any, handle: str) -> keras.Model:
-    """Loads a preset at 224 pixels, or at its own size if its weights fit no other."""
+@contextlib.contextmanager
+def _explained(handle: str, problem: str, advice: str) -> Iterator[None]:
+    """Turns whatever the libraries raise into a message, and tells a failed download apart."""
     try:
-        return hub_backbone.from_preset(handle, image_shape=(_CROP, _CROP, 3))
-    except (TypeError, ValueError):
-        return hub_backbone.from_preset(handle)
+        yield
+    except Exception as error:
+        if _is_failed_download(error):
+            raise WeightsUnavailableError(
+                f"Could not download the backbone {handle}: {_gist(error)}\n{_ADVICE}"
+            ) from error
+        raise UserError(f"{problem}: {_gist(error)}\n{advice}") from error
 
 
-def _pooling(rank: int, pooling: str) -> list[keras.layers.Layer]:
-    if rank == 4:
-        return [CubicMeanPooling() if pooling == "cubic" else keras.layers.GlobalAveragePooling2D()]
-    return [keras.layers.GlobalAveragePooling1D()] if rank == 3 else []
+def _is_failed_download(error: BaseException | None) -> bool:
+    import requests  # KerasHub's own presets come from Kaggle, whose client uses it.
+
+    if isinstance(error, ConnectionError):
+        return True
+    while error and not isinstance(error, requests.RequestException):
+        error = error.__context__
+    return error is not None
 
 
 def _gist(error: Exception) -> str:

@@ -1,0 +1,191 @@
+"""Downloading and caching, against a made-up Hub on this machine."""
+
+import hashlib
+import http.server
+import json
+import shutil
+import threading
+import time
+from pathlib import Path
+
+import huggingface_hub.constants
+import kagglehub
+import keras_hub
+import numpy as np
+import pytest
+import requests
+from safetensors.numpy import save_file
+
+from fisher_da_tf.backbones.hub import local_preset
+from fisher_da_tf.backbones.loading import WeightsUnavailableError, load_backbone
+from fisher_da_tf.errors import UserError
+
+HANDLE = "hf://made/up"
+
+
+class Hub(http.server.BaseHTTPRequestHandler):
+    """Serves `server.folder` as the repository made/up, or fails with `server.status`."""
+
+    def do_HEAD(self):
+        server, (repository, _, name) = self.server, self.path.partition("/resolve/main/")
+        server.asked.append((self.command, name))
+        status, headers, body = 200, {"X-Repo-Commit": server.commit}, b""
+        if server.status:
+            status, headers = server.status, {}
+        elif repository != "/made/up":
+            status, headers = 404, {"X-Error-Code": "RepoNotFound"}
+        elif (server.folder / name).is_file():
+            body = (server.folder / name).read_bytes()
+            headers["ETag"] = hashlib.sha256(body).hexdigest()
+        else:
+            status = 404
+            headers = headers | {"X-Error-Code": "EntryNotFound"} if server.tells_absence else {}
+        self.send_response(status)
+        for header in (headers | {"Content-Length": len(body)}).items():
+            self.send_header(*header)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    do_GET = do_HEAD
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture(scope="module")
+def preset(tmp_path_factory, randomize):
+    """A tiny ResNet's folder, and its weights."""
+    folder = tmp_path_factory.mktemp("preset")
+    network = keras_hub.models.ResNetBackbone([64], [3], [64, 4], [1, 1], [1, 2], "basic_block")
+    randomize(network).save_to_preset(str(folder))
+    keras_hub.layers.ResNetImageConverter(scale=0.5, offset=-3.0).save_to_preset(str(folder))
+    return folder, network.get_weights()
+
+
+@pytest.fixture
+def hub(preset, tmp_path, monkeypatch):
+    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub)
+    server.folder = shutil.copytree(preset[0], tmp_path / "repository")
+    server.asked, server.status, server.commit, server.tells_absence = [], None, "a" * 40, True
+    address = f"http://127.0.0.1:{server.server_port}"
+    for name, value in {
+        "ENDPOINT": address,
+        "HUGGINGFACE_CO_URL_TEMPLATE": address + "/{repo_id}/resolve/{revision}/{filename}",
+        "HF_HUB_CACHE": str(tmp_path / "cache"),
+        "HF_HUB_OFFLINE": False,
+        "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
+        "HF_HUB_DISABLE_TELEMETRY": True,
+    }.items():
+        monkeypatch.setattr(huggingface_hub.constants, name, value)
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)  # Between the client's retries.
+    threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+    with server:
+        yield server
+        server.shutdown()
+
+
+def go_down(hub):
+    hub.status = 503
+    hub.asked.clear()
+
+
+def downloads(hub):
+    return sorted(name for method, name in hub.asked if method == "GET")
+
+
+def assert_loads(preset):
+    backbone = load_backbone(HANDLE)
+    assert backbone.identity == repr((HANDLE, 0.5, -3.0))  # Not the cache's folder.
+    found = [weight for stage in backbone.stages for weight in stage.get_weights()]
+    for weight, expected in zip(found, preset[1], strict=True):
+        np.testing.assert_array_equal(weight, expected)
+
+
+def test_what_was_downloaded_once_loads_without_a_request(hub, preset):
+    assert_loads(preset)
+    assert downloads(hub) == ["config.json", "image_converter.json", "model.weights.h5"]
+    go_down(hub)
+    assert_loads(preset)
+    assert hub.asked == []
+
+
+@pytest.mark.parametrize("lost", ["config.json", "model.weights.h5", "image_converter.json"])
+@pytest.mark.parametrize("commit", ["a" * 40, "b" * 40], ids=["same", "moved_on"])
+def test_a_partly_filled_cache_is_completed(hub, preset, lost, commit):
+    for path in hub.folder.iterdir():
+        if path.name != lost:
+            huggingface_hub.hf_hub_download("made/up", path.name)
+    hub.asked.clear()
+    hub.commit = commit
+    assert_loads(preset)
+    assert downloads(hub) == [lost]
+    go_down(hub)
+    assert_loads(preset)
+    assert hub.asked == []
+
+
+@pytest.mark.parametrize("tells_absence", [True, False])
+@pytest.mark.parametrize("kind", ["architecture", "model_type"])
+@pytest.mark.parametrize("shards", [[], ["one.safetensors", "two.safetensors"]])
+def test_safetensors_whole_or_in_shards_need_no_second_request(hub, kind, shards, tells_absence):
+    hub.tells_absence = tells_absence
+    (hub.folder / "config.json").write_text(json.dumps({kind: "made_up"}))
+    names = shards or ["model.safetensors"]
+    for name in names:
+        save_file({name: np.zeros(1)}, hub.folder / name)
+    if shards:
+        index = {"weight_map": {name: name for name in shards}}
+        (hub.folder / "model.safetensors.index.json").write_text(json.dumps(index))
+    folder = local_preset(HANDLE)
+    assert set(names) <= {path.name for path in Path(folder).iterdir()}
+    go_down(hub)
+    assert local_preset(HANDLE) == folder
+    if kind == "architecture":  # timm keeps the scaling of pixels in its config.
+        assert local_preset(HANDLE, with_converter=True) == folder
+    assert hub.asked == []
+
+
+@pytest.mark.parametrize(
+    ("lacking", "message"),
+    [("image_converter.json", "how to scale pixels"), ("model.weights.h5", "Could not load")],
+)
+def test_a_file_that_the_repository_lacks_is_asked_for_once_and_is_no_outage(hub, lacking, message):
+    (hub.folder / lacking).unlink()
+    for _ in range(2):
+        hub.asked.clear()
+        with pytest.raises(UserError, match=message) as caught:
+            load_backbone(HANDLE)
+        assert caught.type is UserError
+    assert hub.asked == []
+
+
+@pytest.mark.parametrize("cached", [[], ["config.json"], ["config.json", "model.weights.h5"]])
+def test_an_outage_before_all_is_cached_makes_the_weights_unavailable(hub, cached):
+    for name in cached:
+        huggingface_hub.hf_hub_download("made/up", name)
+    go_down(hub)
+    with pytest.raises(WeightsUnavailableError, match="--backbone=path/to/folder"):
+        load_backbone(HANDLE)
+
+
+def test_a_missing_repository_makes_the_weights_unavailable(hub):
+    with pytest.raises(WeightsUnavailableError, match="hf://no/such"):
+        load_backbone("hf://no/such")
+
+
+def test_damaged_weights_and_a_malformed_handle_are_no_outage(hub):
+    (hub.folder / "model.weights.h5").write_bytes(b"damaged")
+    for handle in (HANDLE, "hf://far/too/many/parts"):
+        with pytest.raises(UserError, match="Could not load") as caught:
+            load_backbone(handle)
+        assert caught.type is UserError
+
+
+def test_an_outage_of_kaggle_makes_the_weights_unavailable(monkeypatch):
+    def fail(*args):
+        raise requests.ConnectionError("No route.")
+
+    monkeypatch.setattr(kagglehub, "model_download", fail)
+    with pytest.raises(WeightsUnavailableError, match="No route"):
+        load_backbone("resnet_18_imagenet")
