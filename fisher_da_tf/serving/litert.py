@@ -1,9 +1,9 @@
 """The LiteRT (TensorFlow Lite) file for devices."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
 
@@ -24,6 +24,7 @@ def export_litert(
     """
     export_dir = Path(export_dir).expanduser()
     versions.check_export_dir(export_dir)
+    interpreter = _interpreter_class()
     signatures = Signatures(model)
     inputs, function = signatures.inputs, signatures.functions["serving_default"]
     if not inputs.is_vectors:
@@ -33,8 +34,7 @@ def export_litert(
     traced = [function.get_concrete_function()]
     try:
         content = tf.lite.TFLiteConverter.from_concrete_functions(traced, signatures.root).convert()
-        with warnings.catch_warnings(action="ignore"):  # It advertises a package of its own.
-            run = tf.lite.Interpreter(model_content=content).get_signature_runner()
+        run = interpreter(model_content=content).get_signature_runner()
         found = run(**dict.fromkeys(run.get_input_details(), samples))
     except Exception as error:  # The converter's own kind is not public.
         lacking = sorted(set(re.findall(r"'tf\.(\w+)' op is neither", str(error))))
@@ -48,3 +48,16 @@ def export_litert(
         partial.write_bytes(content)
         assets.write_assets(export_dir, signatures.class_names, columns)
     return path
+
+
+def _interpreter_class() -> Any:
+    """Imports LiteRT, which nothing else needs and some platforms lack."""
+    try:
+        from ai_edge_litert.interpreter import Interpreter
+    except ImportError as error:
+        raise UserError(
+            f"--format=litert checks its file in LiteRT, which cannot be imported: {error}. Run "
+            "`pip install ai-edge-litert` (it has no build for Intel Macs), or use "
+            "--format=saved_model."
+        ) from error
+    return Interpreter

@@ -1,16 +1,17 @@
+import sys
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from ai_edge_litert.interpreter import Interpreter
 
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.serving.litert import export_litert
 
-pytestmark = pytest.mark.filterwarnings("ignore:(?s).*tf.lite.Interpreter is deprecated")
-
 
 def interpreter(path):
-    return tf.lite.Interpreter(str(path)).get_signature_runner("serving_default")
+    return Interpreter(str(path)).get_signature_runner("serving_default")
 
 
 def test_pixels_match_in_the_interpreter(cnn, tmp_path):
@@ -35,3 +36,9 @@ def test_an_operation_that_litert_lacks_is_named(build, tmp_path):
     with pytest.raises(UserError, match="it lacks BesselI0e"):
         export_litert(model, tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_without_litert_the_message_says_how_to_get_it(cnn, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ai_edge_litert.interpreter", None)
+    with pytest.raises(UserError, match="pip install ai-edge-litert"):
+        export_litert(cnn, tmp_path)
