@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
+from matplotlib import ticker
 
 
 class Curve(NamedTuple):
@@ -32,12 +32,9 @@ def curve(steps: Sequence[int], values: Sequence[float], selected_step: int | No
     )
 
 
-def _ticks(low: float, high: float) -> np.ndarray:
-    """Returns up to six round numbers that span `low` to `high`."""
+def _ticks(low: float, high: float) -> Sequence[float]:
+    """Returns a few round numbers that span `low` to `high`."""
     if math.isclose(low, high, rel_tol=1e-4):
         padding = abs(low) / 10 or 1
         low, high = low - padding, high + padding
-    rough = (high - low) / 4
-    power = 10.0 ** math.floor(math.log10(rough))
-    spacing = next((factor * power for factor in (1, 2, 5) if factor * power >= rough), 10 * power)
-    return np.arange(math.floor(low / spacing), math.ceil(high / spacing) + 1) * spacing
+    return ticker.MaxNLocator(nbins=4, steps=[1, 2, 5, 10]).tick_values(low, high)
