@@ -11,16 +11,17 @@ start_tensorflow()
 
 import numpy as np
 
+from fisher_da_tf.data.task import Task
 from fisher_da_tf.serving.loading import LoadedExport
 from fisher_da_tf.serving.saved_model import export_saved_model
-from fisher_da_tf.training import devices
+from fisher_da_tf.training.devices import get_strategy
+from fisher_da_tf.training.learner import Learner, whole_model
+from fisher_da_tf.training.stage import Stage
 from fisher_da_tf.training.stepping import Stepper
-from fisher_da_tf.workflows import models
-from fisher_da_tf.workflows.domains import Domains, read_domains
-from fisher_da_tf.workflows.inputs import load_cut, prepare_inputs
-from fisher_da_tf.workflows.settings.config import Config
+from fisher_da_tf.training.store import Store
 from fisher_da_tf.workflows.settings.config_files import load_config
-from fisher_da_tf.workflows.trainer import Trainer
+from fisher_da_tf.workflows.settings.stages import load_encoder, plan_stages
+from fisher_da_tf.workflows.tasks import read_task
 
 
 def step(batch_norm: str) -> Work:
@@ -38,20 +39,15 @@ def head() -> Work:
 
 def features(backbone: str) -> Work:
     """From files to a cache that starts empty."""
-    config, domains = _photos("fast", backbone=backbone)
-    strategy = devices.get_strategy(config)
-    cut = load_cut(config, domains, strategy)
-    domains = domains.subset(np.arange(len(domains.source)), np.arange(1))
-    return lambda: prepare_inputs(
-        config.updated({"cache_dir": tempfile.mkdtemp()}), domains, cut, strategy
-    )
+    stage, task = _photos("fast", backbone=backbone)
+    task = task.subset(np.arange(len(task.source)), np.arange(1))
+    return lambda: Store(task, get_strategy(), tempfile.mkdtemp()).examples(stage.encoder)
 
 
 def export(batch: str) -> Work:
     """32 images through the export, in requests of `batch`."""
-    config, domains = _photos("fast")
-    cut = load_cut(config, domains, devices.get_strategy(config))
-    model = models.build_model(config, cut.whole(), domains.class_names, models.Extensions())
+    stage, task = _photos("fast")
+    model = whole_model(stage, {}, task.class_names)
     loaded = LoadedExport(export_saved_model(model, tempfile.mkdtemp()))
     requests = np.random.default_rng(0).integers(
         0, 256, (32 // int(batch), int(batch), 256, 256, 3)
@@ -60,15 +56,13 @@ def export(batch: str) -> Work:
 
 
 def _stepper(**settings: object) -> Stepper:
-    config, domains = _photos("paper", **settings)
-    strategy = devices.get_strategy(config)
-    inputs = prepare_inputs(config, domains, load_cut(config, domains, strategy), strategy)
-    return Trainer(config, inputs, strategy, models.Extensions()).stepper
+    stage, task = _photos("paper", **settings)
+    return Learner(stage, Store(task, get_strategy(), tempfile.mkdtemp())).stepper
 
 
-def _photos(name: str, **settings: object) -> tuple[Config, Domains]:
-    folder = Path(tempfile.mkdtemp())
-    listed = folder / "photos.txt"
+def _photos(name: str, **settings: object) -> tuple[Stage, Task]:
+    listed = Path(tempfile.mkdtemp()) / "photos.txt"
     listed.write_text("".join(f"{path} {path.parent.name}\n" for path in workload.photos()))
-    config = load_config(name, {"source": listed, "target": listed, "cache_dir": folder} | settings)
-    return config, read_domains(config)[0]
+    config = load_config(name, {"source": listed, "target": listed} | settings)
+    task, _ = read_task(**config.data_settings())
+    return plan_stages(config, load_encoder(config, task.source))[-1], task

@@ -22,9 +22,12 @@ _HOMES = {
     ],
     "core.model": ["FisherDA"],
     "core.optimizer": ["InversePowerDecay", "PaperSGD"],
+    "data.examples": ["Examples"],
     "data.pairing": ["pair_domains"],
     "errors": ["UserError"],
     "serving.saved_model": ["export_saved_model"],
+    "teachers.discriminant": ["Discriminant"],
+    "teachers.teacher": ["Lesson", "Teacher"],
     "workflows.train": ["train"],
 }
 __all__ = sorted(name for names in _HOMES.values() for name in names)

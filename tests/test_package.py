@@ -1,6 +1,7 @@
 import ast
 import doctest
 import importlib
+import re
 import subprocess
 import sys
 import tempfile
@@ -17,18 +18,11 @@ MODULES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path.read_text("utf-8")
     for path in sorted(PACKAGE.rglob("*.py"))
 }
-# A module imports only from its own level and those before it.
-LEVELS = [
-    {"core", "errors", "files", "progress"},
-    {"data", "backbones", "selection", "serving", "report"},
-    {"workflows"},
-    {"cli", "__main__"},
-]
 PUBLIC = """
     FisherDA Batch pair_domains train export_saved_model UserError PaperSGD InversePowerDecay
     FisherCenters GradientReversal TransferCriterion Adversarial CDAN CORAL DAN JAN MADA MCC MMD
     within_scatter between_scatter trace_ratio trace_difference entropy mmd joint_mmd coral
-    class_confusion
+    class_confusion Teacher Lesson Examples Discriminant
 """.split()  # noqa: SIM905
 
 
@@ -40,23 +34,44 @@ def imports(module):
             yield from ([*start, *alias.name.split(".")] for alias in node.names)
 
 
-def test_imports_point_one_way():
-    level = {room: index for index, rooms in enumerate(LEVELS) for room in rooms}
-    wrong = []
-    for module in MODULES.keys() - {"fisher_da_tf.__init__"}:
-        room = module.split(".")[1]
-        for top, inner, *_ in ([*parts, ""] for parts in imports(module)):
-            if top == "fisher_da_tf":
-                # A public name could come from anywhere.
-                goes_up = inner and level.get(inner, level["cli"]) > level[room]
-                is_wrong = goes_up or (room == "core" and inner != "core")
-            elif room == "core":
-                is_wrong = top not in {"keras", "tensorflow", *sys.stdlib_module_names}
-            else:
-                is_wrong = (top, inner) == ("absl", "flags") and room != "cli"
-            if is_wrong or (top, inner) == ("keras", "src"):
-                wrong.append(f"{module} imports {top}.{inner}")
-    assert not wrong
+def importers(name):
+    """Returns the modules that import a module or a name from it, without the package's name."""
+    wanted = name.split(".")
+    found = (m for m in MODULES if any(parts[: len(wanted)] == wanted for parts in imports(m)))
+    return {module.removeprefix("fisher_da_tf.") for module in found}
+
+
+def test_packages_import_exactly_what_the_manual_says_and_only_downwards(repository):
+    manual = (repository / "docs" / "code.md").read_text("utf-8")
+    rows = re.findall(r"^\| `(\w+)/` \|.*\|(.*)\|$", manual, re.MULTILINE)
+    claimed = {package: set(re.findall(r"\w+", used)) for package, used in rows}
+    found = {module.split(".")[1]: set() for module in MODULES if module.count(".") > 1}
+    for package in found:
+        for module in importers(f"fisher_da_tf.{package}"):
+            found.get(module.split(".")[0], set()).update({package} - {module.split(".")[0]})
+    assert found == claimed
+    order = list(claimed)
+    assert all(claimed[package] <= {*order[index:]} for index, package in enumerate(order))
+    # A public name could come from any package.
+    assert {m for name in PUBLIC for m in importers(f"fisher_da_tf.{name}")} == {"cli.flags"}
+
+
+def test_the_core_needs_only_keras_and_tensorflow():
+    used = {tuple(x[:2]) for m in MODULES if m.split(".")[1] == "core" for x in imports(m)}
+    outside = {x[0] for x in used - {("fisher_da_tf", "core")}} - sys.stdlib_module_names
+    assert outside == {"keras", "tensorflow"}
+    assert not importers("keras.src")
+
+
+def test_flags_the_config_and_scoring_labels_stay_where_the_manual_says():
+    assert {module.split(".")[0] for module in importers("absl.flags")} == {"cli"}
+    assert importers("fisher_da_tf.workflows.settings.config.Config") == {
+        *("workflows.settings.config_files", "workflows.settings.stages"),
+        *("workflows.runs.identity", "workflows.runs.request"),
+        *("workflows.tune", "workflows.benchmark.runner"),
+    }
+    scorers = importers("fisher_da_tf.evaluation.truth.Truth")
+    assert {module.split(".")[0] for module in scorers} == {"workflows"}
 
 
 def test_the_public_names_exist_and_are_documented(repository):

@@ -41,6 +41,22 @@ class Backbone:
         assert self.size and self.input_shape[0]
         return Views(self.size, self.input_shape[0], views, name="views")
 
+    def copied_from(self, start: int) -> "Backbone":
+        """Returns a backbone whose stages from `start` on have weights of their own."""
+        copies = [
+            keras.saving.deserialize_keras_object(keras.saving.serialize_keras_object(stage))
+            for stage in self.stages[start:]
+        ]
+        stages = [*self.stages[:start], *copies]
+        if not all(stage.built for stage in (*self.stages, *copies)):
+            for row in (self.stages, stages):
+                chain(row, self.input_shape)
+        for stage, copy in zip(self.stages[start:], copies, strict=True):
+            for variable, copied in zip(stage.variables, copy.variables, strict=True):
+                copied.assign(variable.numpy())
+                copied.trainable = variable.trainable
+        return dataclasses.replace(self, stages=stages)
+
     def fingerprint(self, count: int) -> str:
         """Returns a digest of all that decides the output of the first `count` stages."""
         digest = hashlib.sha256(repr((self.identity, self.input_shape, self.size, count)).encode())

@@ -24,7 +24,7 @@ def define_flags(values: absl_flags.FlagValues) -> None:
     define("tasks", "", "Pairs such as amazon:webcam, with commas between. All by default.", values)
     define("seeds", "0,1,2", "A comma list.", values)
     flags.define_settings(values, without=("source", "target", "seed"))
-    flags.define_extensions(values)
+    flags.define_extensions(values, for_training=True)
 
 
 def run(values: absl_flags.FlagValues) -> None:
@@ -47,7 +47,7 @@ def run(values: absl_flags.FlagValues) -> None:
     process.start_tensorflow()
     from fisher_da_tf.workflows.benchmark.runner import run_benchmark
     from fisher_da_tf.workflows.benchmark.tables import write_tables
-    from fisher_da_tf.workflows.models import Extensions
+    from fisher_da_tf.workflows.settings.extensions import Extensions
 
     records = run_benchmark(plan, config, folder, Extensions(**flags.import_extensions(values)))
     print(write_tables(plan, records, folder))

@@ -11,12 +11,12 @@ def define_flags(values: absl_flags.FlagValues) -> None:
 
 def run(values: absl_flags.FlagValues) -> None:
     spec = flags.required(values, "input")
-    scores = predict.load_predictor(values).evaluate(spec)
-    right = sum(score.right for score in scores.values())
-    count = sum(score.count for score in scores.values())
-    mean = sum(score.right / score.count for score in scores.values()) / len(scores)
-    print(f"Accuracy: {right / count:.1%} ({right} of {count})")
-    print(f"Mean over classes: {mean:.1%}\n")
-    width = max(map(len, scores))
-    for name, score in scores.items():
-        print(f"{name:<{width}}  {score.right / score.count:6.1%} ({score.right} of {score.count})")
+    predictor = predict.load_predictor(values)
+    score = predictor.evaluate(spec)
+    print(f"Accuracy: {score.overall:.1%} ({score.right.sum()} of {score.counts.sum()})")
+    print(f"Mean over classes: {score.class_mean:.1%}\n")
+    columns = predictor.model.class_names, score.by_class, score.right, score.counts
+    rows = [row for row in zip(*columns, strict=True) if row[-1]]
+    width = max(len(name) for name, *_ in rows)
+    for name, accuracy, right, count in rows:
+        print(f"{name:<{width}}  {accuracy:6.1%} ({right} of {count})")

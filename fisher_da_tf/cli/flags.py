@@ -45,22 +45,24 @@ def required(values: flags.FlagValues, name: str) -> str:
     return str(values[name].value)
 
 
-def define_extensions(values: flags.FlagValues) -> None:
+def define_extensions(values: flags.FlagValues, for_training: bool = False) -> None:
     """Defines the only flags that import a user's code."""
     form = "as module:Class or file.py:Class"
     flags.DEFINE_string("model_class", "", f"Your subclass of FisherDA, {form}.", values)
     flags.DEFINE_string("criterion", "", f"Your subclass of TransferCriterion, {form}.", values)
+    if for_training:
+        flags.DEFINE_string("teacher_class", "", f"Your subclass of Teacher, {form}.", values)
 
 
 def import_extensions(values: flags.FlagValues) -> dict[str, Any]:
     """Returns the classes that those flags name, by flag."""
-    from fisher_da_tf import FisherDA, TransferCriterion
+    from fisher_da_tf import FisherDA, Teacher, TransferCriterion
 
-    bases = {"model_class": FisherDA, "criterion": TransferCriterion}
+    bases = {"model_class": FisherDA, "criterion": TransferCriterion, "teacher_class": Teacher}
     return {
         flag: _import_class(flag, str(values[flag].value), base)
         for flag, base in bases.items()
-        if values[flag].value
+        if flag in values and values[flag].value
     }
 
 

@@ -5,18 +5,17 @@ from typing import Any
 from absl import flags as absl_flags
 
 from fisher_da_tf.cli import flags, process
-from fisher_da_tf.workflows.settings.config_files import load_config
+from fisher_da_tf.workflows.runs.request import Request
 
 
 def define_flags(values: absl_flags.FlagValues) -> None:
     flags.define_settings(values)
-    flags.define_extensions(values)
+    flags.define_extensions(values, for_training=True)
 
 
 def run(values: absl_flags.FlagValues) -> None:
     settings = flags.given_settings(values)
-    config = load_config(values.config, settings)
-    config.check()  # Before TensorFlow takes its seconds to load.
+    config = Request.of(values.config, settings).config  # Before TensorFlow takes seconds to load.
     process.start_tensorflow()
     from fisher_da_tf.workflows.train import train
 
@@ -38,7 +37,7 @@ def _summary(results: dict[str, Any]) -> str:
         lines.insert(0, f"\nThe run's folder held step {step}, and training {more}.")
     columns = {
         "source only": "source_only_accuracy",
-        "adapted (last step)": "target_accuracy_last",
+        "adapted (last step)" if results["adapted"] else "last step": "target_accuracy_last",
         "selected": "target_accuracy",
     }
     if found := [f"{name} {results[key]:.1%}" for name, key in columns.items() if key in results]:

@@ -13,14 +13,14 @@ def define_flags(values: absl_flags.FlagValues) -> None:
     help_text = "A YAML file of `setting: [values]`. The paper's grid by default."
     absl_flags.DEFINE_string("grid", "", help_text, values)
     flags.define_settings(values)
-    flags.define_extensions(values)
+    flags.define_extensions(values, for_training=True)
 
 
 def run(values: absl_flags.FlagValues) -> None:
     config = load_config(values.config, flags.given_settings(values))
     config.check()
     process.start_tensorflow()
-    from fisher_da_tf.workflows.models import Extensions
+    from fisher_da_tf.workflows.settings.extensions import Extensions
     from fisher_da_tf.workflows.tune import read_grid, tune
 
     grid = read_grid(Path(values.grid).expanduser()) if values.grid else None

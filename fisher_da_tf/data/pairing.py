@@ -11,7 +11,12 @@ _SHUFFLE_BUFFER = 4096
 
 
 def pair_domains(
-    source: Any, target: Any, batch_size: int = 36, seed: int | None = None
+    source: Any,
+    target: Any,
+    batch_size: int = 36,
+    seed: int | None = None,
+    *,
+    pseudo_labels: np.ndarray | None = None,
 ) -> tf.data.Dataset:
     """Returns endless batches `({"source": x_s, "target": x_t}, y_s)` for `FisherDA.fit`.
 
@@ -25,6 +30,8 @@ def pair_domains(
         target: `x` alone, as an array or an unbatched dataset.
         batch_size: The number of examples from each domain, over all replicas.
         seed: Fixes the order.
+        pseudo_labels: Soft labels [N, K] of the target's examples in their order, such as a
+            teacher's. They join the inputs as `"pseudo_labels"`.
 
     Example:
 
@@ -46,16 +53,17 @@ def pair_domains(
         raise ValueError("`source` must be a dataset of single examples: call `unbatch()` on it.")
     target_seed = None if seed is None else seed + 1
     sources = _endless("source", source, seed).batch(batch_size, drop_remainder=True)
-    targets = _endless("target", target, target_seed).batch(batch_size, drop_remainder=True)
-    shapes = sources.element_spec[0].shape[1:], targets.element_spec.shape[1:]
+    targets = _endless("target", _with_labels(target, pseudo_labels), target_seed)
+    targets = targets.batch(batch_size, drop_remainder=True)
+    shapes = sources.element_spec[0].shape[1:], targets.element_spec[0].shape[1:]
     if not shapes[0].is_compatible_with(shapes[1]):
         raise ValueError(
             f"The domains' examples must have one shape. Received: {shapes[0]} and {shapes[1]}"
         )
 
-    def pair(labelled: tuple[tf.Tensor, ...], x: tf.Tensor) -> tuple[Any, ...]:
-        inputs = {"source": tf.cast(labelled[0], "float32"), "target": tf.cast(x, "float32")}
-        return inputs, *labelled[1:]
+    def pair(labelled: tuple[tf.Tensor, ...], taught: tuple[tf.Tensor, ...]) -> tuple[Any, ...]:
+        inputs = zip(("source", "target", "pseudo_labels"), (labelled[0], *taught), strict=False)
+        return {name: tf.cast(x, "float32") for name, x in inputs}, *labelled[1:]
 
     return tf.data.Dataset.zip(sources, targets).map(pair).prefetch(tf.data.AUTOTUNE)
 
@@ -72,11 +80,26 @@ def _check_labels(x: np.ndarray, y: np.ndarray, *weights: np.ndarray) -> None:
         )
 
 
+def _with_labels(target: Any, pseudo_labels: np.ndarray | None) -> Any:
+    """Returns the target as `(x,)` or `(x, pseudo_labels)`, in arrays or in a dataset."""
+    is_dataset = isinstance(target, tf.data.Dataset)
+    if pseudo_labels is None:
+        return target.map(lambda x: (x,)) if is_dataset else (np.asarray(target),)
+    shape, size = np.shape(pseudo_labels), int(target.cardinality()) if is_dataset else len(target)
+    if len(shape) != 2 or size not in (shape[0], tf.data.UNKNOWN_CARDINALITY):
+        raise ValueError(
+            "`pseudo_labels` must have a row of class probabilities for each target example. "
+            f"Received: shape {shape}"
+        )
+    if is_dataset:
+        return tf.data.Dataset.zip(target, tf.data.Dataset.from_tensor_slices(pseudo_labels))
+    return np.asarray(target), np.asarray(pseudo_labels)
+
+
 def _endless(name: str, domain: Any, seed: int | None) -> tf.data.Dataset:
     buffer = _SHUFFLE_BUFFER
     if not isinstance(domain, tf.data.Dataset):
-        arrays = domain if isinstance(domain, tuple) else np.asarray(domain)
-        domain = tf.data.Dataset.from_tensor_slices(arrays)
+        domain = tf.data.Dataset.from_tensor_slices(domain)
         buffer = len(domain)
     if domain.cardinality() == 0:
         raise ValueError(f"`{name}` has no examples.")

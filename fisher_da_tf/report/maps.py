@@ -44,7 +44,7 @@ def _map(
 ) -> FeatureMap:
     source = sample_rows(len(embedding.source), POINTS_PER_DOMAIN)
     target = sample_rows(len(embedding.target), POINTS_PER_DOMAIN)
-    target_classes = predictions if summary.target_labels is None else summary.target_labels
+    target_classes = summary.measured.true_classes if summary.measured else predictions
     groups = [
         (embedding.source[source], summary.source_labels[source]),
         (embedding.target[target], target_classes[embedding.target_rows[target]]),

@@ -6,7 +6,6 @@ import jinja2
 import numpy as np
 
 from fisher_da_tf import files
-from fisher_da_tf.report.accuracy import measure
 from fisher_da_tf.report.curves import curve
 from fisher_da_tf.report.examples import galleries
 from fisher_da_tf.report.maps import feature_maps
@@ -34,7 +33,7 @@ def write_report(path: Path, summary: RunSummary) -> None:
         curve=curve,
         maps=feature_maps(summary),
         galleries=galleries(summary),
-        measured=measure(summary),
+        measured=summary.measured,
         share_order=_largest_and_smallest(summary.predicted_shares),
         classes_shown=CLASSES_SHOWN,
     )

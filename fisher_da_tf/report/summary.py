@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fisher_da_tf.evaluation.truth import Measured
+
 
 class Embedding(NamedTuple):
     """One model's features for a sample of each domain.
@@ -36,21 +38,22 @@ class RunSummary:
         validator: The name of the label-free score that chose the checkpoint.
         scores: That score per checkpoint; higher is better.
         selected_step: The chosen checkpoint's step.
-        source_only_selected: Whether the source-only model beat every adapted checkpoint
-            and is the run's model.
+        adapted: Whether the settings made any use of the target.
+        source_only_selected: Whether the run's model learnt from the source alone.
         source_labels: [Ns] classes of the source rows sampled in `before` and `after`.
         before: Features before adaptation, if known.
         after: Features of the selected model.
         centers: [K, P] class centres in the space of `after`, if the model has any.
-        probabilities: [Nt, K] from the selected model.
-        source_only_probabilities: [Nt, K] from the source-only model, if one was trained.
+        predictions: [Nt] classes from the selected model.
+        confidences: [Nt], its confidence in them.
+        source_only_predictions: [Nt] classes from the source-only model, if that is another.
         estimated_accuracy: The selected model's target accuracy, estimated without labels.
         estimate_margin: Half the width of the range shown around that estimate.
         source_only_estimated_accuracy: The same estimate for the source-only model.
         class_shares: [K] estimated shares of the classes in the target.
         target_ids: [Nt] paths or other names.
         load_image: Returns a target row as uint8 [H, W, 3]; `None` for vector data.
-        target_labels: [Nt] true classes, if known; -1 marks a class that the source lacks.
+        measured: What the target's labels say, if it has any.
     """
 
     source_name: str
@@ -62,37 +65,22 @@ class RunSummary:
     validator: str
     scores: Sequence[float]
     selected_step: int
+    adapted: bool
     source_only_selected: bool
     source_labels: np.ndarray
     before: Embedding | None
     after: Embedding
     centers: np.ndarray | None
-    probabilities: np.ndarray
-    source_only_probabilities: np.ndarray | None
+    predictions: np.ndarray
+    confidences: np.ndarray
+    source_only_predictions: np.ndarray | None
     estimated_accuracy: float
     estimate_margin: float
     source_only_estimated_accuracy: float | None
     class_shares: np.ndarray
     target_ids: Sequence[str]
     load_image: Callable[[int], np.ndarray] | None
-    target_labels: np.ndarray | None
-
-    @functools.cached_property
-    def predictions(self) -> np.ndarray:
-        """[Nt] classes predicted by the selected model."""
-        return self.probabilities.argmax(axis=1)
-
-    @functools.cached_property
-    def confidences(self) -> np.ndarray:
-        """[Nt] probabilities of the predicted classes."""
-        return self.probabilities.max(axis=1)
-
-    @functools.cached_property
-    def source_only_predictions(self) -> np.ndarray | None:
-        """[Nt] classes predicted by the source-only model, unless it is absent or selected."""
-        if self.source_only_probabilities is None or self.source_only_selected:
-            return None
-        return self.source_only_probabilities.argmax(axis=1)
+    measured: Measured | None
 
     @functools.cached_property
     def changed_rows(self) -> np.ndarray:

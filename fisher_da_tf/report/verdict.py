@@ -35,7 +35,7 @@ class Verdict:
 
 
 def judge(summary: RunSummary) -> Verdict:
-    """Judges a run. Never reads `summary.target_labels`."""
+    """Judges a run. Never reads `summary.measured`."""
     if not (math.isfinite(summary.estimated_accuracy) and np.isfinite(summary.confidences).all()):
         advice = "The model's outputs are not finite. Train again with a lower learning rate."
         return Verdict("Training diverged: do not use this model.", (0.0, 1.0), [advice])
@@ -65,6 +65,8 @@ def _range(accuracy: float, margin: float) -> tuple[float, float]:
 
 
 def _headline(summary: RunSummary) -> str:
+    if not summary.adapted:
+        return "These settings leave the target out, so this is a source-only model."
     if summary.source_only_selected:
         return "Adaptation does not seem to have helped, so the source-only model was kept."
     baseline = summary.source_only_estimated_accuracy

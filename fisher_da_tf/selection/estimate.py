@@ -5,8 +5,9 @@ It is a linear function of three agreements among nearest neighbours in the back
 """
 
 import numpy as np
+from sklearn.preprocessing import normalize
 
-from fisher_da_tf.selection.geometry import nearest_rows, unit_rows
+from fisher_da_tf.selection.geometry import nearest_rows
 
 
 def estimate_accuracy(
@@ -20,14 +21,14 @@ def estimate_accuracy(
         target: The same [N, D] of the target.
         predictions: [N] classes.
     """
-    source, target = (unit_rows(rows - rows.mean(axis=0)) for rows in (source, target))
-    near_sources = nearest_rows(target, source, min(5, len(source)))
+    source, target = (normalize(rows - rows.mean(axis=0)) for rows in (source, target))
+    near_sources = nearest_rows(source, 5, target)
     supported = np.mean(source_labels[near_sources] == predictions[:, None])
-    near_targets = nearest_rows(target, target, max(1, min(3, len(target) - 1)), skip_self=True)
+    near_targets = nearest_rows(target, 3)
     consistent = np.mean(predictions[near_targets] == predictions[:, None])
     # Of two models with equal support, the one that source examples also find is closer to a copy
     # of the nearest-neighbour rule, whose support is no evidence. So this counts against it.
-    found = predictions[nearest_rows(source, target, 1)[:, 0]] == source_labels
+    found = predictions[nearest_rows(target, 1, source)[:, 0]] == source_labels
     predicted = np.bincount(predictions, minlength=source_labels.max() + 1)
     weights = predicted[source_labels] / np.bincount(source_labels)[source_labels]
     mirrored = np.sum(weights * found) / max(weights.sum(), 1e-9)

@@ -1,7 +1,9 @@
-"""Choosing which source examples to set aside or to look at."""
+"""Choosing which examples to set aside or to look at."""
 
 import numpy as np
 
+# Validators and teachers look at no more examples of a domain at once than this.
+SAMPLE_SIZE = 5000
 _HELD_OUT_SHARE = 0.1
 
 

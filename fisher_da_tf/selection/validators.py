@@ -143,6 +143,12 @@ VALIDATORS: dict[str, Validator] = {
 }
 
 
+def referee(validator: str) -> str:
+    """Returns the validator that compares two stages, where `validator` picks checkpoints."""
+    # On a target that lacks classes, `information` prefers the model that predicts them all.
+    return "ami" if validator == "information" else validator
+
+
 def best_index(scores: np.ndarray) -> int:
     """Returns the place of the highest score, and of the latest in a tie."""
     return len(scores) - 1 - int(np.argmax(scores[::-1]))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
+from fisher_da_tf.core.decision import decide
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.serving import network
 from fisher_da_tf.serving.inputs import InputFormat
@@ -57,7 +58,7 @@ class Signatures:
 
     def _classify(self, examples: tf.Tensor) -> Outputs:
         probabilities = self._network(examples)[1]
-        class_id = tf.argmax(probabilities, axis=1)
+        class_id = decide(probabilities).classes
         label = tf.gather(self.class_names, class_id)
         return {"label": label, "class_id": class_id, "probabilities": probabilities}
 

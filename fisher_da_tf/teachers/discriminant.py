@@ -13,7 +13,9 @@ import dataclasses
 import numpy as np
 from scipy import linalg, sparse, special
 
-from fisher_da_tf.selection.geometry import nearest_rows, on_one_thread, principal_axes, unit_rows
+from fisher_da_tf.data.examples import Examples
+from fisher_da_tf.selection.geometry import on_one_thread, principal_axes, unit_rows
+from fisher_da_tf.teachers.teacher import Lesson, Teacher
 
 _DIMENSIONS = 256
 _NEIGHBOURS = 7
@@ -34,38 +36,46 @@ class _Problem:
     prior: np.ndarray  # [K], the shares to pull towards
 
 
-@on_one_thread
-def label_target(
-    source: np.ndarray,
-    source_labels: np.ndarray,
-    target: np.ndarray,
-    num_classes: int,
-    estimate_shares: bool = True,
-) -> np.ndarray:
-    """Returns soft labels [N, K]. Their mean estimates the target's class shares.
+class Discriminant(Teacher):
+    """Labels the target by Fisher's linear discriminant, refitted to it and smoothed over it.
 
     Args:
-        source: A backbone's vectors [Ns, D].
-        source_labels: [Ns].
-        target: Its vectors [N, D].
-        num_classes: K.
         estimate_shares: If false, the target is taken to have the source's class shares.
+
+    Example:
+
+    >>> y = np.arange(60) % 3
+    >>> x = np.eye(3)[y] + np.random.default_rng(0).normal(0, 0.1, (60, 3))
+    >>> lesson = Discriminant().teach((x, y), x + [0.5, 0, 0])
+    >>> bool((lesson.soft_labels.argmax(axis=1) == y).all())
+    True
     """
-    source, target = unit_rows(source), unit_rows(target)
+
+    def __init__(self, estimate_shares: bool = True) -> None:
+        self.estimate_shares = estimate_shares
+
+    @on_one_thread
+    def label(self, source: Examples, target: Examples, num_classes: int) -> Lesson:
+        problem = _pose(source, target.arrays, num_classes, self.estimate_shares)
+        pulls = _PULLS if self.estimate_shares else _PULLS[-1:]
+        labellings = (_refit(problem, pull) for pull in pulls)
+        return Lesson(max(labellings, key=lambda labels: _merit(problem, labels)))
+
+
+def _pose(examples: Examples, target: np.ndarray, num_classes: int, evens_out: bool) -> _Problem:
+    source, target = unit_rows(examples.arrays), unit_rows(target)
     spreads = [(rows - rows.mean(axis=0)) / len(rows) ** 0.5 for rows in (source, target)]
     axes = principal_axes(np.concatenate(spreads), _DIMENSIONS)
     source, target = source @ axes, target @ axes
-    members = np.eye(num_classes, dtype="float32")[source_labels]
+    members = (examples.labels[:, None] == np.arange(num_classes)).astype("float32")
     counts = np.maximum(members.sum(axis=0), 1)
     class_means = members.T @ source / counts[:, None]
-    residuals = source - class_means[source_labels]
+    residuals = source - class_means[examples.labels]
     covariance = residuals.T @ residuals / len(source)
     graph = _graph(unit_rows((target - target.mean(axis=0)) @ _whitening(covariance, 1.0)))
     # A source's shares say something of the target's, but not all: go half way to even ones.
-    prior = np.sqrt(counts) if estimate_shares else counts
-    problem = _Problem(target, class_means, covariance, graph, prior / prior.sum())
-    labellings = [_refit(problem, pull) for pull in (_PULLS if estimate_shares else _PULLS[-1:])]
-    return max(labellings, key=lambda labels: _merit(problem, labels))
+    prior = np.sqrt(counts) if evens_out else counts
+    return _Problem(target, class_means, covariance, graph, prior / prior.sum())
 
 
 def _refit(problem: _Problem, pull: float) -> np.ndarray:
@@ -115,7 +125,12 @@ def _merit(problem: _Problem, labels: np.ndarray) -> float:
 def _graph(rows: np.ndarray) -> sparse.csr_array:
     """Links each row to its nearest ones: strongly where that is mutual, and to itself."""
     size, count = len(rows), min(_NEIGHBOURS, len(rows) - 1)
-    nearest = nearest_rows(rows, rows, count, skip_self=True)
+    # scikit-learn's search breaks near ties in another way, which would change stored runs.
+    nearest = np.empty((size, count), int)
+    for start in range(0, size, 512):
+        products = rows[start : start + 512] @ rows.T
+        np.fill_diagonal(products[:, start:], -np.inf)
+        nearest[start : start + 512] = np.argpartition(-products, count - 1, axis=1)[:, :count]
     parts = np.ones(size * count, "float32"), nearest.ravel(), np.arange(size + 1) * count
     links = sparse.csr_array(parts, shape=(size, size))
     links = 0.9 * links * links.T + 0.1 * links + 0.5 * sparse.eye_array(size, dtype="float32")

@@ -39,10 +39,27 @@ def load_checkpoint(folder: Path) -> dict[str, np.ndarray] | None:
     return None
 
 
+def stage_folder(run: Path, stage: str) -> Path:
+    """Returns where a run keeps the checkpoints of one stage."""
+    return run / "checkpoints" / stage
+
+
 def newest_step(folder: Path) -> int:
-    """Returns the highest step of the checkpoints in the subfolders of `folder`, or 0."""
-    paths = folder.glob(f"*/{_PATTERN}")
-    return max((int(path.stem.removeprefix("step-")) for path in paths), default=0)
+    """Returns the step of the newest checkpoint in `folder`, or 0."""
+    return max((int(path.stem.removeprefix("step-")) for path in _paths(folder)), default=0)
+
+
+def group(arrays: Mapping[str, np.ndarray], name: str) -> dict[str, np.ndarray]:
+    """Returns the arrays stored as `name/...`, in order."""
+    prefix = f"{name}/"
+    return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
+
+
+def grouped(
+    name: str, values: Mapping[str, np.ndarray] | Mapping[str, float]
+) -> dict[str, np.ndarray]:
+    """Undoes `group`."""
+    return {f"{name}/{key}": np.asarray(value) for key, value in values.items()}
 
 
 def _paths(folder: Path) -> list[Path]:

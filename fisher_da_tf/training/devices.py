@@ -9,47 +9,51 @@ from pathlib import Path
 import tensorflow as tf
 
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.workflows.settings.config import Config
 
 
-def get_strategy(config: Config) -> tf.distribute.Strategy:
-    """Sets the devices up, which must come before any other use of TensorFlow."""
+def get_strategy(kind: str = "auto", cpu_replicas: int = 1) -> tf.distribute.Strategy:
+    """Sets the devices up, which must come before any other use of TensorFlow.
+
+    Args:
+        kind: `"auto"`, `"mirrored"` or `"multi_worker"`.
+        cpu_replicas: How many logical devices to split the CPU into.
+    """
     gpus = tf.config.get_visible_devices("GPU")
     try:
         for gpu in gpus:
             tf.config.experimental.set_memory_growth(gpu, True)
-        if config.cpu_replicas > 1:
-            devices = [tf.config.LogicalDeviceConfiguration()] * config.cpu_replicas
+        if cpu_replicas > 1:
+            devices = [tf.config.LogicalDeviceConfiguration()] * cpu_replicas
             tf.config.set_logical_device_configuration(
                 tf.config.get_visible_devices("CPU")[0], devices
             )
     except RuntimeError:
         pass  # TensorFlow is already running in this process, and its devices stand.
-    if config.strategy == "multi_worker":
-        strategy = _multi_worker()
-    elif config.cpu_replicas > 1:
-        cpus = tf.config.list_logical_devices("CPU")[: config.cpu_replicas]
-        if len(cpus) < config.cpu_replicas:
+    if kind == "multi_worker":
+        return _multi_worker()
+    if cpu_replicas > 1:
+        cpus = tf.config.list_logical_devices("CPU")[:cpu_replicas]
+        if len(cpus) < cpu_replicas:
             raise UserError("--cpu_replicas only works before TensorFlow has run anything.")
-        strategy = mirrored(*(cpu.name for cpu in cpus))
-    elif config.strategy == "mirrored" or len(gpus) > 1:
-        strategy = mirrored()
-    else:
-        strategy = tf.distribute.get_strategy()
-    count = strategy.num_replicas_in_sync
-    if config.batch_size % count:
-        raise UserError(
-            f"--batch_size={config.batch_size} cannot be shared evenly among {count} replicas. "
-            f"Use --batch_size={-(-config.batch_size // count) * count}."
-        )
-    return strategy
+        return mirrored(*(cpu.name for cpu in cpus))
+    return mirrored() if kind == "mirrored" or len(gpus) > 1 else tf.distribute.get_strategy()
 
 
-def get_single_process_strategy(config: Config) -> tf.distribute.Strategy:
+def get_single_process_strategy(kind: str, cpu_replicas: int) -> tf.distribute.Strategy:
     """Does what `get_strategy` does, for commands that cannot span machines."""
-    if config.strategy == "multi_worker":
+    if kind == "multi_worker":
         raise UserError("Only `train` supports --strategy=multi_worker. Use --strategy=auto.")
-    return get_strategy(config)
+    return get_strategy(kind, cpu_replicas)
+
+
+def check_batch_size(batch_size: int, strategy: tf.distribute.Strategy) -> None:
+    """Refuses a batch that the replicas cannot share."""
+    count = strategy.num_replicas_in_sync
+    if batch_size % count:
+        raise UserError(
+            f"--batch_size={batch_size} cannot be shared evenly among {count} replicas. "
+            f"Use --batch_size={-(-batch_size // count) * count}."
+        )
 
 
 @functools.cache

@@ -1,51 +1,64 @@
-"""What a run remembers of its checkpoints."""
+"""What a stage remembers of its checkpoints."""
 
 import dataclasses
+import math
 from collections.abc import Mapping
 
 import numpy as np
 
-from fisher_da_tf.selection.validators import VALIDATORS
+from fisher_da_tf.selection.validators import VALIDATORS, replaces_best
+from fisher_da_tf.training.checkpoints import group
+
+Note = np.ndarray | float
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
 class History:
-    """Each list has one entry per checkpoint.
+    """Each tuple has one entry per checkpoint.
 
     Attributes:
         steps: The checkpoint's step.
         predictions: Its classes for the sample of the target that validators see.
-        losses: The mean of each loss term since the checkpoint before.
+        losses: The mean of each loss term since the checkpoint before, or NaN if it is not known.
         notes: What each validator keeps of it.
         best: The index of the selected checkpoint.
-        best_weights: The weights of that one alone.
     """
 
-    steps: list[int] = dataclasses.field(default_factory=list)
-    predictions: list[np.ndarray] = dataclasses.field(default_factory=list)
-    losses: dict[str, list[float]] = dataclasses.field(default_factory=dict)
-    notes: dict[str, list[np.ndarray | float]] = dataclasses.field(default_factory=dict)
+    steps: tuple[int, ...] = ()
+    predictions: tuple[np.ndarray, ...] = ()
+    losses: Mapping[str, tuple[float, ...]] = dataclasses.field(default_factory=dict)
+    notes: Mapping[str, tuple[Note, ...]] = dataclasses.field(default_factory=dict)
     best: int = 0
-    best_weights: list[np.ndarray] = dataclasses.field(default_factory=list)
 
-    def add(
+    def extended(
         self,
         step: int,
         predictions: np.ndarray,
         losses: Mapping[str, float],
-        notes: Mapping[str, np.ndarray | float],
-    ) -> None:
-        """Records a checkpoint."""
-        self.steps.append(step)
-        self.predictions.append(predictions.astype("int32"))
-        for name, value in losses.items():
-            self.losses.setdefault(name, []).append(value)
-        for name, note in notes.items():
-            self.notes.setdefault(name, []).append(note)
+        notes: Mapping[str, Note],
+    ) -> "History":
+        """Returns the history with one more checkpoint. The first of `notes` selects."""
+        unknown = (math.nan,) * len(self.steps)
+        longer = History(
+            (*self.steps, step),
+            (*self.predictions, predictions.astype("int32")),
+            {
+                name: (*self.losses.get(name, unknown), losses.get(name, math.nan))
+                for name in {**self.losses, **losses}
+            },
+            {name: (*self.notes.get(name, ()), note) for name, note in notes.items()},
+        )
+        is_best = replaces_best(longer.scores(next(iter(notes))), self.best)
+        return dataclasses.replace(longer, best=len(self.steps) if is_best else self.best)
+
+    @property
+    def ends_at_best(self) -> bool:
+        """Whether the newest checkpoint is the selected one."""
+        return self.best == len(self.steps) - 1
 
     def scores(self, validator: str) -> np.ndarray:
         """Returns a validator's score for each checkpoint."""
-        return VALIDATORS[validator].scores(self.notes.get(validator, []))
+        return VALIDATORS[validator].scores(self.notes.get(validator, ()))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Returns the history as a checkpoint stores it."""
@@ -55,23 +68,15 @@ class History:
             "best": np.array(self.best),
             **{f"losses/{name}": np.array(values) for name, values in self.losses.items()},
             **{f"notes/{name}": np.array(notes) for name, notes in self.notes.items()},
-            **{f"best_weights/{i}": weight for i, weight in enumerate(self.best_weights)},
         }
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "History":
         """Undoes `to_arrays`."""
         return cls(
-            steps=arrays["steps"].tolist(),
-            predictions=list(arrays["predictions"]),
-            losses={name: values.tolist() for name, values in group(arrays, "losses").items()},
-            notes={name: list(notes) for name, notes in group(arrays, "notes").items()},
+            steps=tuple(arrays["steps"].tolist()),
+            predictions=tuple(arrays["predictions"]),
+            losses={name: tuple(x.tolist()) for name, x in group(arrays, "losses").items()},
+            notes={name: tuple(notes) for name, notes in group(arrays, "notes").items()},
             best=int(arrays["best"]),
-            best_weights=list(group(arrays, "best_weights").values()),
         )
-
-
-def group(arrays: Mapping[str, np.ndarray], name: str) -> dict[str, np.ndarray]:
-    """Returns the arrays stored as `name/...`, in order."""
-    prefix = f"{name}/"
-    return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}

@@ -8,6 +8,7 @@ from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.serving.litert import export_litert
 from fisher_da_tf.serving.saved_model import export_saved_model
+from fisher_da_tf.workflows.runs.commands import command
 from fisher_da_tf.workflows.runs.folder import RunFolder
 
 _EXPORTERS = {"saved_model": export_saved_model, "litert": export_litert}
@@ -28,7 +29,7 @@ def load_run(workdir: str, **code: type) -> tuple[FisherDA, list[str] | None]:
     """
     folder = RunFolder(workdir)
     marker = folder.read_marker()
-    again = f"`fisher-da train --config={folder.config} --workdir={folder.path}`"
+    again = f"`{command('train', {'config': folder.config, 'workdir': folder.path})}`"
     if not folder.model.is_file():
         raise UserError(f"{folder.path} has no {folder.model.name} yet. Finish the run: {again}.")
     known = {keras.saving.get_registered_name(cls): cls for cls in code.values()}

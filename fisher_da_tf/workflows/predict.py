@@ -1,6 +1,5 @@
 """Running a trained or exported model over new examples."""
 
-import collections
 import dataclasses
 import itertools
 from collections.abc import Iterator
@@ -9,27 +8,20 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from fisher_da_tf.core.decision import Decision, decide
 from fisher_da_tf.data.classes import match_classes
 from fisher_da_tf.data.domain import Domain, Labels
 from fisher_da_tf.data.images.image_files import refuse_undecodable
+from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
+from fisher_da_tf.evaluation.truth import Score, Truth
 from fisher_da_tf.progress import progress_bar
 from fisher_da_tf.serving.loading import LoadedExport
 from fisher_da_tf.serving.signatures import Signatures
-from fisher_da_tf.workflows.domains import read_spec
 from fisher_da_tf.workflows.export import load_run
-from fisher_da_tf.workflows.runs.predictions import write_predictions_csv
-from fisher_da_tf.workflows.settings.config import Config
+from fisher_da_tf.workflows.runs.predictions import write_predictions
 
 _IMAGES_AT_ONCE, _VECTORS_AT_ONCE = 16, 1024
-
-
-@dataclasses.dataclass(frozen=True)
-class Score:
-    """How many examples of one class were scored, and how many of them were right."""
-
-    right: int
-    count: int
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,7 +30,7 @@ class Predictor:
 
     model: Signatures | LoadedExport
     columns: list[str] | None
-    label_column: str = Config.label_column
+    label_column: str = "label"
     skip_unreadable: bool = False
 
     @classmethod
@@ -62,12 +54,11 @@ class Predictor:
         inputs = itertools.chain([Path(spec).expanduser()], domain.paths or ())
         if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
             raise UserError(f"--output={output} would overwrite --input. Give another file.")
-        probabilities = self._probabilities(domain)
-        write_predictions_csv(path.resolve(), domain.ids, probabilities, self.model.class_names)
+        write_predictions(path.resolve(), domain.ids, self._answers(domain), self.model.class_names)
         return len(domain)
 
-    def evaluate(self, spec: str) -> dict[str, Score]:
-        """Returns the score of each of the model's classes that a labelled set holds."""
+    def evaluate(self, spec: str) -> Score:
+        """Returns the model's score on those examples of a labelled set whose class it has."""
         domain, labels = self._read(spec)
         if labels is None:
             raise UserError(
@@ -82,17 +73,16 @@ class Predictor:
                 f"--input={spec} has none of the model's classes, such as {names[0]!r}. "
                 "Name its classes as the source's were named."
             )
-        pairs = zip(wanted[known], self._probabilities(domain.take(known)), strict=True)
-        tally = collections.Counter((int(label), bool(label == p.argmax())) for label, p in pairs)
-        return {
-            name: Score(tally[index, True], count)
-            for index, name in enumerate(names)
-            if (count := tally[index, True] + tally[index, False])
-        }
+        classes = np.concatenate([batch.classes for batch in self._answers(domain.take(known))])
+        return Truth(wanted[known], len(names)).score(classes)
 
     def _read(self, spec: str) -> tuple[Domain, Labels | None]:
-        config = Config(label_column=self.label_column, skip_unreadable=self.skip_unreadable)
-        domain, labels = read_spec(spec, config, tuple(self.columns) if self.columns else None)
+        domain, labels = read_domain(
+            spec,
+            label_column=self.label_column,
+            columns=self.columns or None,
+            skip_unreadable=self.skip_unreadable,
+        )
         width = domain.array.shape[1] if domain.array is not None and domain.is_vectors else None
         if width != self.model.vector_width:
             held, taken = (
@@ -102,8 +92,8 @@ class Predictor:
             raise UserError(f"--input={spec} holds {held}, but the model takes {taken}.")
         return domain, labels
 
-    def _probabilities(self, domain: Domain) -> Iterator[np.ndarray]:
-        """Yields each example's probabilities [K], with one batch in memory."""
+    def _answers(self, domain: Domain) -> Iterator[Decision]:
+        """Yields the answers batch by batch, with one batch in memory."""
         size = _VECTORS_AT_ONCE if domain.is_vectors else _IMAGES_AT_ONCE
         with progress_bar("Predicting", "example", total=len(domain), delay=2) as progress:
             for start in range(0, len(domain), size):
@@ -112,7 +102,7 @@ class Predictor:
                 except tf.errors.InvalidArgumentError:
                     refuse_undecodable((domain.paths or ())[start:])
                     raise
-                yield from probabilities
+                yield decide(probabilities).numpy()
                 progress.update(len(probabilities))
 
     def _run(self, domain: Domain, rows: slice) -> np.ndarray:

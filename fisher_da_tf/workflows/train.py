@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +12,21 @@ from fisher_da_tf.core.criteria import TransferCriterion
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.report.page import write_report
 from fisher_da_tf.report.verdict import judge
+from fisher_da_tf.teachers.teacher import Teacher
 from fisher_da_tf.training import devices
-from fisher_da_tf.workflows import models
-from fisher_da_tf.workflows.adaptation import Outcome, adapt
-from fisher_da_tf.workflows.domains import read_domains, with_full_paths
-from fisher_da_tf.workflows.inputs import load_cut, prepare_inputs
+from fisher_da_tf.training.divergence import DivergedError
+from fisher_da_tf.training.learner import whole_model
+from fisher_da_tf.training.outcome import Outcome, run_stages
+from fisher_da_tf.training.store import Store
 from fisher_da_tf.workflows.runs import results
 from fisher_da_tf.workflows.runs.folder import RunFolder, write_json
-from fisher_da_tf.workflows.settings.config_files import load_config
-from fisher_da_tf.workflows.trainer import DivergedError
+from fisher_da_tf.workflows.runs.identity import Identity
+from fisher_da_tf.workflows.runs.predictions import write_predictions
+from fisher_da_tf.workflows.runs.request import Request
+from fisher_da_tf.workflows.settings.config_files import save_config
+from fisher_da_tf.workflows.settings.extensions import Extensions
+from fisher_da_tf.workflows.settings.stages import load_encoder, plan_stages
+from fisher_da_tf.workflows.tasks import read_task
 
 
 def train(
@@ -27,6 +34,7 @@ def train(
     *,
     model_class: type[FisherDA] = FisherDA,
     criterion: type[TransferCriterion] | None = None,
+    teacher_class: type[Teacher] | None = None,
     **settings: object,
 ) -> dict[str, Any]:
     """Does what `train.py` does, and returns the content of `results.json`.
@@ -35,6 +43,7 @@ def train(
         config: `"demo"`, `"paper"`, `"fast"`, `"accurate"` or a YAML file.
         model_class: A subclass of `FisherDA` to train in its place.
         criterion: A subclass of `TransferCriterion` to add to those of `transfer`.
+        teacher_class: A subclass of `Teacher` to draw the pseudo-labels.
         **settings: Any flags of `train.py`, such as `source`, `target` and `workdir`.
 
     Returns:
@@ -44,63 +53,65 @@ def train(
         UserError: If the settings or the data are at fault, or if a loss diverges.
     """
     clock = _Clock()
-    settled = load_config(str(config), settings)
-    settled.check()
-    strategy = devices.get_strategy(settled)
+    request = Request.of(str(config), settings)
+    settled = request.config.with_full_paths()
+    extensions = Extensions(model_class, criterion, teacher_class)
+    strategy = devices.get_strategy(settled.strategy, settled.cpu_replicas)
+    devices.check_batch_size(settled.batch_size, strategy)
     is_chief = devices.worker_place(strategy)[0] == 0
-    extensions = models.Extensions(model_class, criterion)
-    domains, target_labels = read_domains(settled)
-    settled = with_full_paths(settled)
-    identity = settled, domains.fingerprint(), extensions.names
+    task, truth = read_task(**request.config.data_settings())
+    identity = Identity.of(settled, extensions.names, task.fingerprint())
     folder = RunFolder(settled.workdir)
     lock = folder.locked() if is_chief else contextlib.nullcontext()
     with lock, devices.explaining_failures(strategy):
-        folder.check(*identity)
-        cut = load_cut(settled, domains, strategy)
+        request.check(identity, extensions.flags)
+        stages = plan_stages(settled, load_encoder(settled, task.source), extensions)
         clock.lap("loading")
-        inputs = prepare_inputs(settled, domains, cut, strategy)
+        store = Store(task, strategy, settled.cache_dir)
+        for stage in stages:
+            store.examples(stage.encoder)
         clock.lap("features")
         if is_chief:
-            folder.claim(*identity, domains.source.columns)
+            folder.claim(identity, request.defaults_version, task.source.columns)
+            save_config(settled, folder.config)
         devices.wait_for_workers(strategy)
-        outcome = adapt(settled, inputs, strategy, extensions=extensions, folder=folder)
+        outcome = run_stages(stages, store, folder.path)
         clock.lap("training")
         devices.wait_for_workers(strategy)
         if not is_chief:
             return {}
 
-        results.write_predictions(folder.predictions, outcome)
-        summary = results.summarize(outcome, target_labels)
-        found = results.describe(outcome, summary) | {"verdict": dataclasses.asdict(judge(summary))}
-        if target_labels is not None:
-            found |= results.accuracies(outcome, target_labels)
-        write_report(folder.report, summary)
-        clock.lap("report")
-        _save_model(outcome, extensions, folder.model)
+        # The model comes first: whatever fails after it, the folder holds nothing older.
+        _save_model(outcome, task.class_names, folder)
+        ids = [task.target.ids[row] for row in task.input_order]
+        answers = outcome.selected.answers.take(task.input_order)
+        write_predictions(folder.predictions, ids, [answers], task.class_names)
         clock.lap("saving")
-        found["timings"] = clock.laps
-        write_json(folder.results, found)
-    if outcome.divergence:
-        raise DivergedError(f"{outcome.divergence} The last good model is {folder.model}.")
+        summary = results.summarize(outcome, task, truth, settled.as_text())
+        found = results.describe(outcome, summary, strategy.num_replicas_in_sync)
+        found["verdict"] = dataclasses.asdict(judge(summary))
+        found |= results.accuracies(outcome, truth) if truth else {}
+        try:
+            write_report(folder.report, summary)
+        finally:
+            clock.lap("report")
+            found["timings"] = clock.laps
+            write_json(folder.results, found)
+    if divergence := outcome.last.divergence:
+        raise DivergedError(f"{divergence} The last good model is {folder.model}.")
     return found
 
 
-def _save_model(outcome: Outcome, extensions: models.Extensions, path: Path) -> None:
-    """Saves the selected head on the whole stock backbone, so that it takes raw examples."""
-    trainer = outcome.selected
-    model = models.build_model(
-        trainer.config,
-        trainer.inputs.cut.whole(),
-        trainer.model.class_names,
-        models.Extensions() if outcome.source_only_selected else extensions,
-    )
-    models.copy_head(trainer.model, model)
-    with files.atomic_path(path) as partial:
+def _save_model(outcome: Outcome, class_names: Sequence[str], folder: RunFolder) -> None:
+    model = whole_model(outcome.selected_stage, outcome.selected.weights, class_names)
+    with files.atomic_path(folder.model) as partial:
         model.save(partial)
+        for about_the_old_model in (folder.predictions, folder.results, folder.report):
+            about_the_old_model.unlink(missing_ok=True)
 
 
 class _Clock:
-    """The seconds that each stage took."""
+    """The seconds that each part of a run took."""
 
     def __init__(self) -> None:
         self.laps = {"total": 0.0}

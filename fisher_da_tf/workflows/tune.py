@@ -12,22 +12,20 @@ from fisher_da_tf.errors import UserError
 from fisher_da_tf.progress import progress_bar
 from fisher_da_tf.selection.validators import VALIDATORS, best_index
 from fisher_da_tf.training import devices
-from fisher_da_tf.workflows.adaptation import adapt
-from fisher_da_tf.workflows.domains import read_domains, with_full_paths
-from fisher_da_tf.workflows.inputs import InputsPool
-from fisher_da_tf.workflows.models import Extensions
+from fisher_da_tf.training.divergence import DivergedError
+from fisher_da_tf.training.outcome import run_stages
+from fisher_da_tf.training.store import Store
 from fisher_da_tf.workflows.settings import parsers
-from fisher_da_tf.workflows.settings.config import Config
+from fisher_da_tf.workflows.settings.config import DATA_SETTINGS, Config
 from fisher_da_tf.workflows.settings.config_files import read_mapping, save_config
-from fisher_da_tf.workflows.trainer import DivergedError
+from fisher_da_tf.workflows.settings.extensions import Extensions
+from fisher_da_tf.workflows.settings.stages import EncoderPool, plan_stages
+from fisher_da_tf.workflows.tasks import read_task
 
 MAX_TRIALS = 10_000
 
 # Scores can only be compared on the same examples, by the same validator.
-_FIXED = (
-    *("source", "target", "workdir", "label_column", "skip_unreadable"),
-    *("validator", "strategy", "cpu_replicas", "cache_dir"),
-)
+_FIXED = (*DATA_SETTINGS, "workdir", "validator", "strategy", "cpu_replicas", "cache_dir")
 _FISHER_GRIDS: dict[str, dict[str, Sequence[object]]] = {
     "trace_ratio": {"fisher_weight": (0.1, 1)},
     "trace_difference": {"fisher_weight": (1e-3, 1e-4), "between_weight": (0, 0.5, 1, 5, 10)},
@@ -35,11 +33,11 @@ _FISHER_GRIDS: dict[str, dict[str, Sequence[object]]] = {
 }
 
 
-def paper_grid(config: Config) -> dict[str, Sequence[object]]:
-    """Returns the paper's grid for the terms that `config` uses."""
-    transfer = {} if config.transfer == ("none",) else {"transfer_weight": (0.1, 1, 10)}
+def paper_grid(fisher: str, transfer: Sequence[str]) -> dict[str, Sequence[object]]:
+    """Returns the paper's grid for the terms in use."""
+    weights = {} if set(transfer) == {"none"} else {"transfer_weight": (0.1, 1, 10)}
     rates = {"learning_rate": (1e-3, 3e-4), "entropy_weight": (0, 0.1)}
-    return {**rates, **_FISHER_GRIDS[config.fisher], **transfer}
+    return {**rates, **_FISHER_GRIDS[fisher], **weights}
 
 
 def read_grid(path: Path) -> dict[str, Sequence[object]]:
@@ -68,7 +66,7 @@ def tune(
         raise UserError("--validator=last cannot compare trials. Use --validator=information.")
     points: list[dict[str, object]] = []
     if grid is None:
-        grid = paper_grid(config)
+        grid = paper_grid(config.fisher, config.transfer)
         points.append({name: getattr(config, name) for name in grid})
     if np.prod([float(len(values)) for values in grid.values()]) > MAX_TRIALS:
         raise UserError(f"--grid has more than {MAX_TRIALS:,} points. Search fewer values.")
@@ -82,20 +80,22 @@ def tune(
         raise UserError(f"{taken[0]} exists and would be overwritten. Use another --workdir.")
     folder.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=folder).close()  # To fail now, and not after the last trial.
-    strategy = devices.get_single_process_strategy(config)
-    domains, _ = read_domains(config)
-    pool = InputsPool(strategy)
+    strategy = devices.get_single_process_strategy(config.strategy, config.cpu_replicas)
+    for trial in trials:
+        devices.check_batch_size(trial.batch_size, strategy)
+    task, _ = read_task(**config.data_settings())
+    encoders = EncoderPool()
     steps, notes = {}, {}
     for index, trial in enumerate(progress_bar("Tuning", "trial", iterable=trials)):
+        encoder = encoders.get(trial, task.source)
+        stages = plan_stages(trial, encoder, extensions, with_source_only=False)
         try:
-            inputs = pool.get(trial, domains)
-            outcome = adapt(trial, inputs, strategy, extensions=extensions, with_baseline=False)
+            fitted = run_stages(stages, Store(task, strategy, config.cache_dir)).selected
         except DivergedError:
             continue
-        if not outcome.divergence:
-            history = outcome.trainer.history
-            steps[index] = outcome.selected_step
-            notes[index] = history.notes[config.validator][history.best]
+        if not fitted.divergence:
+            steps[index] = fitted.selected_step
+            notes[index] = fitted.history.notes[config.validator][fitted.history.best]
     if not notes:
         raise UserError("Every trial diverged. Search lower learning rates and weights.")
     scores = VALIDATORS[config.validator].scores(list(notes.values()))
@@ -110,5 +110,5 @@ def tune(
         for i, point in enumerate(points)
     )
     files.write_csv(table, [*grid, "selected_step", config.validator, "selected"], rows)
-    save_config(with_full_paths(trials[best]), winner)
+    save_config(trials[best].with_full_paths(), winner)
     return winner

@@ -3,7 +3,7 @@ import keras_hub
 import numpy as np
 import pytest
 
-from fisher_da_tf.backbones.cutting import Cut
+from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.backbones.loading import load_backbone
 from fisher_da_tf.errors import UserError
 
@@ -35,7 +35,7 @@ def test_a_keras_file_is_pooled_and_must_fit_the_data(tmp_path):
     path = str(tmp_path / "own.keras")
     keras.Sequential([keras.Input((7, 7, 3)), keras.layers.Rescaling(2.0)]).save(path)
     pixels = np.random.default_rng(0).integers(0, 256, (2, 8, 8, 3))
-    whole = Cut(load_backbone(path), 0, "center", "float32").whole()
+    whole = Encoder(load_backbone(path), 0, "center", "float32").whole()
     np.testing.assert_allclose(whole(pixels), 2 * pixels[:, :7, :7].mean(axis=(1, 2)), rtol=1e-5)
     with pytest.raises(UserError, match="must take 3 numbers"):
         load_backbone(path, source_vectors=VECTORS)

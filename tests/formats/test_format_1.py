@@ -1,7 +1,8 @@
 """What users stored in format 1 still opens. The files in `1/` must never be remade.
 
-The product wrote them from made-up images. `run/` lacks only its logs and report, and the paths in
-its config are made relative. `model.keras` holds every layer and criterion that is saved by name.
+The product wrote them from made-up data. The runs lack their logs and reports, and the paths in
+their configs are made relative. `table/` and `tuned/` were stopped between two checkpoints, and
+keep only that last one. `model.keras` holds every layer and criterion that is saved by name.
 """
 
 import json
@@ -14,6 +15,20 @@ import pytest
 
 import fisher_da_tf as fda
 from fisher_da_tf.serving.loading import LoadedExport
+from fisher_da_tf.workflows.runs.request import Request
+from fisher_da_tf.workflows.settings import format_1
+from fisher_da_tf.workflows.settings.config import SETTINGS
+from fisher_da_tf.workflows.settings.config_files import load_config
+
+ROUNDS = {"bottleneck": 16, "steps": 30, "checkpoint_every": 10}
+COMMAND_LINES = {
+    "table": {"source": "source.csv", "target": "target.csv", "backbone": "mlp", **ROUNDS},
+    "tuned": {
+        **{"source": "source.npz", "target": "target.npz", "backbone": "backbone.keras", **ROUNDS},
+        **{"finetune": "all", "batch_norm": "batch", "precision": "float32"},
+        **{"batch_size": 12, "learning_rate": 3e-4},
+    },
+}
 
 
 @pytest.fixture(autouse=True)
@@ -38,6 +53,44 @@ def test_the_run_resumes_as_an_unbroken_one_went_on(run):
     run("train", config="run/config.yaml", workdir="run", steps=20)
     assert json.loads(Path("run/results.json").read_text())["resumed_from_step"] == 10
     assert_same_predictions("run/predictions.csv", "predictions_at_step_20.csv")
+
+
+@pytest.mark.parametrize("name", COMMAND_LINES)
+def test_a_stopped_run_goes_on_by_its_command_line_and_then_by_its_config(run, name):
+    flags = COMMAND_LINES[name]
+    run("train", **flags | {"steps": 20}, workdir=name)
+    assert json.loads(Path(name, "results.json").read_text())["resumed_from_step"] == 15
+    run("train", config=f"{name}/config.yaml", workdir=name, steps=30)
+    assert_same_predictions(f"{name}/predictions.csv", f"{name}_unbroken.csv")
+    assert "had no more steps" in run("train", **flags, workdir=name)
+    run("export", workdir=name)
+    run("predict", export_dir=f"{name}/export", input=flags["target"], output="now.csv")
+    assert_same_predictions("now.csv", f"{name}_unbroken.csv")
+
+
+def test_a_stored_config_starts_a_new_run_with_its_old_method(run):
+    run("train", config="table/config.yaml", workdir="new")
+    assert_same_predictions("new/predictions.csv", "table_unbroken.csv")
+
+
+def test_only_stored_runs_and_their_configs_keep_the_old_defaults():
+    def blocks(config, **flags):
+        return Request.of(config, {"source": "s", "target": "t", **flags}).config.last_blocks
+
+    lines = Path("run/config.yaml").read_text().splitlines()
+    Path("part.yaml").write_text("\n".join(lines[1:]))
+    Path("versioned.yaml").write_text("\n".join([*lines, "format_version: 2"]))
+    configs = "fast", "paper", "part.yaml", "versioned.yaml", "run/config.yaml"
+    assert [blocks(config, workdir="new") for config in configs] == [1, 1, 1, 1, 2]
+    assert [blocks(config, workdir="run") for config in configs] == [2, 2, 2, 1, 2]
+    Path("later.yaml").write_text("format_version: 3")
+    with pytest.raises(fda.UserError, match="Upgrade"):
+        load_config("later.yaml")
+
+
+def test_every_setting_has_a_frozen_value_and_the_paper_keeps_its_method():
+    assert {*format_1.DEFAULTS, *format_1.LATER, "workdir"} == SETTINGS.keys()
+    assert load_config("paper") == load_config("paper", {"last_blocks": 1}, defaults_version=1)
 
 
 def test_the_model_predicts_exports_and_trains_on():

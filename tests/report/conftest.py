@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from fisher_da_tf.evaluation.truth import Truth
 from fisher_da_tf.report.summary import Embedding, RunSummary
 
 
@@ -16,12 +17,6 @@ def make_summary():
         labels = np.arange(rows) % classes
         predictions = labels if predictions is None else np.asarray(predictions)
         earlier = np.where(np.arange(rows) < 6, (predictions + 1) % classes, predictions)
-        confidences = np.linspace(0.99, 0.6, rows)[:, None]
-
-        def probabilities(chosen):
-            is_chosen = np.arange(classes) == chosen[:, None]
-            return np.where(is_chosen, confidences, (1 - confidences) / (classes - 1))
-
         random = np.random.default_rng(0)
         centers = 10 * random.normal(size=(classes, 5))
         source_labels, sampled = np.arange(20) % classes, np.arange(min(rows, 12))
@@ -45,8 +40,10 @@ def make_summary():
             "before": embedding,
             "after": embedding,
             "centers": centers,
-            "probabilities": probabilities(predictions),
-            "source_only_probabilities": probabilities(earlier),
+            "adapted": True,
+            "predictions": predictions,
+            "confidences": np.linspace(0.99, 0.6, rows),
+            "source_only_predictions": earlier,
             "estimated_accuracy": 0.9,
             "estimate_margin": 0.04,
             "source_only_estimated_accuracy": 0.8,
@@ -55,6 +52,10 @@ def make_summary():
             "load_image": lambda row: np.full((200, 300, 3), 4 * row % 256, np.uint8),
             "target_labels": labels,
         }
-        return RunSummary(**defaults | fields)
+        fields = defaults | fields
+        truth, earlier = fields.pop("target_labels"), fields["source_only_predictions"]
+        is_scored = truth is not None and (truth >= 0).any()
+        measured = Truth(truth, classes).measure(predictions, earlier) if is_scored else None
+        return RunSummary(**fields, measured=measured)
 
     return make

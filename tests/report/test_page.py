@@ -91,11 +91,11 @@ ODD_RUNS = {
     "a million rows": {"classes": 2, "rows": 10**6, "target_ids": ["image"] * 10**6},
     "one checkpoint": {"steps": [1], "scores": [0], "losses": {"task": [2]}, "selected_step": 1},
     "identical features": {"before": constant(0, 1), "after": constant(1), "centers": None},
-    "vectors": {"load_image": None, "before": None, "source_only_probabilities": None},
+    "vectors": {"load_image": None, "before": None, "source_only_predictions": None},
     "missing files": {"load_image": unreadable},
     "no shared class": {"target_labels": np.full(60, -1)},
     "diverged": {
-        "probabilities": np.full((60, 4), np.nan),
+        "confidences": np.full(60, np.nan),
         "class_shares": np.full(4, np.nan),
         "estimated_accuracy": np.nan,
         "scores": [np.nan] * 3,

@@ -7,28 +7,11 @@ import numpy as np
 import pytest
 from PIL import Image
 from scipy.spatial.distance import cdist
-from sklearn import metrics
 
-from fisher_da_tf.report.accuracy import measure
 from fisher_da_tf.report.curves import curve
 from fisher_da_tf.report.examples import galleries
 from fisher_da_tf.report.maps import feature_maps
 from fisher_da_tf.report.projection import project
-
-
-def test_accuracy_matches_scikit_learn(make_summary):
-    random = np.random.default_rng(1)
-    labels, predictions = random.integers(-1, 4, 200), random.integers(0, 4, 200)
-    measured = measure(make_summary(rows=200, predictions=predictions, target_labels=labels))
-
-    known = labels[labels >= 0], predictions[labels >= 0]
-    recall, matrix = metrics.recall_score(*known, average=None), metrics.confusion_matrix(*known)
-    assert measured.selected.overall == pytest.approx(metrics.accuracy_score(*known))
-    assert measured.selected.by_class == pytest.approx(recall)
-    assert measured.worst_first == recall.argsort().tolist()
-    mistakes = sorted(matrix[~np.eye(4, dtype=bool)], reverse=True)
-    assert [count for _, _, count in measured.confusions] == mistakes[:10]
-    assert all(matrix[truth, taken] == count for truth, taken, count in measured.confusions)
 
 
 def test_a_curve_skips_values_that_are_not_finite():

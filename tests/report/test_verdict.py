@@ -18,6 +18,7 @@ from fisher_da_tf.report.verdict import judge
         ({"source_only_estimated_accuracy": None}, "no source-only model"),
         ({"source_only_estimated_accuracy": np.nan}, "no source-only model"),
         ({"source_only_selected": True}, "source-only model was kept"),
+        ({"source_only_selected": True, "adapted": False}, "leave the target out"),
     ],
 )
 def test_headline_follows_the_estimated_gain(make_summary, fields, words):
@@ -57,7 +58,7 @@ def test_absent_classes_are_found_beyond_the_source_sample(make_summary):
 
 
 def test_a_small_target_is_flagged_but_its_missing_classes_are_not(make_summary):
-    (warning,) = judge(make_summary(rows=3, source_only_probabilities=None)).warnings
+    (warning,) = judge(make_summary(rows=3, source_only_predictions=None)).warnings
     assert "too few" in warning
 
 
@@ -70,19 +71,19 @@ def test_low_accuracy_is_judged_against_chance(make_summary, classes, accuracy, 
 
 
 def test_many_changed_predictions_suggest_a_large_shift(make_summary):
-    (warning,) = judge(make_summary(source_only_probabilities=np.eye(4)[[0] * 60])).warnings
+    (warning,) = judge(make_summary(source_only_predictions=np.zeros(60, int))).warnings
     assert "changed 75% of the predictions" in warning
 
 
 def test_divergence_is_reported(make_summary):
-    verdict = judge(make_summary(probabilities=np.full((60, 4), np.nan)))
+    verdict = judge(make_summary(confidences=np.full(60, np.nan)))
     assert "diverged" in verdict.headline
     assert verdict.estimate == (0, 1)
 
 
 def test_target_labels_are_never_read(make_summary):
     summary = make_summary()
-    del vars(summary)["target_labels"]
+    del vars(summary)["measured"]
     assert judge(summary) == judge(make_summary())
 
 

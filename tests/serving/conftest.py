@@ -8,7 +8,7 @@ import tensorflow as tf
 from PIL import Image
 
 import fisher_da_tf as fda
-from fisher_da_tf.backbones.cutting import Cut
+from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.backbones.scratch import small_cnn
 
 
@@ -61,7 +61,7 @@ def photos():
 
 @pytest.fixture(scope="session")
 def cnn(build):
-    backbone = Cut(small_cnn(), 0, "mirror", "float32").whole()
+    backbone = Encoder(small_cnn(), 0, "mirror", "float32").whole()
     return build(backbone, (None, None, 3), center_domains=True, feature_length=2.0)
 
 

@@ -10,7 +10,7 @@ from PIL import Image
 from tensorflow_serving.apis import prediction_log_pb2
 
 import fisher_da_tf as fda
-from fisher_da_tf.backbones.cutting import Cut
+from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.backbones.loading import load_backbone
 from fisher_da_tf.backbones.scratch import mlp
 from fisher_da_tf.serving.litert import export_litert
@@ -64,7 +64,7 @@ def test_hub_backbones_match_through_every_signature(family, build, serve, photo
     else:
         network = keras_hub.models.DINOV2Backbone(56, 1, 16, 2, 32, image_shape=shape)
     network.save_to_preset(preset)
-    backbone = Cut(load_backbone(preset, "cubic"), 0, "center", "float32").whole()
+    backbone = Encoder(load_backbone(preset, "cubic"), 0, "center", "float32").whole()
     build(backbone, (None, None, 3), feature_length=4.0).save(tmp_path / "model.keras")
     model = keras.saving.load_model(tmp_path / "model.keras")
     assert_matches_on_images(serve(fda.export_saved_model(model, tmp_path / "e")), model, photos)
@@ -72,7 +72,7 @@ def test_hub_backbones_match_through_every_signature(family, build, serve, photo
 
 
 def test_vectors_match_and_have_no_pixels(build, serve, tmp_path):
-    backbone = Cut(mlp(VECTORS), 0, "center", "float32").whole()
+    backbone = Encoder(mlp(VECTORS), 0, "center", "float32").whole()
     model = build(backbone, (5,), prediction="nearest_center", center_domains=True)
     session = serve(fda.export_saved_model(model, tmp_path))
     assert "from_pixels" not in session.graph.signature_def

@@ -32,6 +32,12 @@ def test_it_runs_once_and_sets_the_papers_figures_beside_ours(
         plain, fisher = csv.DictReader(file)
     assert (plain["task"], plain["paper_percent"]) == ("Real World→Art", "60.55")
     assert f"| source+tr | {100 * float(fisher['target_accuracy']):.1f} (64.6) |" in printed
+    changed = tmp_path / "package" / "__init__.py"
+    changed.parent.mkdir()
+    changed.write_text("# Another method.")
+    monkeypatch.setattr("fisher_da_tf.__file__", str(changed))
+    run("benchmark", methods="source", **flags)
+    assert trained == ["source+tr", "source"]
     assert "SOURCE:TARGET" in run("benchmark", 2, **flags | {"tasks": "Art:Sketch"})
 
 

@@ -59,6 +59,7 @@ def test_extending(run_commands, tmp_path, monkeypatch):
     import mine
 
     assert np.mean(mine.probabilities.argmax(axis=1) == mine.y) > 0.9
+    assert np.mean(np.argmax(mine.taught(mine.x_target), axis=1) == mine.y) > 0.95
     assert {"norm", "meangap", "mcc"} <= mine.logs.keys()
     run_commands("extending.md")
     assert "MeanGap" in Path("runs/mine/report.html").read_text()

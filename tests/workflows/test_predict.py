@@ -12,7 +12,7 @@ from PIL import Image
 
 import fisher_da_tf as fda
 from fisher_da_tf.workflows.runs.folder import RunFolder
-from fisher_da_tf.workflows.settings.config import Config
+from fisher_da_tf.workflows.runs.identity import Identity
 
 COLOURS = ["red", "green", "blue"]
 
@@ -24,7 +24,7 @@ def save_run(path, backbone, shape, columns=None, model_class=fda.FisherDA):
     model.head.bottleneck.kernel.assign(np.eye(3))
     model.head.classifier.kernel.assign(np.eye(3))
     code = {} if model_class is fda.FisherDA else {"model_class": model_class.__name__}
-    RunFolder(path).claim(Config(), "", code, columns)
+    RunFolder(path).claim(Identity(code, ""), 2, columns)
     model.save(path / "model.keras")
     return path
 

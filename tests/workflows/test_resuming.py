@@ -2,6 +2,8 @@
 
 import errno
 import os
+import shlex
+import shutil
 import signal
 import time
 
@@ -9,6 +11,8 @@ import numpy as np
 import pytest
 
 import fisher_da_tf as fda
+from fisher_da_tf.cli.main import main
+from fisher_da_tf.training import devices
 from fisher_da_tf.training.monitor import Monitor
 from fisher_da_tf.workflows.runs.folder import RunFolder
 
@@ -88,6 +92,71 @@ def test_a_folder_that_is_taken_is_refused_and_left_as_it_is(run, photos, unbrok
     (tmp_path / "results.json").write_text("mine")
     assert "holds results.json" in run("train", 2, **same | {"workdir": tmp_path})
     assert (tmp_path / "results.json").read_text() == "mine"
+
+
+def interrupt(monkeypatch, title, at):
+    advance = Monitor.advance
+
+    def advance_and_signal(monitor, step, losses):
+        advance(monitor, step, losses)
+        if (monitor.title, step) == (title, at):
+            monkeypatch.setattr(Monitor, "advance", advance)
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr("fisher_da_tf.training.stepping._QUICK_STEPS_PER_CALL", 1)
+    monkeypatch.setattr(Monitor, "advance", advance_and_signal)
+    return pytest.raises(KeyboardInterrupt)
+
+
+@pytest.mark.parametrize(("title", "step"), [("Source only", 7), ("Adapting", 7), ("Adapting", 13)])
+def test_a_run_can_be_finished_at_the_step_where_it_was_stopped(
+    train, vectors, monkeypatch, title, step
+):
+    settings = vectors | {"validator": "last"}
+    with interrupt(monkeypatch, title, step):
+        train("run", settings)
+    results, predictions = train("run", settings, steps=step)
+    assert results["steps"] == results["selected_step"] == step
+    assert predictions == train("unbroken", settings, steps=step)[1]
+
+
+def test_a_checkpoint_holds_nothing_of_rows_times_classes(train, vectors, tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    np.savez(tmp_path / "source.npz", x=rng.normal(size=(90, 8)), y=np.arange(90))
+    np.savez(tmp_path / "target.npz", x=rng.normal(size=(701, 8)))
+    domains = {name: tmp_path / f"{name}.npz" for name in ("source", "target")}
+    with interrupt(monkeypatch, "Adapting", 13):
+        train("run", vectors | domains)
+    stored = [np.load(path) for path in tmp_path.glob("run/checkpoints/adapted/*")]
+    by_row = {x.shape for arrays in stored for x in arrays.values() if 701 in x.shape}
+    assert len(stored) == 2 and by_row == {(1, 701)}  # Each checkpoint's classes.
+
+
+def test_a_run_moves_between_float16_and_other_precisions(train, photos, tmp_path, monkeypatch):
+    settings = photos | {"finetune": "all", "checkpoint_every": 2}
+    for steps, precision in {2: "mixed_float16", 4: "float32", 6: "mixed_float16"}.items():
+        monkeypatch.setattr(devices, "resolve_precision", lambda _, chosen=precision: chosen)
+        results, _ = train("run", settings, steps=steps)
+        assert (results["resumed_from_step"], results["precision"]) == (steps - 2, precision)
+    arrays = np.load(max(tmp_path.glob("run/checkpoints/adapted/*")))
+    assert "optimizer/loss_scale" in arrays and arrays["optimizer/iterations"] >= 2
+
+
+def test_the_advice_of_a_refusal_works_when_pasted(run, photos, tmp_path, capsys):
+    def paste(error, after):
+        line = error.partition(f"{after}:\n")[2].splitlines()[0]
+        assert main(shlex.split(line)[1:]) == 0, capsys.readouterr().err
+        return capsys.readouterr().out
+
+    target = shutil.copytree(photos["target"], tmp_path / "Anne's photos")
+    flags = photos | {"target": target, "workdir": tmp_path / "my run", "steps": 10}
+    run("train", **flags)
+    assert "held step 10" in paste(run("train", 2, **flags, seed=1), "To go on with that run")
+    shutil.copy(photos["source"] / "red" / "0.jpg", target / "red" / "new.jpg")
+    error = run("train", 2, **flags)
+    assert "held other examples" in error and "To go on" not in error
+    paste(error, "To start a new run")
+    assert "new.jpg" in (tmp_path / "my run-2" / "predictions.csv").read_text()
 
 
 def kill_when(process, folder, pattern, delay):

@@ -27,7 +27,8 @@ def alone(settings, tmp_path_factory):
 def assert_same_weights(folder, other):
     for name in ("adapted", "source_only"):
         ours, theirs = (np.load(max(f.glob(f"checkpoints/{name}/*"))) for f in (folder, other))
-        for key in (key for key in ours if key.startswith("variables/")):
+        assert "weights/head/classifier/kernel" in ours
+        for key in (key for key in ours if key.startswith(("weights/", "optimizer/"))):
             np.testing.assert_allclose(ours[key], theirs[key], atol=1e-3, rtol=1e-3)
 
 

@@ -12,7 +12,7 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import fisher_da_tf as fda
-from fisher_da_tf.workflows.settings.config import Config
+from fisher_da_tf.workflows.settings import stages
 from fisher_da_tf.workflows.settings.config_files import load_config
 
 
@@ -31,7 +31,7 @@ def test_the_run_folder_agrees_with_its_export(run, photos, tmp_path):
     assert results["target_accuracy"] == accuracy > 0.9
     assert results["target_accuracy_oracle"] >= results["target_accuracy_last"]
     assert f"source only {results['source_only_accuracy']:.1%}" in printed
-    fixed = {"format_version": 1, "steps": 30, "resumed_from_step": 0, "replicas": 1}
+    fixed = {"format_version": 2, "steps": 30, "resumed_from_step": 0, "replicas": 1}
     assert results.items() >= (fixed | {"class_names": ["blue", "green", "red"]}).items()
     assert results["verdict"]["headline"] in (folder / "report.html").read_text()
     assert load_config(str(folder / "config.yaml")).views == "ten_crop"
@@ -71,7 +71,8 @@ def test_the_source_only_model_owes_nothing_to_the_target(train, vectors, blobs,
         np.load(next((tmp_path / name / "checkpoints" / "source_only").iterdir()))
         for name in ("near", "far")
     )
-    for name in (name for name in near if name.startswith("variables/")):
+    assert "weights/head/classifier/kernel" in near
+    for name in (name for name in near if name.startswith("weights/")):
         np.testing.assert_array_equal(near[name], far[name])
 
 
@@ -193,10 +194,7 @@ def test_a_run_reports_on_the_subclass_that_it_saves(train, photos, tmp_path):
 
 
 def test_a_run_outlives_its_source_only_model(train, vectors, monkeypatch, caplog):
-    source_only = Config.source_only
-    monkeypatch.setattr(
-        Config, "source_only", lambda config: source_only(config).updated({"learning_rate": 1e9})
-    )
+    monkeypatch.setitem(stages._TASK_LOSS_ALONE, "feature_length", 1e30)
     results, _ = train("run", vectors)
     assert "source-only model diverged" in caplog.text
     assert results["target_accuracy"] > 0.8 and "source_only_accuracy" not in results
@@ -212,3 +210,27 @@ def test_clusters_decide_against_the_source_only_model(
     monkeypatch.setattr(f"{path}.AMI.note", lambda *_: next(agreements))
     monkeypatch.setattr(f"{path}.Information.note", lambda *_: next(informations))
     assert train("run", vectors, steps=10)[0]["source_only_selected"] == source_only_wins
+
+
+def test_the_baseline_without_adaptation_says_what_it_is(run, vectors, tmp_path):
+    off = {"fisher": "none", "transfer": "none", "pseudo_label_weight": 0, "center_domains": False}
+    printed = run("train", workdir=tmp_path, **vectors, **off)
+    assert "Selected the source-only model" in printed and "adapted" not in printed
+    results = json.loads((tmp_path / "results.json").read_text())
+    assert results["source_only_selected"] and not results["adapted"]
+    assert "leave the target out" in (tmp_path / "report.html").read_text()
+
+
+def test_a_report_that_fails_costs_nothing_else_and_leaves_nothing_old(
+    vectors, tmp_path, monkeypatch
+):
+    fda.train(**vectors | {"steps": 10}, workdir=tmp_path, validator="last")
+    monkeypatch.setattr("fisher_da_tf.report.page.feature_maps", lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        fda.train(**vectors, workdir=tmp_path, validator="last")
+    assert json.loads((tmp_path / "results.json").read_text())["selected_step"] == 30
+    assert not (tmp_path / "report.html").exists()
+    model = keras.saving.load_model(tmp_path / "model.keras")
+    confidences = columns((tmp_path / "predictions.csv").read_text())[2]
+    saved = np.max(model(np.load(vectors["target"])["x"]), axis=1)
+    np.testing.assert_allclose(saved, confidences, atol=1e-5)

@@ -3,14 +3,13 @@ import math
 
 import pytest
 
-from fisher_da_tf.workflows.settings.config import Config
 from fisher_da_tf.workflows.settings.config_files import load_config
 from fisher_da_tf.workflows.tune import paper_grid
 
 
 @pytest.mark.parametrize(("fisher", "size"), [("trace_ratio", 24), ("trace_difference", 120)])
 def test_the_default_grid_is_the_papers(fisher, size):
-    assert math.prod(map(len, paper_grid(Config(fisher=fisher)).values())) == size
+    assert math.prod(map(len, paper_grid(fisher, ["mcc"]).values())) == size
 
 
 def test_the_trial_that_learns_wins(run, vectors, tmp_path):

@@ -32,7 +32,7 @@ def read_domain(
 
     Args:
         spec: Class folders, a flat folder, one image, a list or CSV of paths, a CSV of numbers,
-            an .npz file with `x` and optional `y`, or `tfds:NAME[:SPLIT]`.
+            an .npz file with `x` and optional `y`, `tfds:NAME[:SPLIT]`, or one of the demo's.
         label_column: The column of a CSV, or the feature of a TFDS set, that holds the labels.
         columns: The source's column names, to which a CSV of numbers is matched.
         skip_unreadable: Whether to leave out unreadable images with a warning, not an error.
@@ -40,6 +40,11 @@ def read_domain(
     Raises:
         UserError: If the domain cannot be read, with the file, the line and the fix.
     """
+    if spec.startswith("demo:"):
+        from fisher_da_tf.data.readers import demo  # Only it needs scikit-learn this early.
+
+        if spec in demo.DEMO_DOMAINS:
+            return demo.read_demo(spec)
     path = Path(os.path.expanduser(spec))  # noqa: PTH111 (Path.expanduser raises on ~nobody.)
     try:
         if spec.startswith("tfds:") or _is_prepared_tfds(path):

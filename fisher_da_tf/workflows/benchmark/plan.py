@@ -52,7 +52,7 @@ SENSITIVITY = {
 }
 
 
-class Task(NamedTuple):
+class Pair(NamedTuple):
     """A pair of domains."""
 
     source: Path
@@ -77,7 +77,7 @@ class Trial:
 
     study: str
     row: str
-    task: Task
+    task: Pair
     seed: int
     settings: Mapping[str, object]
     value: float = 0.0
@@ -93,7 +93,7 @@ class Plan:
 
     studies: Sequence[str]
     methods: Sequence[str]
-    tasks: Sequence[Task]
+    tasks: Sequence[Pair]
     seeds: Sequence[int]
 
     @classmethod
@@ -108,7 +108,7 @@ class Plan:
         """Finds the domains in `data`. No `methods` mean the paper's, and no `tasks` mean all."""
         domains = _find_domains(data)
         pairs = {
-            f"{source}:{target}": Task(domains[source], domains[target])
+            f"{source}:{target}": Pair(domains[source], domains[target])
             for source, target in itertools.permutations(domains, 2)
         }
         if unknown := [task for task in tasks if task not in pairs]:
@@ -119,7 +119,7 @@ class Plan:
         return cls(studies, methods or _PAPER_METHODS, chosen, list(dict.fromkeys(seeds)))
 
     @property
-    def main_task(self) -> Task:
+    def main_task(self) -> Pair:
         """The paper's choice if it is among the tasks, or else the first."""
         return next((task for task in self.tasks if str(task) == "amazon→webcam"), self.tasks[0])
 
@@ -133,7 +133,7 @@ class Plan:
             if trial.study in self.studies
         ]
 
-    def _candidates(self, task: Task, seed: int) -> Iterator[Trial]:
+    def _candidates(self, task: Pair, seed: int) -> Iterator[Trial]:
         for name in self.methods:
             is_recipe = name.startswith("config")
             yield Trial("methods", name, task, seed, METHODS[name], with_baseline=is_recipe)

@@ -11,8 +11,8 @@ import numpy as np
 from fisher_da_tf import files
 from fisher_da_tf.report import figures
 from fisher_da_tf.selection.validators import VALIDATORS, best_index, replaces_best
-from fisher_da_tf.training.history import group
-from fisher_da_tf.workflows.benchmark.plan import SENSITIVITY, Plan, Task, Trial
+from fisher_da_tf.training.checkpoints import group
+from fisher_da_tf.workflows.benchmark.plan import SENSITIVITY, Pair, Plan, Trial
 from fisher_da_tf.workflows.benchmark.published import published
 from fisher_da_tf.workflows.benchmark.runner import Record
 
@@ -40,7 +40,7 @@ def write_tables(plan: Plan, records: Records, folder: Path) -> str:
             for t, r in own
         )
         header = ("method", "value", "task", "seed", "paper_percent", *_COLUMNS)
-        cells = ([str(cell) if isinstance(cell, Task) else cell for cell in run] for run in runs)
+        cells = ([str(cell) if isinstance(cell, Pair) else cell for cell in run] for run in runs)
         files.write_csv(folder / f"{study}.csv", header, cells)
     return "".join(texts)
 
@@ -140,9 +140,9 @@ _TABLES: dict[str, Callable[[Records, Path], dict[str, Table]]] = {
 }
 
 
-def _accuracies(records: Records) -> Mapping[str, Mapping[Task, list[float]]]:
+def _accuracies(records: Records) -> Mapping[str, Mapping[Pair, list[float]]]:
     """Returns percentages by row, task and seed. A run's source-only model gets a row too."""
-    found: dict[str, dict[Task, list[float]]] = collections.defaultdict(dict)
+    found: dict[str, dict[Pair, list[float]]] = collections.defaultdict(dict)
     for trial, record in records:
         rows = {f"{trial.row}: source only": "source_only_accuracy", trial.row: "target_accuracy"}
         for row, key in rows.items():

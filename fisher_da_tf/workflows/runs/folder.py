@@ -11,17 +11,8 @@ import filelock
 from fisher_da_tf import files
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.training import checkpoints
-from fisher_da_tf.workflows.settings import parsers
-from fisher_da_tf.workflows.settings.config import SETTINGS, Config
-from fisher_da_tf.workflows.settings.config_files import save_config
-
-FORMAT_VERSION = 1
-
-# These may change when a run goes on. The data are known by their content, not their path.
-_FREE_SETTINGS = (
-    *("source", "target", "workdir", "label_column", "skip_unreadable"),
-    *("steps", "patience", "strategy", "cpu_replicas", "cache_dir"),
-)
+from fisher_da_tf.workflows.runs.identity import Identity
+from fisher_da_tf.workflows.settings.config import FORMAT_VERSION
 
 
 class RunFolder:
@@ -38,6 +29,24 @@ class RunFolder:
         self.checkpoints = self.path / "checkpoints"
         self.logs = self.path / "logs"
 
+    @property
+    def outputs(self) -> list[Path]:
+        """All that a run writes, beside its marker."""
+        written = self.config, self.model, self.results, self.predictions, self.report
+        return [*written, self.checkpoints, self.logs]
+
+    @property
+    def step(self) -> int:
+        """The step that every stage with a checkpoint has reached, or 0."""
+        return min(
+            filter(None, map(checkpoints.newest_step, self.checkpoints.glob("*"))), default=0
+        )
+
+    @property
+    def has_progress(self) -> bool:
+        """Whether another run here would lose anything."""
+        return bool(self.step) or self.model.exists()
+
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """Keeps other runs out. The lock ends with its process, however that ends."""
@@ -53,53 +62,15 @@ class RunFolder:
         with lock:
             yield
 
-    def check(self, config: Config, data: str, code: Mapping[str, str]) -> None:
-        """Refuses a folder that holds anything but this run.
-
-        Args:
-            config: The run's settings.
-            data: The fingerprint of its domains.
-            code: The names of the user's classes, by flag.
-        """
-        if not self.marker.exists():
-            if taken := [path.name for path in self._outputs() if path.exists()]:
-                raise UserError(
-                    f"{self.path} holds {', '.join(taken)}, which a run would overwrite. "
-                    "Use another --workdir."
-                )
-            return
-        stored = self.read_marker()
-        if not (checkpoints.newest_step(self.checkpoints) or self.model.exists()):
-            return  # It ended before its first checkpoint, so there is nothing to lose.
-        defaults = run_identity(Config(), {})
-        old, new = defaults | stored["settings"], run_identity(config, code)
-        differences = [
-            f"--{name} was {old.get(name) or 'none'}, not {new.get(name) or 'none'}"
-            for name in old | new
-            if old.get(name) != new.get(name)
-        ]
-        if stored["data"] != data:
-            differences.append("--source or --target held other examples")
-        if differences:
-            raise UserError(
-                f"{self.path} holds another run: {'; '.join(differences)}. Use another --workdir, "
-                f"or go on with that run by --config={self.config}."
-            )
-        if (step := checkpoints.newest_step(self.checkpoints)) > config.steps:
-            raise UserError(
-                f"{self.path} is already at step {step}, past --steps={config.steps}. "
-                "Raise --steps, or use another --workdir."
-            )
-
     def claim(
-        self, config: Config, data: str, code: Mapping[str, str], columns: tuple[str, ...] | None
+        self, identity: Identity, defaults_version: int, columns: tuple[str, ...] | None
     ) -> None:
         """Records whose folder this is, and clears away what a killed run left half written."""
         for leftover in self.path.rglob(f"{files.PARTIAL_PREFIX}*"):
             leftover.unlink()
-        marker = {"format_version": FORMAT_VERSION, "data": data, "columns": columns}
-        write_json(self.marker, marker | {"settings": run_identity(config, code)})
-        save_config(config, self.config)
+        versions = {"format_version": FORMAT_VERSION, "defaults_version": defaults_version}
+        run = {"data": identity.data, "columns": columns, "settings": identity.settings}
+        write_json(self.marker, versions | run)
 
     def read_marker(self) -> dict[str, Any]:
         """Returns what `claim` recorded."""
@@ -115,21 +86,7 @@ class RunFolder:
             raise UserError(f"{self.path} was written by a newer fisher-da-tf. Upgrade to open it.")
         return marker
 
-    def _outputs(self) -> list[Path]:
-        written = self.config, self.model, self.results, self.predictions, self.report
-        return [*written, self.checkpoints, self.logs]
-
 
 def write_json(path: Path, value: Mapping[str, object]) -> None:
     """Writes a JSON file, whole or not at all."""
     files.write_text(path, json.dumps(value, indent=2) + "\n")
-
-
-def run_identity(config: Config, code: Mapping[str, str]) -> dict[str, str]:
-    """Returns the settings and classes that a run cannot change once it has begun."""
-    names = [name for name in SETTINGS if name not in _FREE_SETTINGS]
-    identity = {name: parsers.as_text(getattr(config, name)) for name in names}
-    # Like the data, a backbone's file may move, but not change.
-    if (backbone := Path(config.backbone).expanduser()).suffix == ".keras" and backbone.is_file():
-        identity["backbone"] = f"a file with SHA-256 {files.digest(backbone)[:16]}"
-    return identity | dict(code)

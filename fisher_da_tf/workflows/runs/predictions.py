@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from fisher_da_tf import files
+from fisher_da_tf.core.decision import Decision
 
 
-def write_predictions_csv(
-    path: Path, ids: Iterable[str], probabilities: Iterable[np.ndarray], class_names: Sequence[str]
+def write_predictions(
+    path: Path, ids: Iterable[str], batches: Iterable[Decision], class_names: Sequence[str]
 ) -> None:
-    """Streams a row of `path,label,confidence` for each example's probabilities [K]."""
+    """Streams a row of `path,label,confidence` for each answer."""
+    answers = (answer for batch in batches for answer in zip(*batch, strict=True))
     rows = (
-        (name, class_names[int(row.argmax())], f"{row.max():.6f}")
-        for name, row in zip(ids, probabilities, strict=True)
+        (name, class_names[label], f"{confidence:.6f}")
+        for name, (label, confidence) in zip(ids, answers, strict=True)
     )
     files.write_csv(path, ("path", "label", "confidence"), rows)

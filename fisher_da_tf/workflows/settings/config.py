@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from fisher_da_tf.errors import UserError
@@ -16,6 +17,9 @@ from fisher_da_tf.workflows.settings.parsers import (
     whole,
 )
 
+FORMAT_VERSION = 2  # Of run folders and of the config files that we write.
+
+DATA_SETTINGS = ("source", "target", "label_column", "skip_unreadable")
 TRANSFERS = ("adversarial", "mmd", "coral", "dan", "jan", "mada", "cdan", "mcc", "none")
 VALIDATORS = ("information", "ami", "ensv", "iwcv", "source_accuracy", "last")
 
@@ -46,6 +50,9 @@ class Config:
         "none",
         choice("all", "last_stage", "none"),
         "What of a pretrained backbone trains: all, last_stage or none.",
+    )
+    last_blocks: int = _setting(
+        1, whole(1, 1000), "How many of a transformer's blocks --finetune=last_stage trains."
     )
     batch_norm: str = _setting(
         "frozen",
@@ -176,26 +183,20 @@ class Config:
                 "--prediction=nearest_center needs centres, so --fisher cannot be none."
             )
 
-    @property
-    def uses_target(self) -> bool:
-        """Whether the target has any part in training."""
-        adapts = self.entropy_weight or self.pseudo_label_weight or self.center_domains
-        return bool(adapts) or set(self.transfer) != {"none"}
+    def with_full_paths(self) -> "Config":
+        """Returns a copy with its files' paths in full, so that it works from any folder."""
+        paths = {name: Path(getattr(self, name)).expanduser() for name in ("source", "target")}
+        if self.backbone.endswith(".keras") or "/" in self.backbone:
+            paths["backbone"] = Path(self.backbone).expanduser()
+        return self.updated({name: x.absolute() for name, x in paths.items() if x.exists()})
 
-    def source_only(self) -> "Config":
-        """Returns the same run with the task loss alone and no use of the target."""
-        return dataclasses.replace(
-            self,
-            fisher="none",
-            transfer=("none",),
-            transfer_weight=(1.0,),
-            entropy_weight=0.0,
-            pseudo_label_weight=0.0,
-            center_domains=False,
-            class_shares="source",
-            prediction="linear",
-            validator="last",
-        )
+    def data_settings(self) -> dict[str, Any]:
+        """Returns the settings that say what to read: the arguments of `read_task`."""
+        return {name: getattr(self, name) for name in DATA_SETTINGS}
+
+    def as_text(self) -> dict[str, str]:
+        """Returns each setting as a user would type it."""
+        return {name: parsers.as_text(getattr(self, name)) for name in SETTINGS}
 
 
 SETTINGS = {field.name: field for field in dataclasses.fields(Config)}

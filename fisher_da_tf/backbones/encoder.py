@@ -1,4 +1,4 @@
-"""Cutting a backbone into a frozen prefix, run once per image, and a suffix that trains."""
+"""A backbone cut into a frozen prefix, run once per image, and a suffix that trains."""
 
 import dataclasses
 import functools
@@ -18,22 +18,38 @@ _PREPROCESSING_VERSION = 1
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Cut:
+class Encoder:
     """A backbone whose first `frozen_count` stages are frozen, in the given precision.
 
     With a frozen prefix, an image is stored as that prefix's output for each view. Without one,
     it is stored as resized pixels, and views are cut during training.
+
+    Attributes:
+        batch_norm: Whether a pretrained suffix keeps its statistics (`"frozen"`) or uses each
+            batch's (`"batch"`).
     """
 
     backbone: Backbone
     frozen_count: int
     views: str
     precision: str
+    batch_norm: str = "frozen"
+
+    def fresh(self) -> "Encoder":
+        """Returns an encoder with its own copy of the suffix, so that this one never changes."""
+        if self.is_frozen:
+            return self
+        return dataclasses.replace(self, backbone=self.backbone.copied_from(self.frozen_count))
 
     @property
     def is_frozen(self) -> bool:
         """Whether nothing in the backbone trains."""
         return self.frozen_count == len(self.backbone.stages)
+
+    @property
+    def stores_pixels(self) -> bool:
+        """Whether an example is stored as an image."""
+        return not self.frozen_count and self.backbone.size is not None
 
     @property
     def batch_size(self) -> int:
@@ -93,12 +109,12 @@ class Cut:
 
         return run
 
-    def suffix(self, batch_norm: str) -> keras.Model:
+    def suffix(self) -> keras.Model:
         """Returns the trainable model from views [N, V, ...] to [N, D]. It shares the weights."""
         stages = self.backbone.stages[self.frozen_count :]
         for stage in stages:
             rewriting.set_precision(stage, self.precision)
-        batch_norm = batch_norm if self.backbone.pretrained else "batch"
+        batch_norm = self.batch_norm if self.backbone.pretrained else "batch"
         body = chain([rewriting.for_training(s, batch_norm) for s in stages], self.view_shape)
         return chain([ViewAverage(body)], (None, *self.view_shape))
 

@@ -28,7 +28,7 @@ def test_xla_changes_no_prediction(train, photos, in_xla):
     settings = photos | {"transfer": "adversarial,mada,cdan", "discriminator_dropout": 0}
     settings |= {"ramp_steps": 10, "steps": 10, "validator": "last"}
     runs = train("xla", settings), train("graph", settings, model_class=Unchanged)
-    assert in_xla == [True, False, False, False]  # Each run's second is its source-only model.
+    assert in_xla == [False, True, False, False]  # Each run's first is its source-only model.
     xla, graph = (np.loadtxt(csv.splitlines()[1:], delimiter=",", usecols=2) for _, csv in runs)
     np.testing.assert_allclose(xla, graph, atol=1e-4)
 
@@ -37,4 +37,4 @@ def test_dropout_resumes_in_xla(train, photos, in_xla):
     settings = photos | {"transfer": "adversarial", "ramp_steps": 0, "validator": "last"}
     train("broken", settings, steps=10)
     assert train("broken", settings)[1] == train("unbroken", settings)[1]
-    assert in_xla[::2] == [True] * 3
+    assert in_xla[1::2] == [True] * 3

@@ -1,13 +1,14 @@
+import re
+
 import keras
 import keras_hub
 import numpy as np
 import pytest
 from sklearn.datasets import load_sample_image
 
-from fisher_da_tf.backbones.cutting import Cut
-from fisher_da_tf.backbones.loading import load_backbone
+from fisher_da_tf.backbones.encoder import Encoder
+from fisher_da_tf.backbones.loading import WeightsUnavailableError, load_backbone
 from fisher_da_tf.core.views import resize
-from fisher_da_tf.errors import UserError
 
 MEAN, DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 PHOTOS = np.stack([load_sample_image(name) for name in ("china.jpg", "flower.jpg")])
@@ -43,33 +44,45 @@ def preset(request, tmp_path_factory, randomize):
 @pytest.mark.parametrize("finetune", ["all", "last_stage", "none"])
 def test_prefix_and_suffix_equal_the_whole_and_the_stock_network(preset, finetune):
     backbone, expected = preset
-    cut = Cut(backbone, backbone.frozen_count(finetune), "mirror", "float32")
-    stored = cut.encode_images(photos(backbone.size))
-    assert (stored.shape[1:], stored.dtype) == cut.stored_spec()
+    encoder = Encoder(backbone, backbone.frozen_count(finetune), "mirror", "float32")
+    stored = encoder.encode_images(photos(backbone.size))
+    assert (stored.shape[1:], stored.dtype) == encoder.stored_spec()
     views = backbone.views("mirror")(stored) if finetune == "all" else stored
-    suffix, whole = cut.suffix("frozen"), cut.whole()
+    suffix, whole = encoder.suffix(), encoder.whole()
     np.testing.assert_allclose(suffix(views), expected, rtol=1e-3, atol=1e-4)
     np.testing.assert_allclose(whole(PHOTOS), expected, rtol=1e-3, atol=1e-4)
-    share = len(suffix.trainable_weights) / len(whole.trainable_weights)
-    assert {0: "none", 1: "all"}.get(share, "last_stage") == finetune
+    names = [{weight.path for weight in model.trainable_weights} for model in (suffix, whole)]
+    # Both tiny networks have two blocks.
+    last = {name for name in names[1] if re.search(r"^stack1_|/layers_1/|_layernorm/", name)}
+    assert names[0] == {"all": names[1], "last_stage": last, "none": set()}[finetune]
+    assert set() < last < names[1]
+
+
+def test_a_fresh_encoder_computes_the_same_and_trains_without_changing_its_origin(preset):
+    backbone, expected = preset
+    origin = Encoder(backbone, backbone.frozen_count("last_stage"), "mirror", "float32")
+    fresh = origin.fresh()
+    np.testing.assert_allclose(fresh.whole()(PHOTOS), expected, rtol=1e-3, atol=1e-4)
+    for weight in fresh.suffix().weights:
+        weight.assign(2 * weight)
+    assert not np.allclose(fresh.whole()(PHOTOS), expected, rtol=1e-2)
+    np.testing.assert_allclose(origin.whole()(PHOTOS), expected, rtol=1e-3, atol=1e-4)
 
 
 def test_the_whole_network_keeps_its_trained_weights_in_a_file(preset, tmp_path):
-    cut = Cut(preset[0], 0, "center", "float32")
-    whole = cut.whole()
-    before = whole.get_weights()
-    for weight in cut.suffix("frozen").trainable_weights:
+    encoder = Encoder(preset[0], 0, "center", "float32").fresh()
+    whole = encoder.whole()
+    for weight in encoder.suffix().trainable_weights:
         weight.assign(1.1 * weight)
     expected = whole(PHOTOS)
     whole.save(tmp_path / "whole.keras")
-    whole.set_weights(before)
     loaded = keras.saving.load_model(tmp_path / "whole.keras")
     np.testing.assert_allclose(loaded(PHOTOS), expected, atol=1e-5)
 
 
 def test_the_fingerprint_follows_what_is_stored(preset):
     def fingerprint(count=2, views="center", precision="float32"):
-        return Cut(preset[0], count, views, precision).fingerprint
+        return Encoder(preset[0], count, views, precision).fingerprint
 
     first = fingerprint()
     others = [fingerprint(3), fingerprint(views="mirror"), fingerprint(precision="mixed_bfloat16")]
@@ -84,13 +97,13 @@ def test_the_fingerprint_follows_what_is_stored(preset):
 def test_the_real_resnet18_survives_cutting_and_folding():
     try:
         backbone = load_backbone("resnet18")
-    except UserError as error:
+    except WeightsUnavailableError as error:
         pytest.skip(str(error))
-    cut = Cut(backbone, backbone.frozen_count("last_stage"), "center", "float32")
-    stored = cut.encode_images(photos(backbone.size))
+    encoder = Encoder(backbone, backbone.frozen_count("last_stage"), "center", "float32")
+    stored = encoder.encode_images(photos(backbone.size))
     assert stored.shape == (2, 1, 14, 14, 256)
     center = photos(256)[:, 16:240, 16:240]
     np.testing.assert_allclose(
         backbone.stages[0](center), (center / 255 - MEAN) / DEVIATION, 0, 1e-5
     )
-    np.testing.assert_allclose(cut.suffix("frozen")(stored), cut.whole()(PHOTOS), atol=1e-4)
+    np.testing.assert_allclose(encoder.suffix()(stored), encoder.whole()(PHOTOS), atol=1e-4)

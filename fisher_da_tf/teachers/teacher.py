@@ -1,0 +1,143 @@
+"""What a teacher is, and what it gives."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from fisher_da_tf.data.examples import UNLABELLED, Examples
+from fisher_da_tf.errors import UserError
+from fisher_da_tf.selection.sampling import SAMPLE_SIZE, stratified_rows
+
+# Turns some rows of stored examples into examples that are vectors.
+Pool = Callable[[Examples, np.ndarray], Examples]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Lesson:
+    """What a teacher says of N target examples, without their true labels.
+
+    Attributes:
+        soft_labels: [N, K], each example's class probabilities.
+        weights: [N], how much each example's label counts, from 0 to 1. All 1 by default.
+    """
+
+    soft_labels: np.ndarray
+    weights: np.ndarray | None = None
+
+    @functools.cached_property
+    def pseudo_labels(self) -> np.ndarray:
+        """[N, K], the soft labels times their weights, as `pair_domains` takes them."""
+        if self.weights is None:
+            return self.soft_labels
+        return self.soft_labels * self.weights[:, None]
+
+    @functools.cached_property
+    def class_shares(self) -> np.ndarray:
+        """[K], the estimated share of each class in the target. All 0 if no label counts."""
+        mean = self.pseudo_labels.mean(axis=0)
+        return mean if self.weights is None else mean / max(self.weights.mean(), 1e-12)
+
+    def class_weights(self, source_labels: np.ndarray) -> np.ndarray:
+        """Returns [K], each class's share of the target over its share of the source."""
+        counts = np.bincount(source_labels, minlength=len(self.class_shares))
+        return self.class_shares / (np.maximum(counts, 1) / len(source_labels))
+
+
+class Teacher:
+    """The base of all that gives the target its soft labels. A subclass writes `label`.
+
+    Example:
+
+    >>> class NearestMean(Teacher):
+    ...     def label(self, source, target, num_classes):
+    ...         means = [source.arrays[source.labels == k].mean(0) for k in range(num_classes)]
+    ...         distances = np.linalg.norm(target.arrays[:, None] - means, axis=2)
+    ...         return Lesson(np.eye(num_classes)[distances.argmin(axis=1)])
+    >>> NearestMean().teach(([[0.0], [4.0]], [0, 1]), [[3.0]]).soft_labels
+    array([[0., 1.]], dtype=float32)
+    """
+
+    def label(self, source: Examples, target: Examples, num_classes: int) -> Lesson:
+        """Labels at most 5,000 target vectors, given about as many of the source's."""
+        raise NotImplementedError(
+            f"{type(self).__name__} must define `label(source, target, num_classes)`."
+        )
+
+    def teach(
+        self,
+        source: tuple[np.ndarray, np.ndarray],
+        target: np.ndarray,
+        num_classes: int | None = None,
+    ) -> Lesson:
+        """Labels a target of any size, in time and memory that grow in proportion.
+
+        Args:
+            source: Vectors [Ns, D], such as a backbone's, and their class numbers [Ns].
+            target: Vectors [N, D].
+            num_classes: K. One more than the highest class number by default.
+        """
+        x, y, target = np.asarray(source[0], "float32"), np.asarray(source[1]), np.asarray(target)
+        _check_vectors(x, y, target)
+        num_classes = num_classes or int(y.max()) + 1
+        if y.max() >= num_classes:
+            raise ValueError(f"Labels must be below {num_classes=}. Received: {y.max()}")
+        # A large target is labelled in parts, each of which must be a fair sample of it.
+        rng = np.random.default_rng(0)
+        source_order, order = rng.permutation(len(x)), rng.permutation(len(target))
+        sources = Examples("source", x, y.astype("int32"), np.arange(len(x)))
+        labels, keys = np.full(len(target), UNLABELLED), np.arange(len(target))
+        targets = Examples("target", target.astype("float32", copy=False), labels, keys)
+        lesson = draw_lesson(self, sources, source_order, targets.take(order), num_classes)
+        back = np.argsort(order)
+        return Lesson(
+            lesson.soft_labels[back], None if lesson.weights is None else lesson.weights[back]
+        )
+
+
+def draw_lesson(
+    teacher: Teacher,
+    source: Examples,
+    source_rows: np.ndarray,
+    target: Examples,
+    num_classes: int,
+    pool: Pool = Examples.take,
+) -> Lesson:
+    """Has `teacher` label a target part by part, given a sample of `source_rows`.
+
+    Both `source_rows` and the target must be in an order that owes nothing to their classes.
+    """
+    sample = pool(source, source_rows[stratified_rows(source.labels[source_rows], SAMPLE_SIZE)])
+    soft_labels = np.empty((len(target), num_classes), "float32")
+    weights = np.ones(len(target), "float32")
+    for rows in np.array_split(np.arange(len(target)), math.ceil(len(target) / SAMPLE_SIZE)):
+        part = teacher.label(sample, pool(target, rows), num_classes)
+        _check_lesson(teacher, part, (len(rows), num_classes))
+        soft_labels[rows] = part.soft_labels
+        weights[rows] = 1 if part.weights is None else part.weights
+        del part  # With many classes, it is large.
+    return Lesson(soft_labels, None if (weights == 1).all() else weights)
+
+
+def _check_vectors(x: np.ndarray, y: np.ndarray, target: np.ndarray) -> None:
+    is_shaped = x.ndim == 2 and x.shape[1:] == target.shape[1:] and y.shape == x.shape[:1]
+    if not (is_shaped and x.size and target.size):
+        raise ValueError(
+            "A teacher takes source vectors [Ns, D] with class numbers [Ns], and target vectors "
+            f"[N, D]. Received: shapes {x.shape}, {y.shape} and {target.shape}"
+        )
+    if y.dtype.kind not in "biuf" or not ((y >= 0) & (y == np.floor(y))).all():
+        raise ValueError(f"Labels must be class numbers from 0. Received: {np.unique(y)[:5]}")
+    if not (np.isfinite(x).all() and np.isfinite(target).all()):
+        raise ValueError("A teacher's vectors must be finite. Fill in or remove missing values.")
+
+
+def _check_lesson(teacher: Teacher, lesson: Lesson, shape: tuple[int, int]) -> None:
+    found = np.shape(lesson.soft_labels) if isinstance(lesson, Lesson) else type(lesson).__name__
+    if found != shape or (lesson.weights is not None and np.shape(lesson.weights) != shape[:1]):
+        raise UserError(
+            f"{type(teacher).__name__}.label must return a Lesson with soft labels of shape "
+            f"{shape}, and any weights of shape {shape[:1]}. Received: {found}"
+        )

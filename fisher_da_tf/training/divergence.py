@@ -1,0 +1,31 @@
+"""Noticing a loss that runs away, and naming the setting to lower."""
+
+import math
+from collections.abc import Mapping
+
+from fisher_da_tf.errors import UserError
+
+_RUNAWAY = 1e12
+_ADVICE = {
+    "task": "--learning_rate",
+    "fisher": "--fisher_weight, --between_weight or --learning_rate",
+    "entropy": "--entropy_weight",
+    "pseudo_label": "--pseudo_label_weight",
+}
+
+
+class DivergedError(UserError):
+    """A loss term ran away."""
+
+
+def check_losses(losses: Mapping[str, float], step: int) -> None:
+    """Raises a `DivergedError` if a term is huge or not a number."""
+    sizes = {name: math.inf if math.isnan(value) else abs(value) for name, value in losses.items()}
+    # One term drags the others along. If all overflow at once, the first, `task`, is named.
+    name = max(sizes, key=sizes.__getitem__)
+    if sizes[name] >= _RUNAWAY:
+        advice = _ADVICE.get(name, "its weight (--transfer_weight) or --learning_rate")
+        raise DivergedError(
+            f"The {name} loss diverged by step {step} ({losses[name]:.3g}). "
+            f"Lower {advice}, and use a new --workdir."
+        )

@@ -1,0 +1,103 @@
+"""A stage's live model. It exists while the stage runs, and shares no weight that can change."""
+
+from collections.abc import Sequence
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from fisher_da_tf.backbones.encoder import Encoder
+from fisher_da_tf.core.criteria import CRITERIA, Adversarial
+from fisher_da_tf.core.model import FisherDA
+from fisher_da_tf.core.optimizer import InversePowerDecay, PaperSGD
+from fisher_da_tf.data.batches import Batches, Cropping
+from fisher_da_tf.errors import UserError
+from fisher_da_tf.selection import sampling
+from fisher_da_tf.selection.validators import VALIDATORS
+from fisher_da_tf.training import weights
+from fisher_da_tf.training.observer import Observer
+from fisher_da_tf.training.stage import Stage
+from fisher_da_tf.training.stepping import Stepper
+from fisher_da_tf.training.store import Store
+
+
+class Learner:
+    """A compiled model, with the means to train it and to look at it.
+
+    Attributes:
+        source: As the stage's encoder stored it.
+        target: The same.
+        training_rows: The source examples that it trains on.
+        held_out_rows: Those that validators score it on, if any needs them.
+        variables: The model's, by name.
+        optimizer_variables: Its optimiser's.
+    """
+
+    def __init__(self, stage: Stage, store: Store) -> None:
+        self.stage = stage
+        self.source, self.target = store.examples(stage.encoder)
+        held_out = self._hold_out()
+        self.training_rows = np.flatnonzero(~held_out)
+        self.held_out_rows = np.flatnonzero(held_out)[: sampling.SAMPLE_SIZE]
+        schedule = stage.schedule
+        with store.strategy.scope():
+            encoder = stage.encoder.fresh()
+            self.model = stage.objective.build(
+                encoder.suffix(), store.task.class_names, schedule.seed
+            )
+            self._compile(store.strategy)
+        self.variables = weights.named_variables(self.model, encoder.backbone)
+        self.optimizer_variables = weights.optimizer_variables(self.model, self.variables)
+        self.observer = Observer(self.model, encoder)
+        batches = Batches(
+            *(self.source.arrays, self.source.labels, self.training_rows),
+            self.target.arrays if stage.objective.uses_target else None,
+            *(schedule.batch_size, schedule.seed, _cropping(encoder)),
+        )
+        is_quick = encoder.is_frozen or encoder.backbone.size is None
+        self.stepper = Stepper(self.model, batches, is_quick)
+
+    def _hold_out(self) -> np.ndarray:
+        if not any(VALIDATORS[name].needs_held_out_source for name in self.stage.validators):
+            return np.zeros(len(self.source), bool)
+        held_out = sampling.hold_out(self.source.keys, self.source.labels, self.stage.schedule.seed)
+        if not held_out.any():
+            raise UserError(
+                "No source class has a second example to hold out. Use another --validator."
+            )
+        return held_out
+
+    def _compile(self, strategy: tf.distribute.Strategy) -> None:
+        model, encoder, schedule = self.model, self.stage.encoder, self.stage.schedule
+        optimizer = PaperSGD(InversePowerDecay(schedule.learning_rate), l2=schedule.weight_decay)
+        if encoder.precision == "mixed_float16" and not encoder.is_frozen:
+            optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
+        # Only a discriminator repays XLA's second of compiling. Convolutions are slower in it,
+        # replicas cannot gather in it, and a user's code may not run in it.
+        prefers_xla = (
+            encoder.is_frozen
+            and any(isinstance(criterion, Adversarial) for criterion in model.criteria)
+            and strategy is tf.distribute.get_strategy()
+            and type(model) is FisherDA
+            and all(type(criterion) is CRITERIA.get(criterion.name) for criterion in model.criteria)
+        )
+        model.compile(optimizer, jit_compile=prefers_xla)
+        model.optimizer.build(model.trainable_variables)
+
+
+def whole_model(stage: Stage, trained: weights.Weights, class_names: Sequence[str]) -> FisherDA:
+    """Returns a stage's model on the whole stock backbone, so that it takes raw examples."""
+    encoder = stage.encoder.fresh()
+    model = stage.objective.build(encoder.whole(), class_names, stage.schedule.seed)
+    weights.assign(weights.named_variables(model, encoder.backbone), trained)
+    return model
+
+
+def _cropping(encoder: Encoder) -> Cropping | None:
+    if not encoder.stores_pixels:
+        return None
+    side = encoder.view_shape[0]
+    # Small images such as digits survive neither a tight crop nor a mirror.
+    return (
+        Cropping(side, 0.08, True) if encoder.backbone.pretrained else Cropping(side, 0.75, False)
+    )

@@ -1,0 +1,79 @@
+"""Running a list of stages, and choosing the run's model among them."""
+
+import dataclasses
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from fisher_da_tf.selection.validators import VALIDATORS, referee
+from fisher_da_tf.training.divergence import DivergedError
+from fisher_da_tf.training.fitted import Fitted
+from fisher_da_tf.training.loop import run_stage
+from fisher_da_tf.training.stage import Stage
+from fisher_da_tf.training.store import Store
+
+logger = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Outcome:
+    """A finished run.
+
+    Attributes:
+        fitted: Each stage's result by its name, in order.
+        last_stage: The stage that the run led up to.
+        selected_stage: The stage whose model is the run's: the last, or its fallback.
+        fallback: The fallback's result, if there is one.
+    """
+
+    fitted: Mapping[str, Fitted]
+    last_stage: Stage
+    selected_stage: Stage
+    fallback: Fitted | None
+
+    @property
+    def last(self) -> Fitted:
+        """The last stage's result."""
+        return self.fitted[self.last_stage.name]
+
+    @property
+    def selected(self) -> Fitted:
+        """The run's model."""
+        return self.fitted[self.selected_stage.name]
+
+
+def run_stages(stages: Sequence[Stage], store: Store, folder: Path | None = None) -> Outcome:
+    """Runs `stages` in order, or up to one that diverges, and selects without target labels."""
+    fitted: dict[str, Fitted] = {}
+    fallback = None
+    for stage in stages:
+        start = fitted[stage.start] if stage.start else None
+        if not stage.is_fallback:
+            last, fitted[stage.name] = stage, run_stage(stage, store, start, folder)
+            if fitted[stage.name].divergence:
+                break
+        elif found := _run_fallback(stage, store, start, folder):
+            fallback, fitted[stage.name] = stage, found
+    if fallback is None:
+        return Outcome(fitted, last, last, None)
+    wins = _beats(fitted[fallback.name], fitted[last.name], referee(last.validators[0]))
+    return Outcome(fitted, last, fallback if wins else last, fitted[fallback.name])
+
+
+def _run_fallback(
+    stage: Stage, store: Store, start: Fitted | None, folder: Path | None
+) -> Fitted | None:
+    try:
+        if not (fitted := run_stage(stage, store, start, folder)).divergence:
+            return fitted
+    except DivergedError:
+        pass
+    name = stage.name.replace("_", "-")
+    logger.warning(f"The {name} model diverged, so the run goes on without it.")
+    return None
+
+
+def _beats(fallback: Fitted, other: Fitted, validator: str) -> bool:
+    own = fallback.history.notes[validator][fallback.history.best]
+    scores = VALIDATORS[validator].scores([*other.history.notes[validator], own])
+    return bool(scores[-1] > scores[other.history.best])

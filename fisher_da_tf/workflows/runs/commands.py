@@ -1,0 +1,21 @@
+"""Commands for messages and the report, which work when pasted into a shell."""
+
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+from fisher_da_tf.workflows.settings import parsers
+
+
+def command(name: str, flags: Mapping[str, object]) -> str:
+    """Returns the line that runs `fisher-da NAME` with `flags`."""
+    words = (f"--{flag}={shlex.quote(parsers.as_text(value))}" for flag, value in flags.items())
+    return " ".join(["fisher-da", name, *words])
+
+
+def free_path(taken: Path) -> Path:
+    """Returns a path beside `taken` where nothing is yet, such as `run-2` for `run`."""
+    taken, number = taken if taken.name not in ("", "..") else taken.resolve(), 2
+    while (path := taken.parent / f"{taken.name}-{number}").exists():
+        number += 1
+    return path

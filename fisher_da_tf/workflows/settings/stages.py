@@ -1,0 +1,162 @@
+"""The one place where a config becomes stages. Nothing below it knows the config."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+
+import keras
+
+from fisher_da_tf.backbones.encoder import Encoder
+from fisher_da_tf.backbones.loading import load_backbone
+from fisher_da_tf.core.criteria import CRITERIA, Adversarial, TransferCriterion
+from fisher_da_tf.data.domain import Domain
+from fisher_da_tf.errors import UserError
+from fisher_da_tf.selection.validators import referee
+from fisher_da_tf.teachers.discriminant import Discriminant
+from fisher_da_tf.teachers.teacher import Teacher
+from fisher_da_tf.training import devices
+from fisher_da_tf.training.stage import Objective, Schedule, Stage
+from fisher_da_tf.workflows.settings.config import Config
+from fisher_da_tf.workflows.settings.extensions import Extensions
+
+# Settings that are arguments of `FisherDA` under the same name.
+_MODEL_OPTIONS = (
+    *("fisher", "fisher_weight", "between_weight", "entropy_weight", "pseudo_label_weight"),
+    *("task_loss", "prediction", "bottleneck", "feature_length", "center_domains"),
+)
+_TASK_LOSS_ALONE = {
+    **{"fisher": "none", "entropy_weight": 0.0, "pseudo_label_weight": 0.0},
+    **{"center_domains": False, "prediction": "linear"},
+}
+
+
+def plan_stages(
+    config: Config,
+    encoder: Encoder,
+    extensions: Extensions | None = None,
+    *,
+    with_source_only: bool = True,
+    more_validators: tuple[str, ...] = (),
+) -> list[Stage]:
+    """Returns the stages that `config` stands for.
+
+    Args:
+        config: The settings.
+        encoder: What `load_encoder` makes of them.
+        extensions: The user's classes.
+        with_source_only: Whether a source-only model stands by, where that is cheap: on a frozen
+            backbone, or on a small one that starts from scratch.
+        more_validators: Which validators to record, besides those that select.
+    """
+    extensions = extensions or Extensions()
+    objective = _objective(config, extensions)
+    with_source_only &= encoder.is_frozen or not encoder.backbone.pretrained
+    referees = [referee(config.validator)] if with_source_only else []
+    adapted = Stage(
+        name="adapted",
+        title="Adapting" if objective.uses_target else "Source only",
+        encoder=encoder,
+        objective=objective,
+        teacher=_teacher(config, extensions) if objective.uses_target else None,
+        schedule=Schedule(
+            steps=config.steps,
+            round_steps=config.checkpoint_every,
+            patience=config.patience,
+            batch_size=config.batch_size,
+            learning_rate=config.learning_rate,
+            weight_decay=config.weight_decay,
+            seed=config.seed,
+        ),
+        validators=(*dict.fromkeys([config.validator, *more_validators, *referees]),),
+    )
+    if not (with_source_only and objective.uses_target):
+        return [adapted]
+    source_only = dataclasses.replace(
+        adapted,
+        name="source_only",
+        title="Source only",
+        objective=Objective(options={**objective.options, **_TASK_LOSS_ALONE}, uses_target=False),
+        teacher=None,
+        validators=(*dict.fromkeys(["last", *adapted.validators]),),
+        is_fallback=True,
+    )
+    return [source_only, adapted]
+
+
+def load_encoder(config: Config, source: Domain) -> Encoder:
+    """Loads the backbone and decides how much of it is frozen."""
+    keras.utils.set_random_seed(config.seed)
+    vectors = source.array if source.is_vectors else None
+    backbone = load_backbone(
+        config.backbone, config.pooling, vectors, last_blocks=config.last_blocks
+    )
+    frozen_count = backbone.frozen_count(config.finetune if backbone.pretrained else "all")
+    if frozen_count is None:
+        raise UserError(
+            f"The last stage of {config.backbone} is not known, as it is for ResNet and DINOv2. "
+            "Use --finetune=none or --finetune=all."
+        )
+    if config.backbone == "small_cnn" and config.views != "center":
+        raise UserError("small_cnn sees whole images, and never mirrored. Use --views=center.")
+    # Bfloat16 keeps under three digits, and the columns of a table often need more.
+    is_exact = vectors is not None and config.precision == "auto"
+    precision = "float32" if is_exact else devices.resolve_precision(config.precision)
+    views = config.views if vectors is None else "center"
+    return Encoder(backbone, frozen_count, views, precision, config.batch_norm)
+
+
+class EncoderPool:
+    """Loads encoders for many runs, and a frozen one only once for all that share it."""
+
+    def __init__(self) -> None:
+        self._kept: dict[tuple[object, ...], Encoder] = {}
+
+    def get(self, config: Config, source: Domain) -> Encoder:
+        """Does what `load_encoder` does."""
+        network = config.backbone, config.finetune, config.last_blocks, config.batch_norm
+        key = *network, config.pooling, config.views, config.precision
+        encoder = self._kept.get(key) or load_encoder(config, source)
+        if encoder.is_frozen:
+            self._kept = {key: encoder}
+        return encoder
+
+
+def _objective(config: Config, extensions: Extensions) -> Objective:
+    adapts = config.entropy_weight or config.pseudo_label_weight or config.center_domains
+    return Objective(
+        options={name: getattr(config, name) for name in _MODEL_OPTIONS},
+        criteria=(criteria := _criteria(config, extensions.criterion)),
+        model_class=extensions.model_class,
+        uses_target=bool(adapts or criteria or extensions.classes),
+        follows_shares=config.class_shares == "estimate",
+    )
+
+
+def _criteria(
+    config: Config, own: type[TransferCriterion] | None
+) -> list[Callable[[], TransferCriterion]]:
+    weights = config.transfer_weight * (len(config.transfer) // len(config.transfer_weight))
+    adversarial = {
+        "dropout": config.discriminator_dropout,
+        "gamma": config.ramp_gamma,
+        "ramp_steps": config.ramp_steps,
+    }
+    chosen: list[Callable[[], TransferCriterion]] = []
+    for name, weight in zip(config.transfer, weights, strict=True):
+        if criterion := CRITERIA.get(name):
+            options = adversarial if issubclass(criterion, Adversarial) else {}
+            chosen.append(functools.partial(criterion, weight, name=name, **options))
+    if own:
+        chosen.append(functools.partial(own, weights[-1], name=own.__name__))
+    return chosen
+
+
+def _teacher(config: Config, extensions: Extensions) -> Teacher | None:
+    estimates_shares = config.class_shares == "estimate"
+    if not (config.pseudo_label_weight or estimates_shares):
+        if extensions.teacher_class:
+            raise UserError("--teacher_class would have no effect. Raise --pseudo_label_weight.")
+        return None
+    return (
+        extensions.teacher_class() if extensions.teacher_class else Discriminant(estimates_shares)
+    )
