@@ -93,3 +93,9 @@ def test_unknown_networks_are_left_untouched():
         assert rewriting.for_inference(network) is network
         assert rewriting.for_training(network, "batch") is network
         assert rewriting.for_training(network, "frozen") is network
+
+
+def test_scaling_and_pooling_stay_in_float32():
+    stages = [layers.Rescaling(2.0), layers.Conv2D(2, 1), layers.GlobalAveragePooling2D()]
+    rewriting.set_precision(keras.Sequential(stages), "mixed_bfloat16")
+    assert [layer.compute_dtype for layer in stages] == ["float32", "bfloat16", "float32"]

@@ -41,3 +41,29 @@ def test_a_crop_of_a_quarter_in_the_right_corner(flip, columns):
     pixels = np.broadcast_to(np.arange(9, dtype="uint8")[:, None], (1, 9, 9, 3))
     view = Cropping(3, 0.25, mirror=True)(pixels, tf.constant([[0, 0.5, 0, 1, flip]]))
     np.testing.assert_allclose(view[0, 0, :, :, 0], [columns] * 3, atol=1e-5)
+
+
+def test_a_crop_is_at_most_a_third_taller_than_wide_and_is_mirrored_only_if_asked():
+    pixels = np.moveaxis(np.indices((13, 13), "float32"), 0, -1)[None]  # Their own coordinates.
+    view = Cropping(2, 0.75, mirror=False)(pixels, tf.constant([[0.0, 1, 0, 0, 0]]))
+    np.testing.assert_allclose(view[0, 0], [[[0, 0], [0, 9]], [[12, 0], [12, 9]]], atol=1e-5)
+
+
+def draw_views(steps, seed=0):
+    """Returns the rows and the views [steps, 2, 8] that are drawn from each domain."""
+    stored = np.arange(8 * 3, dtype="float32").reshape(8, 3, 1)
+    batches = Batches(stored, np.zeros(8, int), np.arange(8), stored, 8, seed)
+    dataset = batches.dataset(steps, None, tf.distribute.InputContext())
+    return np.divmod([[np.ravel(x["source"]), np.ravel(x["target"])] for x, _ in dataset], 3)
+
+
+def test_every_view_is_drawn_equally_often_by_the_step_alone():
+    views = draw_views(range(60))[1].astype(int)
+    np.testing.assert_allclose(np.bincount(views.ravel()) / views.size, [1 / 3] * 3, atol=0.04)
+    np.testing.assert_array_equal(draw_views(range(50, 60))[1], views[50:])
+
+
+def test_another_seed_and_the_other_domain_get_other_rows_and_views():
+    for first, other in zip(draw_views(range(2)), draw_views(range(2), seed=1), strict=True):
+        assert not np.array_equal(first, other)
+        assert not np.array_equal(first[:, 0], first[:, 1])

@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -79,3 +80,11 @@ def test_extraction_resumes(read):
 def test_runs_share_a_cache(read):
     with ThreadPoolExecutor(4) as pool:
         assert [greys for greys, _ in pool.map(lambda _: read(), range(4))] == [GREYS] * 4
+
+
+def test_arrays_with_equal_bytes_in_another_shape_have_other_keys(tmp_path):
+    keys = []
+    for shape in ((8, 16), (8, 16), (16, 8)):
+        np.savez(path := tmp_path / f"{len(keys)}.npz", x=np.ones((2, *shape, 3), "uint8"))
+        keys.append(content_keys(read_domain(str(path))[0])[0])
+    assert keys[0] == keys[1] != keys[2]

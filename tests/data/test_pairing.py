@@ -53,3 +53,9 @@ def test_mistakes_are_explained(source, target, message):
 def test_a_batched_dataset_is_refused():
     with pytest.raises(ValueError, match="unbatch"):
         pair_domains(dataset((X, Y)).batch(4), dataset(X).batch(4))
+
+
+def test_large_arrays_that_are_sorted_by_class_are_shuffled_whole():
+    rows = np.arange(50_000)
+    labels = draw((rows[:, None], rows // 10_000), X)[2]
+    assert len(set(labels)) > 2

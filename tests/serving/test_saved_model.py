@@ -158,12 +158,12 @@ print(*outputs["probabilities"][0].numpy())
 
 
 def test_an_export_that_differs_from_its_model_is_discarded(build, tmp_path):
-    class Reversed(fda.FisherDA):
+    class SlightlyOff(fda.FisherDA):
         def call(self, inputs, training=False):
-            return super().call(inputs)[:, ::-1]
+            return super().call(inputs) + 3e-3
 
     with pytest.raises(fda.UserError, match="probabilities of its serving_default"):
-        fda.export_saved_model(build(dense(), (5,), Reversed), tmp_path)
+        fda.export_saved_model(build(dense(), (5,), SlightlyOff), tmp_path)
     assert not list(tmp_path.iterdir())
 
 

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.serving.versions import add_version, check_export_dir
+from fisher_da_tf.serving.versions import add_version, check_export_dir, versions
 
 
 def write(folder):
@@ -19,6 +19,7 @@ def test_a_version_gets_the_number_after_the_highest(tmp_path):
     for name in ("9", "0010", "2024-notes"):
         (tmp_path / name).mkdir()
     assert add_version(tmp_path, write) == tmp_path / "11"
+    assert [path.name for path in versions(tmp_path)] == ["9", "0010", "11"]
     assert add_version(tmp_path / "new" / "folder", write).name == "1"
 
 
