@@ -1,23 +1,46 @@
-"""A run's report, as one HTML file that needs no network and no scripts."""
+"""A run's report, as one HTML file that needs no network and no scripts.
 
+`page.html` puts the files of `sections/` in order. They draw with `macros/`, and get their
+numbers from the modules beside this one.
+"""
+
+import itertools
+import math
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import jinja2
-import numpy as np
 
 from fisher_da_tf import files
+from fisher_da_tf.data.examples import UNLABELLED
+from fisher_da_tf.report import formats
+from fisher_da_tf.report.bars import accuracy_bars, share_bars
+from fisher_da_tf.report.confidence import reliability_chart, trade_off
 from fisher_da_tf.report.curves import curve
 from fisher_da_tf.report.examples import galleries
-from fisher_da_tf.report.maps import feature_maps
-from fisher_da_tf.report.projection import class_color
+from fisher_da_tf.report.glossary import explain_loss, explain_validator
+from fisher_da_tf.report.maps import feature_maps, mapped_classes
+from fisher_da_tf.report.pictures import picture_urls
 from fisher_da_tf.report.summary import RunSummary
-from fisher_da_tf.report.verdict import judge, source_only_estimate
+from fisher_da_tf.report.weakness import likely_weakness, measured_pairs
 
-CLASSES_SHOWN = 40
+_FILTERS = formats.percent, formats.confidence, formats.span, formats.number, formats.counted
+_FUNCTIONS = (
+    *(trade_off, reliability_chart, likely_weakness, measured_pairs, accuracy_bars, share_bars),
+    *(galleries, mapped_classes, curve, explain_loss, explain_validator),
+)
 
 
 def write_report(path: Path, summary: RunSummary) -> None:
     """Writes the report of a run to `path`, whole or not at all."""
+    # The maps take longest and come late on the page, so the pictures are read meanwhile.
+    with ThreadPoolExecutor(1) as pool:
+        maps = pool.submit(feature_maps, summary)
+        page = _environment(summary).get_template("page.html").render(wait_for_maps=maps.result)
+    files.write_text(path, page)
+
+
+def _environment(summary: RunSummary) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("fisher_da_tf.report", "."),
         autoescape=True,
@@ -25,25 +48,24 @@ def write_report(path: Path, summary: RunSummary) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(percent=_percent, color=class_color)
-    page = environment.get_template("page.html").render(
+    rivals = zip(summary.rivals.tolist(), summary.rival_probabilities.tolist(), strict=True)
+    environment.tests.update(finite=math.isfinite)
+    environment.filters.update({function.__name__: function for function in _FILTERS})
+    environment.filters.update(name=lambda index: _name(summary, index))
+    environment.globals.update({function.__name__: function for function in _FUNCTIONS})
+    environment.globals.update(
         run=summary,
-        verdict=judge(summary),
-        source_only_estimate=source_only_estimate(summary),
-        curve=curve,
-        maps=feature_maps(summary),
-        galleries=galleries(summary),
+        verdict=summary.verdict,
         measured=summary.measured,
-        share_order=_largest_and_smallest(summary.predicted_shares),
-        classes_shown=CLASSES_SHOWN,
+        rivals=dict(zip(summary.after.target_rows.tolist(), rivals, strict=True)),
+        target_picture=picture_urls(summary.load_image),
+        source_picture=picture_urls(summary.load_source_image),
+        next_id=itertools.count().__next__,
+        UNLABELLED=UNLABELLED,
     )
-    files.write_text(path, page)
+    return environment
 
 
-def _largest_and_smallest(shares: np.ndarray) -> list[int]:
-    order, half = np.argsort(-shares, kind="stable").tolist(), CLASSES_SHOWN // 2
-    return order if len(order) <= CLASSES_SHOWN else order[:half] + order[-half:]
-
-
-def _percent(fraction: float, decimals: int = 0) -> str:
-    return f"{fraction:.{decimals}%}" if np.isfinite(fraction) else "–"
+def _name(summary: RunSummary, index: int) -> str:
+    """Returns the name of a class. Below 0, an answer and a label both mean that it is none."""
+    return summary.class_names[index] if index >= 0 else summary.unknown_name or "another class"

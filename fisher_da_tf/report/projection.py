@@ -18,7 +18,7 @@ def project(*groups: np.ndarray) -> list[np.ndarray]:
     features[~np.isfinite(features)] = 0
     # Equal rows share a point: t-SNE would scatter them, or fail if there were no others.
     distinct, inverse = np.unique(features, axis=0, return_inverse=True)
-    points = _unit_square(_tsne(distinct))[inverse]
+    points = _unit_square(_without_strays(_tsne(distinct)))[inverse]
     return np.split(points, np.cumsum([len(group) for group in groups[:-1]]))
 
 
@@ -39,6 +39,13 @@ def _tsne(features: np.ndarray) -> np.ndarray:
     tsne = TSNE(perplexity=min(10, count / 3), max_iter=320, angle=0.8, random_state=0)
     with threadpool_limits(1):  # At this size, more threads only wait for each other.
         return tsne.fit_transform(_unit_square(features))
+
+
+def _without_strays(points: np.ndarray) -> np.ndarray:
+    """Moves points that t-SNE flung far out to the edge, where they do not squash the rest."""
+    low, high = np.quantile(points, [0.01, 0.99], axis=0)
+    margin = (high - low).max() / 5
+    return np.clip(points, low - margin, high + margin)
 
 
 def _unit_square(points: np.ndarray) -> np.ndarray:

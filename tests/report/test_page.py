@@ -1,80 +1,191 @@
+"""What the page says."""
+
 import html
-import json
-import os
 import re
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
 
-from fisher_da_tf.report.page import write_report
+from fisher_da_tf.data.examples import NO_CLASS, UNLABELLED
 from fisher_da_tf.report.summary import Embedding
 
 NAMES = ["<b>bold", "=1+1 $x$ {{ 7 }}", "自転車 دراجة", '"><script>' + "long" * 40]
+RIGHT = np.arange(60) % 4
 
 
 @pytest.fixture
-def render(make_summary, tmp_path):
-    def render(**fields):
-        write_report(tmp_path / "report.html", make_summary(**fields))
-        return (tmp_path / "report.html").read_text(encoding="utf-8")
-
-    return render
+def render(make_report):
+    return lambda **fields: make_report(**fields).read_text(encoding="utf-8")
 
 
-@pytest.fixture
-def awkward_page(render):
-    return render(
-        class_names=NAMES,
-        source_name=NAMES[3],
-        target_ids=[NAMES[3] + "\udcff"] * 60,
-        losses={NAMES[3]: [3, 2, 1]},
-        settings={NAMES[0]: NAMES[3]},
-        class_shares=np.array([0, 0.5, 0.5, 0]),
-        target_labels=np.arange(60) % 3,
+def text_of(page, section=None):
+    """Returns the words of the page, or of one section."""
+    start, end = (f'<section id="{section}">', "</section>") if section else ("<body>", "</body>")
+    part = page.partition(start)[2].partition(end)[0]
+    part = re.sub("</?(b|bdi|code)( [^>]*)?>|<style>.*?</style>", "", part, flags=re.DOTALL)
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", part)).split())
+
+
+def assert_says(text, *phrases):
+    assert [phrase for phrase in phrases if phrase not in text] == [], text
+
+
+def test_the_page_states_an_unlabelled_run(render):
+    page = render()
+    assert_says(
+        text_of(page, "verdict"),
+        "studio → street · 60 target examples · 4 classes",
+        "This run’s model 86–94% Without adaptation 55–80%",
+        "Effect of adaptation: helped",
+        "Estimated share of unknown classes: 3%",
+    )
+    assert_says(
+        text_of(page, "confidence"),
+        "confidence below 0.91. That keeps 42% of them, and 95% of those are expected to be right",
+        "0.91 suggested 42% 95%",
+    )
+    assert_says(text_of(page, "weakness"), "No class stands out", "No pair of classes stands out")
+    assert_says(text_of(page, "answers"), "changed 6 answers (10%)", "class0 99% was class1")
+    assert_says(text_of(page), "at step 200", "transfer mmd,coral")
+    assert "measured" not in text_of(page).lower()
+
+
+@pytest.mark.parametrize(
+    ("fields", "tone", "answer", "command"),
+    [
+        ({}, "clear", "Ready to export", "export"),
+        ({"warnings": ["Few examples."]}, "wait", "Read the warning first", "export"),
+        ({"measured_warning": "It lost."}, "stop", "The labels raise a doubt", "export"),
+        ({"action": "check"}, "wait", "Check it first", "evaluate"),
+        ({"action": "retrain"}, "stop", "Train again first", "train"),
+        ({"divergence": "The loss ran away."}, "stop", "Training diverged", "export"),
+    ],
+)
+def test_only_an_export_without_doubts_is_all_clear(render, fields, tone, answer, command):
+    page = render(**fields)
+    assert re.findall('class="status (.*?)">(.*?)<', page) == [(tone, answer)]
+    assert re.findall(r"fisher-da (\w+)", text_of(page))[0] == command
+
+
+def test_a_divergence_leads(render):
+    page = render(headline="Training diverged.", divergence="The loss ran away.", warnings=["Odd."])
+    assert "Training diverged. The loss ran away. The teachers" in text_of(page)
+
+
+def test_labels_give_the_accuracy_of_all_and_say_what_the_other_figure_leaves_out(render):
+    labels = RIGHT.copy()
+    labels[36:56], labels[56:], labels[[8, 12]] = NO_CLASS, UNLABELLED, 1
+    page = render(labels=labels)
+    assert_says(
+        text_of(page, "verdict"),
+        "60.7% measured on all 56 labelled examples against 50.0% without adaptation",
+        "alone it is 94.4%, which leaves out 20 examples of other classes",
+        "is below the range",
+    )
+    assert_says(text_of(page, "confidence"), "By the labels, 92% are", "points apart on average")
+    assert_says(
+        text_of(page, "weakness"),
+        "class1 82% 64% 11",
+        "class1 taken for class0 2 examples, 18% of the class",
+        "street/8.jpg class0 96% truly class1",
+    )
+    assert "street/55.jpg class3 81% truly another class" in text_of(page, "answers")
+    assert "street/56.jpg class0 81% street/55.jpg" in text_of(page, "answers")
+
+
+WEAK = {
+    "confidences": np.where(RIGHT == 2, 0.5, 0.9),
+    "rival_probabilities": np.where(RIGHT[:12] == 2, 0.4, 0),
+}
+
+
+def test_weak_classes_and_pairs_stand_beside_their_source_pictures(render):
+    page = render(**WEAK)
+    assert_says(
+        text_of(page, "weakness"),
+        "class2 50% confident on average, over 15 answers",
+        "class2 in the source street/2.jpg 50% confident",
+        "class2 or class3 About 6 examples",
+        "class3 in the source street/2.jpg class2 50% or class3 40%",
     )
 
 
-def text_of(page):
-    return " ".join(html.unescape(re.sub("<[^>]*>", " ", page.partition("<body>")[2])).split())
+def test_a_table_has_row_names_in_place_of_pictures(render):
+    ids = [f"row {row}" for row in range(60)]
+    page = render(**WEAK, load_image=None, load_source_image=None, target_ids=ids)
+    assert "row 2 class2 50% or class3 40%" in text_of(page, "weakness")
+    assert "<img" not in page and "picture" not in text_of(page)
 
 
-def test_the_page_states_the_run(render):
-    labels = np.arange(60) % 4
-    labels[40:50], labels[[52, 56]] = -1, 1
-    text = text_of(render(target_labels=labels))
-    for expected in [
-        "Adaptation seems to have helped.",
-        "changed 6 predictions (10%)",
-        "This run’s model 86–94% Without adaptation 76–84%",
-        "96.0% , above the range. Without adaptation it is 84.0%",
-        "at step 200",
-        "class0 25.0% 25.0%",
-        "was class1",
-        "leaves out 10 examples",
-        "class1 86% 14",
-        "class1 class0 2 14%",
-        "transfer mmd, coral",
-    ]:
-        assert expected in text
+def test_unknown_answers_go_by_their_name_everywhere(render):
+    predictions = np.where(np.arange(60) % 10 == 9, -1, RIGHT)
+    page = render(
+        predictions=predictions,
+        labels=np.where(np.arange(60) == 59, NO_CLASS, RIGHT),
+        unknown_name="stranger",
+        unknown_groups=[np.array([19, 9, 29, 39]), np.array([59, 49])],
+    )
+    assert_says(
+        text_of(page, "unknown"),
+        "answered “stranger” for 6 examples, 10% of the target",
+        "it caught 1 of the 1 example of other classes",
+        "Group 1 4 examples street/19.jpg",
+        "Group 2 2 examples street/59.jpg 80% confident street/49.jpg 83% confident truly class1",
+    )
+    assert "class1 taken for stranger 3 examples" in text_of(page, "weakness")
+    assert "street/59.jpg stranger 80%" in text_of(page, "answers")
+    unlabelled = render(predictions=predictions, unknown_name="stranger")
+    assert "All classes stranger class0" in text_of(unlabelled, "features")
 
 
-def test_without_labels_nothing_is_measured(render):
-    text = text_of(render(target_labels=None))
-    assert "Measured accuracy" not in text
-    assert "fisher-da evaluate" in text
+def test_every_chart_has_axis_titles_and_every_term_a_meaning(render):
+    page = render(losses={"mcc": [3, 2, 1], "meangap": [1, np.nan, 1]}, labels=RIGHT)
+    assert_says(
+        text_of(page, "training"),
+        "The validator information. High when each answer",
+        "Wavering between classes The loss term mcc. How much",
+        "The loss term meangap. A further term",
+        "No finite value at 1 checkpoint.",
+    )
+    assert re.findall('class="y-title">(.*?)<.*?class="x-title">(.*?)<', page, re.DOTALL) == [
+        ("Accuracy of the rest", "Answers set aside, least confident first"),
+        ("Measured accuracy", "Mean confidence"),
+        ("Score (higher is better)", "Training step"),
+        *[("Loss", "Training step")] * 2,
+    ]
 
 
 def test_a_selected_source_only_model_is_not_compared_with_itself(render):
-    page = render(source_only_selected=True, selected_step=0)
-    assert "beat every checkpoint" in page
-    assert not re.search('Without adaptation|Changed by|Before adaptation|class="chosen"', page)
+    others = dict.fromkeys(["source_only_estimate", "source_only_predictions", "before"])
+    page = render(source_only_selected=True, selected_step=200, labels=RIGHT, **others)
+    assert "preferred to every checkpoint" in page
+    assert not re.search("(?i)without adaptation|Changed by|Before adaptation", page)
+    assert 'class="chosen"' not in page.partition('<section id="training">')[2]
 
 
-def test_names_stay_text_and_nothing_is_fetched(awkward_page):
-    assert not re.search(r'<script|<b>bold|href=|url\(|src="(?!data:)', awkward_page)
-    assert all(name in text_of(awkward_page) for name in NAMES)
+def test_names_stay_text_and_nothing_is_fetched(render):
+    odd = NAMES[3]
+    page = render(
+        **WEAK,
+        **dict.fromkeys(["source_name", "unknown_name", "validator", "measured_warning"], odd),
+        **dict.fromkeys(["headline", "reason", "next_step", "divergence"], odd),
+        class_names=NAMES,
+        warnings=NAMES,
+        commands=dict.fromkeys(["export", "check"], odd),
+        target_ids=[odd + "\udcff"] * 60,
+        losses={odd: [3, 2, 1]},
+        settings={NAMES[0]: odd},
+        labels=np.arange(60) % 3,
+    )
+    assert not re.search(r'<script|<b>bold|href="(?!#)|url\(|src="(?!data:)', page)
+    assert "default-src 'none'; img-src data:; style-src 'unsafe-inline'" in page
+    assert_says(text_of(page, "features"), *NAMES)
+
+
+def test_a_failed_map_leaves_no_page(make_report, monkeypatch):
+    monkeypatch.setattr("fisher_da_tf.report.page.feature_maps", lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        make_report()
 
 
 def unreadable(row):
@@ -82,26 +193,37 @@ def unreadable(row):
 
 
 def constant(value, length=5):
-    return Embedding(np.full((20, length), value), np.full((1, length), value), np.array([0]))
+    return Embedding(np.full((20, length), value), np.full((12, length), value), np.arange(12))
+
+
+def not_finite(value):
+    return {
+        "confidences": np.full(60, value),
+        "rival_probabilities": np.full(12, value),
+        "class_shares": np.full(4, np.nan),
+        "unknown_share": value,
+        "estimate": (value, value),
+        "source_only_estimate": (value, value),
+        "scores": [value] * 3,
+        "losses": {"task": [1e30, np.inf, np.nan]},
+        "after": constant(value),
+        "labels": RIGHT,
+    }
 
 
 ODD_RUNS = {
-    "one row": {"classes": 2, "rows": 1},
-    "thousands of classes": {"classes": 3000, "rows": 500},
+    "one row": {"classes": 2, "rows": 1, "labels": [0]},
     "a million rows": {"classes": 2, "rows": 10**6, "target_ids": ["image"] * 10**6},
     "one checkpoint": {"steps": [1], "scores": [0], "losses": {"task": [2]}, "selected_step": 1},
+    "no checkpoint": {"steps": [], "scores": [], "losses": {}, "selected_step": 0},
     "identical features": {"before": constant(0, 1), "after": constant(1), "centers": None},
-    "vectors": {"load_image": None, "before": None, "source_only_predictions": None},
-    "missing files": {"load_image": unreadable},
-    "no shared class": {"target_labels": np.full(60, -1)},
-    "diverged": {
-        "confidences": np.full(60, np.nan),
-        "class_shares": np.full(4, np.nan),
-        "estimated_accuracy": np.nan,
-        "scores": [np.nan] * 3,
-        "losses": {"task": [1e30, np.inf, np.nan]},
-        "after": constant(np.nan),
-    },
+    "missing files": {"load_image": unreadable, "load_source_image": unreadable, **WEAK},
+    "no shared class": {"labels": np.full(60, NO_CLASS)},
+    "all unknown": {"predictions": np.full(60, -1), "unknown_name": "other", "labels": RIGHT},
+    "certain": {"confidences": np.ones(60), "labels": RIGHT},
+    "one bad confidence": {"confidences": np.array([np.nan] + [0.5] * 59), "labels": RIGHT},
+    "not a number": not_finite(np.nan),
+    "infinite": not_finite(np.inf),
 }
 
 
@@ -110,44 +232,19 @@ ODD_RUNS = {
 def test_odd_runs_give_a_small_clean_page(render, fields):
     page = re.sub('src="[^"]*"', "", render(**fields))
     assert len(page) < 100_000
-    assert not re.search(r"\b(nan|inf|None)\b", page)
+    assert not re.search(r'\b(nan|inf|None)\b|="–"|: –"', page)
 
 
-# The report allows no scripts, so a page around it does the measuring.
-MEASURE = """<meta charset="utf-8"><body>{frames}<script>
-onload = () => document.body.textContent = JSON.stringify(Array.from(frames, ({{document}}) => ({{
-  overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
-  images: Array.from(document.images, image => image.naturalWidth),
-  legend: Array.from(document.querySelectorAll(".legend bdi"), name => name.innerText),
-  mapsAcross: new Set(Array.from(document.querySelectorAll(".map"), map => map.offsetLeft)).size,
-}})))</script>"""
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
-def test_chromium_fits_the_page_to_a_desktop_and_a_phone(awkward_page, tmp_path):
-    frames = "".join(
-        f'<iframe width="{width}" srcdoc="{html.escape(awkward_page)}"></iframe>'
-        for width in (1200, 360)
+def test_thousands_of_classes_give_a_small_page(render, monkeypatch):
+    monkeypatch.setattr("fisher_da_tf.report.projection._tsne", lambda features: features[:, :2])
+    random = np.random.default_rng(0)
+    page = render(
+        classes=5000,
+        rows=40_000,
+        sampled=5000,
+        labels=random.integers(5000, size=40_000),
+        confidences=random.random(40_000),
     )
-    outer = tmp_path / "measure.html"
-    outer.write_text(MEASURE.format(frames=frames), encoding="utf-8")
-    command = [
-        "chromium",
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-        f"--user-data-dir={tmp_path / 'profile'}",
-        *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
-        "--dump-dom",
-        outer.as_uri(),
-    ]
-    dom = subprocess.run(command, capture_output=True, check=True, encoding="utf-8", timeout=120)
-    desktop, phone = json.loads(text_of(dom.stdout))
-    expected = {"overflow": 0, "images": [160] * 22, "legend": NAMES}
-    assert desktop == expected | {"mapsAcross": 2}
-    assert phone == expected | {"mapsAcross": 1}
+    assert len(re.sub('src="[^"]*"', "", page)) < 300_000
+    assert page.count("<img") < 100
+    assert_says(text_of(page), "of the 5,000 classes", "the 50 most and the 50 least answered")

@@ -8,37 +8,182 @@ import pytest
 from PIL import Image
 from scipy.spatial.distance import cdist
 
-from fisher_da_tf.report.curves import curve
+from fisher_da_tf.data.examples import NO_CLASS, UNLABELLED
+from fisher_da_tf.report import formats
+from fisher_da_tf.report.bars import accuracy_bars, share_bars
+from fisher_da_tf.report.confidence import reliability_chart, trade_off
+from fisher_da_tf.report.curves import curve, percent_axis
 from fisher_da_tf.report.examples import galleries
-from fisher_da_tf.report.maps import feature_maps
+from fisher_da_tf.report.maps import feature_maps, mapped_classes
+from fisher_da_tf.report.pictures import picture_urls
 from fisher_da_tf.report.projection import project
+from fisher_da_tf.report.weakness import Pair, likely_weakness, measured_pairs
 
 
 def test_a_curve_skips_values_that_are_not_finite():
     chart = curve([100, 200, 300, 400], [4, np.nan, 2, 1], selected_step=300)
     np.testing.assert_allclose(chart.points, [(0.25, 1), (0.75, 1 / 3), (1, 0)])
     assert chart.selected == chart.points[1]
-    assert [label for _, label in chart.y_ticks] == ["1", "2", "3", "4"]
-    assert chart.x_ticks[1] == (0.25, "100")
+    assert [label for _, label in chart.y.ticks] == ["1", "2", "3", "4"]
+    assert chart.x.ticks[1] == (0.25, "100")
 
 
-def test_galleries_pick_the_right_rows_and_images(make_summary):
-    picked = galleries(make_summary())
-    assert [row for row, _ in picked.most_confident] == [0, 1, 2, 3]
-    assert [row for row, _ in picked.least_confident] == list(range(59, 47, -1))
-    assert [row for row, _ in picked.changed] == list(range(6))
-    for row, url in picked.least_confident:
-        image = Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2])))
-        assert np.mean(image) == pytest.approx(4 * row, abs=1)
+@pytest.mark.parametrize(
+    ("lowest", "ticks"),
+    [
+        (0, "0% 20% 40% 60% 80% 100%"),
+        (0.56, "50% 60% 70% 80% 90% 100%"),
+        (0.93, "92% 94% 96% 98% 100%"),
+        (1, "98% 99% 100%"),
+    ],
+)
+def test_a_percent_axis_starts_at_a_round_share(lowest, ticks):
+    assert [label for _, label in percent_axis(lowest).ticks] == ticks.split()
+
+
+def test_a_confidence_is_never_rounded_up_to_certainty():
+    found = map(formats.confidence, [0.994, 0.996, 1, np.inf, np.nan])
+    assert list(found) == ["99%", ">99%", ">99%", "–", "–"]
+
+
+def test_the_trade_off_gives_expected_and_measured_accuracy(make_summary):
+    summary = make_summary(
+        rows=5,
+        confidences=np.array([0.5, 0.5, 0.75, 0.75, 1], "float32"),
+        predictions=[0, 1, -1, 2, 3],
+        labels=[1, 1, NO_CLASS, 2, UNLABELLED],
+    )
+    chart, options, measured = trade_off(summary)
+    np.testing.assert_allclose(options, [(0.5, 1, 0.7), (0.75, 0.6, 2.5 / 3), (1, 0.2, 1)])
+    np.testing.assert_allclose([measured[option] for option in options], [0.75, 1, np.nan])
+    assert (chart.y.low, chart.selected) == (0.7, chart.points[1])
+    np.testing.assert_allclose(chart.points, [(0, 0), (0.4, 4 / 9), (0.8, 1)], atol=1e-9)
+    np.testing.assert_allclose(chart.reference, [(0, 1 / 6), (0.4, 1)])
+
+
+def test_reliability_is_drawn_beside_the_diagonal():
+    chart = reliability_chart(np.array([[0.6, 0.5, 9], [0.9, 1, 9], [np.nan, 0, 9]]))
+    np.testing.assert_allclose(chart.points, [(0.2, 0), (0.8, 1)])
+    assert chart.reference == [(0, 0), (1, 1)]
+
+
+def test_a_healthy_run_has_no_weak_spots(make_summary):
+    assert likely_weakness(make_summary(sampled=60)) == ([], [], [], [], 0)
+
+
+def test_weak_classes_are_unsure_or_hardly_ever_answered(make_summary):
+    predictions = np.arange(60) % 3
+    confidences = np.where(predictions == 1, np.linspace(0.4, 0.6, 60), 0.95)
+    rivals, chances = np.where(np.arange(12) < 3, 3, 2), np.array([0.1, 0.3, 0.2] + [0] * 9)
+    weak = likely_weakness(
+        make_summary(
+            predictions=predictions,
+            confidences=confidences,
+            rivals=rivals,
+            rival_probabilities=chances,
+        )
+    )
+    assert weak.unsure == [(1, 20, pytest.approx(0.5), 15, [58, 46, 31, 16, 1])]
+    ((index, answers, _, expected, rows),) = weak.rare
+    assert (index, answers, expected, rows) == (3, 0, 15, [1, 2, 0])
+
+
+def test_weak_classes_beyond_the_first_are_listed(make_summary):
+    weak = likely_weakness(make_summary(classes=6, confidences=0.7 - np.arange(60) % 6 / 10))
+    assert [one.label for one in weak.unsure + weak.others] == [5, 4, 3, 2, 1, 0]
+    assert (len(weak.unsure), weak.weak_count) == (3, 6)
+
+
+def test_likely_pairs_add_both_directions_and_scale_to_the_whole_target(make_summary):
+    summary = make_summary(
+        sampled=6,
+        predictions=[0, 1, 2, 3, -1, 1] * 10,
+        rivals=np.array([1, 0, 3, 0, 2, 0]),
+        rival_probabilities=np.array([0.2, 0.4, 0.01, np.nan, 0.3, 0.1]),
+    )
+    assert likely_weakness(summary).pairs == [
+        Pair(0, 1, pytest.approx(7), [1, 0, 5]),
+        Pair(2, -1, pytest.approx(3), [4]),
+    ]
+
+
+def test_measured_pairs_show_the_mistaken_rows(make_summary):
+    labels = np.arange(60) % 4
+    labels[[0, 8]], labels[3] = 1, 2
+    assert measured_pairs(make_summary(labels=labels)) == [(1, 0, 2, [0, 8]), (2, 3, 1, [3])]
+
+
+@pytest.mark.parametrize(("classes", "scale"), [(1, 1), (2, 1), (4, 0.5), (30, 0.05)])
+def test_only_a_share_of_all_fills_its_bar(make_summary, classes, scale):
+    assert share_bars(make_summary(classes=classes)).scale == scale
+
+
+def test_bars_give_each_figure_a_heading(make_summary):
+    summary = make_summary(
+        classes=2,
+        rows=10,
+        predictions=[1] * 6 + [0] * 3 + [-1],
+        confidences=np.array([0.9] * 6 + [0.7] * 4),
+        class_shares=np.array([0.35, 0.65]),
+        labels=[1] * 8 + [0] * 2,
+    )
+    assert share_bars(summary).rows == [
+        (1, 0.6, 0.5, ["60.0%", "50.0%", "65.0%", "90%"]),
+        (0, 0.3, 0.5, ["30.0%", "50.0%", "35.0%", "70%"]),
+    ]
+    assert accuracy_bars(summary.measured) == (
+        ["Accuracy", "Without adaptation", "Labelled examples"],
+        1,
+        [(0, 0.5, 0.5, ["50%", "50%", "2"]), (1, 0.75, 0, ["75%", "0%", "8"])],
+    )
+
+
+def test_galleries_pick_the_right_rows(make_summary):
+    picked = galleries(make_summary(unknown_groups=[np.arange(20, 10, -1), np.array([3])]))
+    assert picked.most_confident == [0, 1, 2, 3]
+    assert picked.least_confident == [59, 58, 57, 56, 55, 54]
+    assert picked.changed == list(range(6))
+    assert picked.unknown == [(10, [20, 19, 18, 17, 16, 15]), (1, [3])]
+
+
+def test_a_picture_is_shrunk_and_not_cropped():
+    pixels = np.full((300, 1200, 3), 200, np.uint8)
+    pixels[:, :60] = 20
+    url = picture_urls([pixels].__getitem__)(0)
+    image = np.array(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))))
+    assert image.shape == (80, 320, 3)
+    np.testing.assert_allclose([image[:, 4].mean(), image[:, -1].mean()], [20, 200], atol=3)
 
 
 def test_maps_put_each_point_nearest_to_the_centre_of_its_class(make_summary):
-    before, after = feature_maps(make_summary(target_labels=None))
+    before, after = feature_maps(make_summary())
     points, centers = np.array(after.source + after.target), np.array(after.centers)
     nearest = cdist(points[:, :2], centers[:, :2]).argmin(axis=1)
     np.testing.assert_array_equal(centers[nearest, 2], points[:, 2])
     assert [label for _, _, label in before.target[:8]] == [1, 2, 3, 0, 1, 2, 2, 3]
     assert before.centers == []
+
+
+def test_maps_use_a_label_where_there_is_one(make_summary):
+    summary = make_summary(rows=4, labels=[3, UNLABELLED, NO_CLASS, 3], before=None)
+    (only,) = feature_maps(summary)
+    assert [label for _, _, label in only.target] == [3, 1, -1, 3]
+
+
+def test_maps_keep_the_rarest_class(make_summary, monkeypatch):
+    monkeypatch.setattr("fisher_da_tf.report.maps.POINTS_PER_DOMAIN", 5)
+    predictions = [0] * 57 + [1, 2, -1]
+    summary = make_summary(sampled=60, predictions=predictions, class_names="dCba", before=None)
+    maps = feature_maps(summary)
+    assert [label for _, _, label in maps[0].target] == [0, 0, 1, 2, -1]
+    assert mapped_classes(summary, maps) == [-1, 3, 2, 1, 0]
+
+
+def test_a_stray_point_does_not_squash_the_map(monkeypatch):
+    monkeypatch.setattr("fisher_da_tf.report.projection._tsne", lambda features: features)
+    crowd, stray = project(np.random.default_rng(0).random((200, 2)), np.array([[90, 0.5]]))
+    assert np.ptp(crowd, axis=0).min() > 0.75
+    assert stray[0, 0] == pytest.approx(1)
 
 
 def test_identical_features_share_one_point():

@@ -1,0 +1,31 @@
+"""Pictures as data URLs, which keep the page in one file."""
+
+import base64
+import functools
+import io
+from collections.abc import Callable
+
+import numpy as np
+from PIL import Image
+
+LONGEST_SIDE = 320
+
+
+def picture_urls(load: Callable[[int], np.ndarray] | None) -> Callable[[int], str | None]:
+    """Returns a function that gives the URL of `load(index)`, if there is a picture to read."""
+
+    @functools.cache
+    def url(index: int) -> str | None:
+        if load is None or index < 0:
+            return None
+        try:
+            image = Image.fromarray(load(index))
+        except (OSError, ValueError):  # A file that went missing must not cost a run its report.
+            return None
+        image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), reducing_gap=1)
+        encoded = io.BytesIO()
+        # Compression would smear a tiny picture, which is shown much enlarged.
+        image.save(encoded, "JPEG", quality=70 if max(image.size) > 100 else 95, optimize=True)
+        return "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()
+
+    return url
