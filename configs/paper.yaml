@@ -14,6 +14,11 @@ transfer: adversarial
 transfer_weight: 1
 pseudo_label_weight: 0
 class_shares: source
+teacher: discriminant
+calibrate: false
+squash_columns: false
+balance_source: 0
+max_gradient_norm: none
 steps: 12004
 batch_size: 36
 learning_rate: 1e-3

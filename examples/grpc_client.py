@@ -21,7 +21,7 @@ def classify(images: Sequence[bytes], channel: grpc.Channel, model: str) -> list
     service = prediction_service_pb2_grpc.PredictionServiceStub(channel)
     outputs = service.Predict(request, timeout=60).outputs
     labels = [label.decode() for label in outputs["label"].string_val]
-    confidences = tf.make_ndarray(outputs["probabilities"]).max(axis=1).tolist()
+    confidences = tf.make_ndarray(outputs["confidence"]).tolist()
     return list(zip(labels, confidences, strict=True))
 
 

@@ -22,7 +22,7 @@ def classify(images: Sequence[bytes], server: str, model: str) -> list[tuple[str
     )
     with urllib.request.urlopen(request, timeout=60) as response:
         predictions = json.load(response)["predictions"]
-    return [(row["label"], row["probabilities"][row["class_id"]]) for row in predictions]
+    return [(row["label"], row["confidence"]) for row in predictions]
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

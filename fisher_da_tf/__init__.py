@@ -26,6 +26,7 @@ _HOMES = {
     "data.pairing": ["pair_domains"],
     "errors": ["UserError"],
     "serving.saved_model": ["export_saved_model"],
+    "teachers.committee.teacher": ["Committee"],
     "teachers.discriminant": ["Discriminant"],
     "teachers.teacher": ["Lesson", "Teacher"],
     "workflows.train": ["train"],

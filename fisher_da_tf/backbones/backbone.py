@@ -21,6 +21,7 @@ class Backbone:
         size: The side that images are resized to before a view is cut. `None` for vectors.
         last_stage: The index in `stages` where `finetune="last_stage"` starts, if it is known.
         pretrained: Whether the weights mean anything before training.
+        fixed_count: How many stages of one that is not pretrained only scale its input.
         prefers_xla: Whether XLA makes it faster on a CPU.
     """
 
@@ -31,9 +32,12 @@ class Backbone:
     last_stage: int | None = None
     pretrained: bool = True
     prefers_xla: bool = False
+    fixed_count: int = 0
 
     def frozen_count(self, finetune: str) -> int | None:
         """Returns how many stages stay frozen, or `None` if the backbone cannot be cut there."""
+        if not self.pretrained:
+            return self.fixed_count
         return {"all": 0, "last_stage": self.last_stage, "none": len(self.stages)}[finetune]
 
     def views(self, views: str) -> Views:

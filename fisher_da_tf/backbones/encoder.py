@@ -52,6 +52,14 @@ class Encoder:
         return not self.frozen_count and self.backbone.size is not None
 
     @property
+    def stores_columns(self) -> bool:
+        """Whether an example is stored as a table's scaled columns.
+
+        Teachers read those, and not the vectors of a network that learns from their own labels.
+        """
+        return bool(self.frozen_count) and not self.backbone.pretrained
+
+    @property
     def batch_size(self) -> int:
         """How many images to run at once: few enough for a CPU's cache, enough to fill a GPU."""
         if not self.backbone.pretrained:

@@ -32,6 +32,7 @@ def load_backbone(
     pooling: str = "average",
     source_vectors: np.ndarray | None = None,
     last_blocks: int = 1,
+    squash: bool = False,
 ) -> Backbone:
     """Loads or builds a backbone.
 
@@ -41,6 +42,7 @@ def load_backbone(
         pooling: How a pretrained feature map becomes a vector: `"average"` or `"cubic"`.
         source_vectors: [N, D], if the data are vectors. `mlp` standardises by them.
         last_blocks: How many of a transformer's blocks its last stage holds, at most all.
+        squash: Whether `mlp` draws in values that lie far from the source's.
 
     Raises:
         WeightsUnavailableError: If its files cannot be downloaded.
@@ -53,7 +55,7 @@ def load_backbone(
     if source_vectors is not None:
         if name != "mlp":
             raise UserError(f"The data are vectors, but {name} takes images. Use --backbone=mlp.")
-        return scratch.mlp(source_vectors)
+        return scratch.mlp(source_vectors, squash)
     if name == "mlp":
         raise UserError("The data are images, but mlp takes vectors. Use --backbone=resnet50.")
     if name == "small_cnn":

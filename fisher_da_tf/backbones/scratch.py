@@ -5,6 +5,7 @@ import numpy as np
 from keras import layers
 
 from fisher_da_tf.backbones.backbone import Backbone, chain
+from fisher_da_tf.core.layers import Squash
 
 
 def small_cnn() -> Backbone:
@@ -23,15 +24,19 @@ def small_cnn() -> Backbone:
     return Backbone("small_cnn", [rescaling, network], shape, size=24, pretrained=False)
 
 
-def mlp(source: np.ndarray) -> Backbone:
-    """Two dense layers for vectors, which it standardises by the `source` [N, D]."""
+def mlp(source: np.ndarray, squash: bool = False) -> Backbone:
+    """Two dense layers for vectors, which it standardises by the `source` [N, D].
+
+    With `squash`, values far from the source's are drawn in, so that no column drowns the others.
+    """
     mean = source.mean(axis=0, dtype="float64")
     variance = source.var(axis=0, dtype="float64")
     # A column that is constant in the source would blow up any other value in the target.
     variance[np.ptp(source, axis=0) == 0] = 1.0
     stages: list[keras.layers.Layer] = [
         layers.Normalization(mean=mean.tolist(), variance=variance.tolist()),
+        *([Squash(dtype="float32")] if squash else []),
         layers.Dense(256, "relu"),
         layers.Dense(256, "relu"),
     ]
-    return Backbone("mlp", stages, source.shape[1:], pretrained=False)
+    return Backbone("mlp", stages, source.shape[1:], pretrained=False, fixed_count=2 * squash)

@@ -1,4 +1,4 @@
-"""Runs the paper's studies over every pair of domains in a folder, and writes their tables."""
+"""Runs a file of tasks, or the paper's studies on a folder of domains, and writes tables."""
 
 from pathlib import Path
 
@@ -6,22 +6,35 @@ from absl import flags as absl_flags
 
 from fisher_da_tf.cli import flags, process
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.workflows.benchmark.plan import METHODS, STUDIES, Plan
+from fisher_da_tf.workflows.benchmark.plan import METHODS, PAPER_METHODS, STUDIES, Plan
+from fisher_da_tf.workflows.benchmark.tasks import pairs_in, read_tasks
 from fisher_da_tf.workflows.settings import parsers
 from fisher_da_tf.workflows.settings.config_files import load_config
 
 
 def define_flags(values: absl_flags.FlagValues) -> None:
     define = absl_flags.DEFINE_string
-    define("data", "", "A folder with a subfolder or an .npz file per domain.", values)
+    define(
+        "data",
+        "",
+        "A folder with a subfolder or an .npz file per domain, or where a file's tasks are.",
+        values,
+    )
     define("studies", "methods", f"A comma list of: {', '.join(STUDIES)}.", values)
     define(
         "methods",
         "",
-        f"The rows of the `methods` study; by default the paper's. Any of: {', '.join(METHODS)}.",
+        "The rows of the `methods` study: by default the paper's, or `config` for a file of "
+        f"tasks. Any of: {', '.join(METHODS)}.",
         values,
     )
-    define("tasks", "", "Pairs such as amazon:webcam, with commas between. All by default.", values)
+    define(
+        "tasks",
+        "",
+        "A .yaml file of tasks, or pairs such as amazon:webcam with commas between. "
+        "All pairs by default.",
+        values,
+    )
     define("seeds", "0,1,2", "A comma list.", values)
     flags.define_settings(values, without=("source", "target", "seed"))
     flags.define_extensions(values, for_training=True)
@@ -37,12 +50,19 @@ def run(values: absl_flags.FlagValues) -> None:
 
     config = load_config(values.config, flags.given_settings(values))
     folder = Path(flags.required(values, "workdir")).expanduser()
-    plan = Plan.of(
-        Path(flags.required(values, "data")).expanduser(),
+    if is_file := values.tasks.lower().endswith((".yaml", ".yml")):
+        data = Path(values.data).expanduser() if values.data else None
+        tasks = read_tasks(Path(values.tasks).expanduser(), data)
+    else:
+        tasks = pairs_in(
+            Path(flags.required(values, "data")).expanduser(), listed("tasks", str.strip)
+        )
+    plan = Plan(
         studies=listed("studies", parsers.choice(*STUDIES)),
-        methods=listed("methods", parsers.choice(*METHODS)),
-        tasks=listed("tasks", str.strip),
-        seeds=listed("seeds", parsers.whole(0)) or (0,),
+        methods=listed("methods", parsers.choice(*METHODS))
+        or (["config"] if is_file else PAPER_METHODS),
+        tasks=tasks,
+        seeds=list(dict.fromkeys(listed("seeds", parsers.whole(0)) or (0,))),
     )
     process.start_tensorflow()
     from fisher_da_tf.workflows.benchmark.runner import run_benchmark

@@ -14,7 +14,12 @@ def run(values: absl_flags.FlagValues) -> None:
     predictor = predict.load_predictor(values)
     score = predictor.evaluate(spec)
     print(f"Accuracy: {score.overall:.1%} ({score.right.sum()} of {score.counts.sum()})")
-    print(f"Mean over classes: {score.class_mean:.1%}\n")
+    print(f"Mean over classes: {score.class_mean:.1%}")
+    if score.others:
+        name = predictor.model.unknown_name
+        print(f"Other classes called {name}: {score.others_right} of {score.others}")
+        print(f"Accuracy over all examples: {score.of_all:.1%}. H-score: {score.h_score:.1%}")
+    print()
     columns = predictor.model.class_names, score.by_class, score.right, score.counts
     rows = [row for row in zip(*columns, strict=True) if row[-1]]
     width = max(len(name) for name, *_ in rows)

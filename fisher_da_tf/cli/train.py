@@ -29,7 +29,8 @@ def _summary(results: dict[str, Any]) -> str:
     model = "the source-only model" if results["source_only_selected"] else "the adapted model"
     lines = [
         f"\nSelected {model} at step {results['selected_step']}, without target labels.",
-        f"{verdict['headline']} Estimated target accuracy: {low:.0%} to {high:.0%}.",
+        f"{verdict['headline']} {verdict['reason']}",
+        f"Estimated target accuracy: {low:.0%} to {high:.0%}.",
         *(f"Warning: {warning}" for warning in verdict["warnings"]),
     ]
     if step := results["resumed_from_step"]:
@@ -42,4 +43,11 @@ def _summary(results: dict[str, Any]) -> str:
     }
     if found := [f"{name} {results[key]:.1%}" for name, key in columns.items() if key in results]:
         lines.append(f"Target accuracy: {' | '.join(found)}")
-    return "\n".join(lines)
+    if results.get("target_accuracy_all") != results.get("target_accuracy"):
+        lines.append(
+            "That leaves out examples of classes that the source lacks. "
+            f"With them, {results['target_accuracy_all']:.1%} are right."
+        )
+    if warning := results.get("measured_warning"):
+        lines.append(f"Warning: {warning}")
+    return "\n".join([*lines, f"Next: {verdict['next_step']}", f"  {results['next_command']}"])

@@ -144,6 +144,14 @@ class RunningMean(keras.layers.Layer):
         return features_shape
 
 
+@register
+class Squash(keras.layers.Layer):
+    """Draws standardised values in to at most ±5. Those near 0 stay as they are."""
+
+    def call(self, inputs: Tensor) -> Tensor:
+        return 5 * ops.tanh(inputs / 5)
+
+
 def _add_state(layer: keras.layers.Layer, name: str, shape: Shape, dtype: str) -> keras.Variable:
     """Adds a weight that each replica updates its own copy of, with the same value."""
     return layer.add_weight(

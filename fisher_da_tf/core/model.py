@@ -11,6 +11,8 @@ from fisher_da_tf.core import building, losses, replicas, workarounds
 from fisher_da_tf.core.batch import Batch
 from fisher_da_tf.core.checks import check_at_least, check_choice
 from fisher_da_tf.core.criteria import Transfer, get_criteria
+from fisher_da_tf.core.decision import Calibration, Decision, decide
+from fisher_da_tf.core.gate import UnknownGate
 from fisher_da_tf.core.head import Head
 from fisher_da_tf.core.inputs import (
     check_compile_options,
@@ -53,6 +55,8 @@ class FisherDA(keras.Model):
         feature_length: The length that the backbone's output is scaled to, if any.
         center_domains: Whether each domain's own mean is first subtracted from that output.
         class_names: K names for an export. The class numbers by default.
+        calibration: What makes `predict`'s probabilities mean what they say. A run fits it.
+        gate: What tells examples of none of the classes. A run with `unknown` fits it.
 
     Attributes:
         in_training: Whether `compute_losses` runs in a training step. A subclass passes it to
@@ -85,6 +89,8 @@ class FisherDA(keras.Model):
         feature_length: float | None = None,
         center_domains: bool = False,
         class_names: Sequence[str] | None = None,
+        calibration: Calibration | None = None,
+        gate: UnknownGate | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -119,6 +125,8 @@ class FisherDA(keras.Model):
             FisherCenters(num_classes, self.fisher, between_weight) if with_centers else None
         )
         self.criteria = get_criteria(transfer, transfer_weight)
+        self.calibration = calibration
+        self.gate = gate
         self.loss_terms = LossTerms()
         self.in_training = False
         self.autocast = False  # The backbone casts its own inputs.
@@ -130,7 +138,7 @@ class FisherDA(keras.Model):
         """Returns class probabilities [N, K] of target examples, or of a pair's source half."""
         if isinstance(inputs, Mapping):
             return self.classify(self.embed(inputs["source"], "source", training))
-        return self.classify(self.embed(inputs, "target", training))
+        return self.calibrate(self.classify(self.embed(inputs, "target", training)))
 
     def pool(self, inputs: Tensor, training: bool = False) -> Tensor:
         """Returns the backbone's output as float32 vectors [N, D]."""
@@ -147,6 +155,29 @@ class FisherDA(keras.Model):
         if self.fisher_centers and self.prediction == "nearest_center":
             return ops.softmax(self.fisher_centers.nearest_logits(features))
         return ops.softmax(self.head.logits(features))
+
+    def calibrate(self, probabilities: Tensor) -> Tensor:
+        """Returns `classify`'s probabilities for target examples as the model states them."""
+        return self.calibration(probabilities) if self.calibration else probabilities
+
+    def decide(self, inputs: Tensor) -> Decision:
+        """Returns target examples' `classes`, with -1 for unknown, and their `confidences`."""
+        return self.infer(inputs)[2]
+
+    def infer(self, inputs: Tensor) -> tuple[Tensor, Tensor, Decision]:
+        """Returns the features, probabilities and answers of target examples, from one pass."""
+        if self.gate:
+            return self.infer_pooled(self.pool(inputs))
+        features = self.embed(inputs)  # A subclass may have its own.
+        probabilities = self.calibrate(self.classify(features))
+        return features, probabilities, decide(probabilities)
+
+    def infer_pooled(self, pooled: Tensor) -> tuple[Tensor, Tensor, Decision]:
+        """Does the same from the output of `pool`."""
+        features = self.head(pooled, domain="target")
+        probabilities = self.calibrate(self.classify(features))
+        gated = (self.gate(pooled), self.gate.threshold) if self.gate else ()
+        return features, probabilities, decide(probabilities, *gated)
 
     # The loss, and the steps that use it.
 
@@ -319,7 +350,9 @@ class FisherDA(keras.Model):
         self.build(tuple(config["input_shape"]))  # Keras's own would hide an error.
 
     def get_config(self) -> dict[str, Any]:
+        fitted = {"calibration": self.calibration, "gate": self.gate}
         return super().get_config() | {
+            **{k: keras.saving.serialize_keras_object(x) for k, x in fitted.items() if x},
             "backbone": keras.saving.serialize_keras_object(self.backbone),
             "num_classes": self.num_classes,
             "fisher": self.fisher,

@@ -57,6 +57,8 @@ class PaperSGD(keras.optimizers.Optimizer):
         momentum: Nesterov momentum.
         l2: Weight decay, added to the gradient.
         head_multiplier: How much faster than the backbone the other weights learn.
+        max_gradient_norm: The length that each weight's gradient is cut to, if any. Keras's
+            `clipnorm` acts on each replica's part of it, and so depends on their number.
     """
 
     def __init__(
@@ -65,13 +67,16 @@ class PaperSGD(keras.optimizers.Optimizer):
         momentum: float = 0.9,
         l2: float = 5e-4,
         head_multiplier: float = 10.0,
+        max_gradient_norm: float | None = None,
         **kwargs: Any,
     ) -> None:
         check_at_least(0, momentum=momentum, l2=l2, head_multiplier=head_multiplier)
+        check_at_least(0, max_gradient_norm=max_gradient_norm or 0)
         super().__init__(InversePowerDecay() if learning_rate is None else learning_rate, **kwargs)
         self.momentum = momentum
         self.l2 = l2
         self.head_multiplier = head_multiplier
+        self.max_gradient_norm = max_gradient_norm
         self._backbone_weights: Any = None
 
     def set_backbone(self, backbone: keras.layers.Layer) -> None:
@@ -91,6 +96,9 @@ class PaperSGD(keras.optimizers.Optimizer):
     def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
         index = workarounds.variable_index(self, variable)
         gradient = ops.cast(tf.convert_to_tensor(gradient), variable.dtype)
+        if self.max_gradient_norm:
+            length = ops.sqrt(2 * tf.nn.l2_loss(gradient))
+            gradient *= self.max_gradient_norm / ops.maximum(length, self.max_gradient_norm)
         # One kernel, in place. As separate ops, the update takes longer than a head's gradients.
         tf.raw_ops.ResourceApplyMomentum(
             var=variable.handle,
@@ -106,4 +114,5 @@ class PaperSGD(keras.optimizers.Optimizer):
             "momentum": self.momentum,
             "l2": self.l2,
             "head_multiplier": self.head_multiplier,
+            "max_gradient_norm": self.max_gradient_norm,
         }

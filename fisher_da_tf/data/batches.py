@@ -49,11 +49,12 @@ class Batches:
     Attributes:
         source: Stored examples: views [N, V, ...] or, with `cropping`, pixels [N, H, W, 3].
         source_labels: [N].
-        source_rows: The source examples to train on.
+        source_rows: The source examples to train on. One that is listed twice comes twice as often.
         target: Stored like `source`, or `None` to leave the target's half of a batch empty.
         batch_size: Examples per domain, over all replicas.
         seed: Decides the order, the views and the crops.
         cropping: How views are cut from pixels.
+        target_rows: The target examples to train on, if not all.
     """
 
     source: np.ndarray
@@ -63,6 +64,7 @@ class Batches:
     batch_size: int
     seed: int
     cropping: Cropping | None = None
+    target_rows: np.ndarray | None = None
 
     def dataset(
         self, steps: range, pseudo_labels: np.ndarray | None, context: tf.distribute.InputContext
@@ -100,7 +102,8 @@ class Batches:
         chunk["labels"] = self.source_labels[rows]
         if self.target is None:
             return chunk | self._load("target", self.source, rows[:, :0], noise[1, :, :0])
-        rows = self._order(len(self.target), 2, steps)[:, mine]
+        rows = np.arange(len(self.target)) if self.target_rows is None else self.target_rows
+        rows = rows[self._order(len(rows), 2, steps)[:, mine]]
         if pseudo_labels is not None:
             chunk["pseudo_labels"] = pseudo_labels[rows]
         return chunk | self._load("target", self.target, rows, noise[1, :, mine])

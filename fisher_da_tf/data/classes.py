@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fisher_da_tf.data.domain import Labels, class_number
+from fisher_da_tf.data.domain import Labels, class_number, tidy_name
+from fisher_da_tf.data.examples import NO_CLASS, UNLABELLED
 from fisher_da_tf.errors import UserError
 
 MAX_CLASSES = 25_000
@@ -53,12 +54,21 @@ def source_classes(labels: Labels | None, domain_name: str) -> tuple[tuple[str, 
     return names, _look_up(labels, {value: index for index, value in enumerate(values)})
 
 
+def check_unknown_name(name: str, class_names: Sequence[str]) -> None:
+    """Refuses a name for unknown examples that could not be told from a class, or be exported."""
+    if tidy_name(name) in class_names:
+        raise UserError(f"--unknown={name} is a class of the source. Choose another name.")
+    if name != tidy_name(name):
+        raise UserError(f"--unknown={name!r} must be one line, without spaces to spare.")
+
+
 def match_classes(
     labels: Labels, class_names: Sequence[str], source_labels: Labels | None = None
 ) -> np.ndarray:
     """Returns each example's index in `class_names` as int32 [N].
 
-    An example gets -1 if it has no label, or one that the source lacks. Both are warned of.
+    An example gets `UNLABELLED` if it has no label, and `NO_CLASS` if it has one that the source
+    lacks. Both are warned of.
 
     Args:
         labels: The labels to match.
@@ -128,7 +138,8 @@ def _warn_of_unmatched(labels: Labels, ids: dict[str, int], class_names: Sequenc
 
 
 def _look_up(labels: Labels, ids: dict[str, int]) -> np.ndarray:
-    return np.array([ids.get(value, -1) for value in labels.values], dtype=np.int32)
+    ids = ids | {"": UNLABELLED}
+    return np.array([ids.get(value, NO_CLASS) for value in labels.values], dtype=np.int32)
 
 
 def _numbers_first(name: str) -> tuple[bool, int, str]:

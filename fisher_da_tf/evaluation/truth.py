@@ -4,24 +4,44 @@ import hashlib
 from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
+
+from fisher_da_tf.data.examples import NO_CLASS, UNLABELLED
 
 _CONFUSIONS_KEPT = 10
+_BINS = 10
 
 
 class Score(NamedTuple):
-    """How one model did on the examples whose class the source has.
+    """How one model did on the labelled examples. An answer below 0 stands for "unknown".
 
     Attributes:
         right: [K], each class's examples that were answered correctly.
         counts: [K], each class's examples.
+        others: The examples of classes that the source lacks.
+        others_right: Those of them that were called unknown.
     """
 
     right: np.ndarray
     counts: np.ndarray
+    others: int
+    others_right: int
+
+    @property
+    def of_all(self) -> float:
+        """The accuracy over all labelled examples, which is what a run's estimate is about."""
+        return float(
+            (self.right.sum() + self.others_right) / max(self.counts.sum() + self.others, 1)
+        )
+
+    @property
+    def h_score(self) -> float:
+        """The harmonic mean of `class_mean` and the share of the others that was called unknown."""
+        return float(stats.hmean([self.class_mean, self.others_right / max(self.others, 1)]))
 
     @property
     def overall(self) -> float:
-        """The accuracy over all those examples."""
+        """The accuracy over the examples whose class the source has."""
         return float(self.right.sum() / max(self.counts.sum(), 1))
 
     @property
@@ -46,14 +66,22 @@ class Measured(NamedTuple):
     Attributes:
         selected: The selected model's score.
         source_only: The source-only model's, if that is another model.
-        confusions: The commonest mistakes, as (true class, predicted class, examples).
-        true_classes: [N], to show beside the answers.
+        reliability: [B, 3], the mean confidence, the accuracy and the size of bins of answers.
+        confusions: The commonest mistakes, as (true class, answer, examples).
+        true_classes: [N] class numbers, `UNLABELLED` or `NO_CLASS`, to show beside the answers.
     """
 
     selected: Score
     source_only: Score | None
+    reliability: np.ndarray
     confusions: list[tuple[int, int, int]]
     true_classes: np.ndarray
+
+    @property
+    def calibration_error(self) -> float:
+        """The mean gap between confidence and accuracy."""
+        confidence, accuracy, sizes = self.reliability.T
+        return float(np.average(np.abs(confidence - accuracy), weights=sizes))
 
 
 class Truth:
@@ -76,12 +104,30 @@ class Truth:
             np.bincount(labels[rows], minlength=self._num_classes)
             for rows in (known & (labels == classes), known)
         )
-        return Score(right, counts)
+        others = labels == NO_CLASS
+        return Score(right, counts, int(others.sum()), int(np.sum(others & (classes < 0))))
 
-    def measure(self, classes: np.ndarray, source_only: np.ndarray | None) -> Measured:
+    def reliability(self, classes: np.ndarray, confidences: np.ndarray) -> np.ndarray:
+        """Returns [B, 3]: mean confidence, accuracy and size of up to ten bins of equal size."""
+        labelled = np.flatnonzero(self._labels != UNLABELLED)
+        right = np.where(classes < 0, self._labels == NO_CLASS, self._labels == classes)
+        order = labelled[np.argsort(confidences[labelled], kind="stable")]
+        bins = np.array_split(order, min(_BINS, len(order)))
+        return np.array(
+            [(confidences[rows].mean(), right[rows].mean(), len(rows)) for rows in bins]
+        )
+
+    def measure(
+        self, classes: np.ndarray, confidences: np.ndarray, source_only: np.ndarray | None
+    ) -> Measured:
         """Scores a run's answers [N] and, if there are any, its source-only model's."""
-        earlier = None if source_only is None else self.score(source_only)
-        return Measured(self.score(classes), earlier, self._confusions(classes), self._labels)
+        return Measured(
+            selected=self.score(classes),
+            source_only=None if source_only is None else self.score(source_only),
+            reliability=self.reliability(classes, confidences),
+            confusions=self._confusions(classes),
+            true_classes=self._labels,
+        )
 
     def take(self, rows: np.ndarray) -> "Truth":
         """Returns the truth about the examples at `rows`."""

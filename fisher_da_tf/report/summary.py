@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fisher_da_tf.evaluation.truth import Measured
+from fisher_da_tf.selection.threshold import Threshold
+from fisher_da_tf.selection.verdict import Verdict
 
 
 class Embedding(NamedTuple):
@@ -32,7 +34,17 @@ class RunSummary:
         source_name: What to call the source.
         target_name: What to call the target.
         class_names: [K] names.
-        settings: The run's settings, by name.
+        unknown_name: What the model calls an example of no class, if it may say so.
+        settings: The run's settings as text, by name.
+        verdict: What can be said without target labels.
+        commands: The shell command for each of the verdict's actions: export, check and retrain.
+        source_only_estimate: The range of the source-only model's accuracy, if that is another
+            model.
+        unknown_share: The estimated share of the target that belongs to no source class.
+        unknown_groups: The rows called unknown, in groups of like ones: the largest group first,
+            and in each its most typical rows first.
+        threshold: The confidence below which answers are best set aside. `None` if no
+            confidence is finite.
         steps: The step of each checkpoint.
         losses: Each loss term's mean per checkpoint.
         validator: The name of the label-free score that chose the checkpoint.
@@ -40,26 +52,35 @@ class RunSummary:
         selected_step: The chosen checkpoint's step.
         adapted: Whether the settings made any use of the target.
         source_only_selected: Whether the run's model learnt from the source alone.
+        source_counts: [K] source examples of each class.
         source_labels: [Ns] classes of the source rows sampled in `before` and `after`.
-        before: Features before adaptation, if known.
+        before: Features of the source-only model, if that is another model.
         after: Features of the selected model.
         centers: [K, P] class centres in the space of `after`, if the model has any.
-        predictions: [Nt] classes from the selected model.
-        confidences: [Nt], its confidence in them.
+        predictions: [Nt] classes from the selected model, or -1 for unknown.
+        confidences: [Nt], the probability that each is right.
+        rivals: [M], for each of `after.target_rows`, the likeliest class other than its answer.
+        rival_probabilities: [M], the probability that this is its true class.
         source_only_predictions: [Nt] classes from the source-only model, if that is another.
-        estimated_accuracy: The selected model's target accuracy, estimated without labels.
-        estimate_margin: Half the width of the range shown around that estimate.
-        source_only_estimated_accuracy: The same estimate for the source-only model.
         class_shares: [K] estimated shares of the classes in the target.
         target_ids: [Nt] paths or other names.
         load_image: Returns a target row as uint8 [H, W, 3]; `None` for vector data.
+        load_source_image: Returns a source picture of a class; `None` for vector data.
         measured: What the target's labels say, if it has any.
+        measured_warning: Where those labels speak against the verdict, if they do.
     """
 
     source_name: str
     target_name: str
     class_names: Sequence[str]
-    settings: Mapping[str, object]
+    unknown_name: str | None
+    settings: Mapping[str, str]
+    verdict: Verdict
+    commands: Mapping[str, str]
+    source_only_estimate: tuple[float, float] | None
+    unknown_share: float
+    unknown_groups: Sequence[np.ndarray]
+    threshold: Threshold | None
     steps: Sequence[int]
     losses: Mapping[str, Sequence[float]]
     validator: str
@@ -67,37 +88,37 @@ class RunSummary:
     selected_step: int
     adapted: bool
     source_only_selected: bool
+    source_counts: np.ndarray
     source_labels: np.ndarray
     before: Embedding | None
     after: Embedding
     centers: np.ndarray | None
     predictions: np.ndarray
     confidences: np.ndarray
+    rivals: np.ndarray
+    rival_probabilities: np.ndarray
     source_only_predictions: np.ndarray | None
-    estimated_accuracy: float
-    estimate_margin: float
-    source_only_estimated_accuracy: float | None
     class_shares: np.ndarray
     target_ids: Sequence[str]
     load_image: Callable[[int], np.ndarray] | None
+    load_source_image: Callable[[int], np.ndarray] | None
     measured: Measured | None
+    measured_warning: str | None
 
     @functools.cached_property
     def changed_rows(self) -> np.ndarray:
-        """The target rows whose predicted class adaptation changed."""
+        """The target rows whose answer adaptation changed."""
         if self.source_only_predictions is None:
             return np.empty(0, int)
         return np.flatnonzero(self.predictions != self.source_only_predictions)
 
     @property
     def predicted_shares(self) -> np.ndarray:
-        """[K] shares of the classes among the predictions."""
-        return self._shares(self.predictions)
+        """[K] shares of the classes among all answers."""
+        known = self.predictions[self.predictions >= 0]
+        return np.bincount(known, minlength=len(self.class_names)) / len(self.predictions)
 
     @property
     def source_shares(self) -> np.ndarray:
-        """[K] shares of the classes in the source sample."""
-        return self._shares(self.source_labels)
-
-    def _shares(self, classes: np.ndarray) -> np.ndarray:
-        return np.bincount(classes, minlength=len(self.class_names)) / len(classes)
+        """[K] shares of the classes in the source."""
+        return self.source_counts / self.source_counts.sum()

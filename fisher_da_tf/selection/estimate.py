@@ -1,40 +1,59 @@
-"""An estimate of a model's target accuracy, made without target labels.
+"""A range for the target accuracy of any answers, made without target labels."""
 
-It is a linear function of three agreements among nearest neighbours in the backbone's space.
-`docs/results.md` says what the weights were fitted on, and how far off the estimate is.
-"""
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.preprocessing import normalize
 
-from fisher_da_tf.selection.geometry import nearest_rows
+from fisher_da_tf.selection.confidence import blindness, calibrate, under_shift
+from fisher_da_tf.teachers.committee.teaching import Teaching
 
-
-def estimate_accuracy(
-    source: np.ndarray, source_labels: np.ndarray, target: np.ndarray, predictions: np.ndarray
-) -> float:
-    """Returns the estimated accuracy of `predictions`.
-
-    Args:
-        source: The backbone's vectors [Ns, D], for about a thousand examples or all of them.
-        source_labels: [Ns].
-        target: The same [N, D] of the target.
-        predictions: [N] classes.
-    """
-    source, target = (normalize(rows - rows.mean(axis=0)) for rows in (source, target))
-    near_sources = nearest_rows(source, 5, target)
-    supported = np.mean(source_labels[near_sources] == predictions[:, None])
-    near_targets = nearest_rows(target, 3)
-    consistent = np.mean(predictions[near_targets] == predictions[:, None])
-    # Of two models with equal support, the one that source examples also find is closer to a copy
-    # of the nearest-neighbour rule, whose support is no evidence. So this counts against it.
-    found = predictions[nearest_rows(target, 1, source)[:, 0]] == source_labels
-    predicted = np.bincount(predictions, minlength=source_labels.max() + 1)
-    weights = predicted[source_labels] / np.bincount(source_labels)[source_labels]
-    mirrored = np.sum(weights * found) / max(weights.sum(), 1e-9)
-    return float(np.clip(0.93 * supported + 0.71 * consistent - 0.55 * mirrored - 0.07, 0, 1))
+# The margin per unit of each of `doubts`: a quantile regression on the tasks of `confidence.py`.
+_MARGINS = (0.01, 0.76, 0.02, 0.05, 1.5)
+_MOST_SOURCE_ERROR = 0.04  # More comes from rare classes, which weigh little in an accuracy.
 
 
-def estimate_margin(estimate: float) -> float:
-    """Returns half the width of the range to show. Low estimates are the less certain."""
-    return 0.03 + 0.2 * (1 - estimate)
+class Estimate(NamedTuple):
+    """An accuracy, as a range and a best guess within it."""
+
+    low: float
+    expected: float
+    high: float
+
+
+def estimate_accuracy(teaching: Teaching, answers: np.ndarray) -> Estimate:
+    """Returns a range that holds the accuracy of `answers` [N] about nine times in ten."""
+    rows = np.arange(len(answers))
+    expected = float(calibrate(teaching)[rows, answers].mean())
+    if not teaching.learnable:
+        return Estimate(0.0, expected, 1.0)
+    # Without a shift, the source's errors may be overlap, which the target shares, or wrong
+    # labels, which it may not. The range covers both.
+    centres = expected, float(under_shift(teaching)[rows, answers].mean())
+    margin = float(doubts(teaching, answers) @ _MARGINS)
+    if teaching.held_out:  # Without a shift, the estimate is no better than the source's figure.
+        margin += teaching.sameness * min(1.5 * teaching.held_out.error, _MOST_SOURCE_ERROR)
+    low, high = min(centres) - margin, max(*(c + margin for c in centres), _best(teaching, answers))
+    return Estimate(max(low, 0.0), expected, min(high, 1.0))
+
+
+def _best(teaching: Teaching, answers: np.ndarray) -> float:
+    """The accuracy if answers that both linear teachers back are as good as on the source."""
+    at_home = 1.0
+    if held_out := teaching.held_out:  # Against true labels, which the source's may not be.
+        at_home = min((held_out.accuracy + 2 * held_out.error) / max(held_out.surest, 0.5), 1.0)
+    return at_home * float(np.mean((teaching.votes[:2] == answers).all(axis=0)))
+
+
+def doubts(teaching: Teaching, answers: np.ndarray) -> np.ndarray:
+    """Returns the five causes of a wide range."""
+    chances = calibrate(teaching)[np.arange(len(answers)), answers]
+    variance, shifted = np.mean(chances * (1 - chances)), 1 - teaching.sameness
+    return np.array(
+        [
+            1.0,
+            shifted * variance,  # Rows in doubt go wrong together under a shift.
+            shifted * np.mean(answers != teaching.labels.argmax(axis=1)),
+            shifted * blindness(teaching) * np.sqrt(variance),
+            np.sqrt(variance / len(answers)),  # The luck of a small target.
+        ]
+    )

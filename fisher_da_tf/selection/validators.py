@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 from sklearn import cluster, linear_model, metrics, model_selection
 
-from fisher_da_tf.selection.geometry import on_one_thread, principal_axes, unit_rows
+from fisher_da_tf.teachers.geometry import on_one_thread, principal_axes, unit_rows
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -141,12 +141,6 @@ VALIDATORS: dict[str, Validator] = {
     "source_accuracy": SourceAccuracy(),
     "last": Last(),
 }
-
-
-def referee(validator: str) -> str:
-    """Returns the validator that compares two stages, where `validator` picks checkpoints."""
-    # On a target that lacks classes, `information` prefers the model that predicts them all.
-    return "ami" if validator == "information" else validator
 
 
 def best_index(scores: np.ndarray) -> int:

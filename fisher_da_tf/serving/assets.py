@@ -6,18 +6,21 @@ from pathlib import Path
 from fisher_da_tf import files
 from fisher_da_tf.errors import UserError
 
-CLASS_NAMES, COLUMNS = "class_names.txt", "columns.txt"
+CLASS_NAMES, COLUMNS, UNKNOWN_NAME = "class_names.txt", "columns.txt", "unknown_name.txt"
 
 
 def write_assets(
-    folder: Path, class_names: Sequence[str], columns: Sequence[str] | None
+    folder: Path, class_names: Sequence[str], columns: Sequence[str] | None, unknown: str | None
 ) -> list[Path]:
-    """Writes the class names and, if the vectors have them, the columns' names."""
-    lists = {folder / CLASS_NAMES: class_names} | ({folder / COLUMNS: columns} if columns else {})
+    """Writes the class names and, where there are any, the columns' and the unknown answer's."""
+    given = {CLASS_NAMES: class_names, COLUMNS: columns, UNKNOWN_NAME: unknown and [unknown]}
+    lists = {folder / name: names for name, names in given.items() if names}
     for path, names in lists.items():
         if broken := [name for name in names if "\n" in name or "\r" in name]:
             raise UserError(f"{broken[0]!r} cannot be a line of {path.name}. Remove its break.")
         files.write_text(path, "".join(f"{name}\n" for name in names))
+    for of_an_earlier_export in {folder / name for name in given} - {*lists}:
+        of_an_earlier_export.unlink(missing_ok=True)
     return list(lists)
 
 

@@ -18,6 +18,7 @@ def model_outputs(model: FisherDA, samples: np.ndarray) -> dict[str, np.ndarray]
     examples = samples if inputs.is_vectors else inputs.from_pixels(samples)
     with network.in_float32(model):
         outputs = {"features": model.embed(examples), "probabilities": model(examples)}
+        outputs["confidence"] = model.decide(examples).confidences
     if not all(np.isfinite(output).all() for output in outputs.values()):
         raise UserError("The model's outputs are not finite, so it is not exported. Train again.")
     return {name: np.asarray(output) for name, output in outputs.items()}
@@ -26,7 +27,7 @@ def model_outputs(model: FisherDA, samples: np.ndarray) -> dict[str, np.ndarray]
 def check_outputs(
     signature: str, found: Mapping[str, np.ndarray], expected: Mapping[str, np.ndarray]
 ) -> None:
-    """Raises unless a signature's features or probabilities are the `model_outputs`."""
+    """Raises unless a signature's numbers are the `model_outputs`."""
     for name in found.keys() & expected.keys():
         limit = _TOLERANCE * max(1, np.abs(expected[name]).max())
         same_shape = found[name].shape == expected[name].shape

@@ -46,7 +46,7 @@ def export_litert(
     path = export_dir / "model.tflite"
     with files.atomic_path(path) as partial:
         partial.write_bytes(content)
-        assets.write_assets(export_dir, signatures.class_names, columns)
+        assets.write_assets(export_dir, signatures.class_names, columns, signatures.unknown_name)
     return path
 
 

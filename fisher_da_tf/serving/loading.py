@@ -17,6 +17,7 @@ class LoadedExport:
 
     Attributes:
         class_names: The K labels.
+        unknown_name: The label of an example of none of the classes, if the model has one.
         columns: The names of a vector's D columns, if they are known.
         vector_width: D, or `None` if the model takes images.
     """
@@ -43,6 +44,8 @@ class LoadedExport:
         }
         columns = folder / "assets" / assets.COLUMNS
         self.columns = assets.read_names(columns) if columns.exists() else None
+        unknown = folder / "assets" / assets.UNKNOWN_NAME
+        self.unknown_name = assets.read_names(unknown)[0] if unknown.exists() else None
         vectors = graph.signature_def["serving_default"].inputs.get("features")
         self.vector_width: int | None = vectors.tensor_shape.dim[1].size if vectors else None
 

@@ -16,17 +16,13 @@ _PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 
 
 def trace(model: FisherDA, shape: tuple[int, ...]) -> tf.types.experimental.ConcreteFunction:
-    """Returns a function from examples [N, *shape] to features [N, P] and probabilities [N, K].
+    """Returns a function from examples [N, *shape] to what `model.infer` gives.
 
     Its `variables` are the ones that it reads: no criterion's, optimiser's or dropout's, and
     folded convolutions in place of the model's own.
     """
 
-    @tf.function
-    def network(examples: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        features = model.embed(examples)
-        return features, model.classify(features)
-
+    network = tf.function(lambda examples: model.infer(examples))
     with in_float32(model):
         backbone = model.backbone
         if type(model).pool is FisherDA.pool:  # Another `pool` may reach into the backbone.

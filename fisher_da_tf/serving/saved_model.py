@@ -52,7 +52,9 @@ def export_saved_model(
         requests |= {"serving_default": encoded, "embed": encoded}
 
     def write(folder: Path) -> None:
-        lists = assets.write_assets(folder / "assets", signatures.class_names, columns)
+        lists = assets.write_assets(
+            folder / "assets", signatures.class_names, columns, signatures.unknown_name
+        )
         signatures.root.assets = [tf.saved_model.Asset(path) for path in lists]
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         try:

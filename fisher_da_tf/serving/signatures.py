@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
-from fisher_da_tf.core.decision import decide
+from fisher_da_tf.core.decision import UNKNOWN
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.serving import network
 from fisher_da_tf.serving.inputs import InputFormat
@@ -19,14 +19,15 @@ class Signatures:
     Attributes:
         inputs: What the model takes.
         class_names: The K labels.
+        unknown_name: The label of an example of none of the classes, if the model has one.
         functions: The signatures by name.
         root: Owns the variables that they read, for saving.
     """
 
     def __init__(self, model: FisherDA) -> None:
         self.inputs = inputs = InputFormat.of(model)
-        # A folder's name need not be valid UTF-8, but a JSON response must be.
-        self.class_names = [x.encode(errors="backslashreplace").decode() for x in model.class_names]
+        self.class_names = [*map(_valid_text, model.class_names)]
+        self.unknown_name = _valid_text(model.gate.answer) if model.gate else None
         self._network = network.trace(model, inputs.shape)
         self.root = tf.Module()
         self.root.weights = list(self._network.variables)
@@ -57,10 +58,18 @@ class Signatures:
         return {name: x.numpy() for name, x in self.functions[signature](batch).items()}
 
     def _classify(self, examples: tf.Tensor) -> Outputs:
-        probabilities = self._network(examples)[1]
-        class_id = decide(probabilities).classes
-        label = tf.gather(self.class_names, class_id)
-        return {"label": label, "class_id": class_id, "probabilities": probabilities}
+        _, probabilities, (class_id, confidence) = self._network(examples)
+        return {
+            "label": tf.gather([self.unknown_name or "", *self.class_names], class_id - UNKNOWN),
+            "class_id": class_id,
+            "confidence": confidence,
+            "probabilities": probabilities,
+        }
+
+
+def _valid_text(name: str) -> str:
+    """A folder's name need not be valid UTF-8, but a JSON response must be."""
+    return name.encode(errors="backslashreplace").decode()
 
 
 def _signature(

@@ -5,16 +5,26 @@ Each time, its predictions are pulled towards even class shares and smoothed ove
 
 A strong pull undoes a large shift, which crowds the target into a few classes, but it tears
 clusters apart when the target really is skewed. So several strengths are tried, and the one whose
-labels best agree among neighbours wins. `docs/method.md` says how the constants were chosen.
+labels best agree among neighbours wins.
+
+Runs of format 1 go on with this teacher, so its results must not change by a bit.
 """
 
 import dataclasses
 
 import numpy as np
-from scipy import linalg, sparse, special
+from scipy import sparse, special
 
 from fisher_da_tf.data.examples import Examples
-from fisher_da_tf.selection.geometry import on_one_thread, principal_axes, unit_rows
+from fisher_da_tf.teachers.committee.shares import pull_shares
+from fisher_da_tf.teachers.geometry import (
+    as_shares,
+    on_one_thread,
+    principal_axes,
+    unit_rows,
+    whitening,
+)
+from fisher_da_tf.teachers.graph import spread, weigh_links
 from fisher_da_tf.teachers.teacher import Lesson, Teacher
 
 _DIMENSIONS = 256
@@ -51,6 +61,8 @@ class Discriminant(Teacher):
     True
     """
 
+    least_per_class = 1
+
     def __init__(self, estimate_shares: bool = True) -> None:
         self.estimate_shares = estimate_shares
 
@@ -72,7 +84,7 @@ def _pose(examples: Examples, target: np.ndarray, num_classes: int, evens_out: b
     class_means = members.T @ source / counts[:, None]
     residuals = source - class_means[examples.labels]
     covariance = residuals.T @ residuals / len(source)
-    graph = _graph(unit_rows((target - target.mean(axis=0)) @ _whitening(covariance, 1.0)))
+    graph = _graph(unit_rows((target - target.mean(axis=0)) @ whitening(covariance, 1.0)))
     # A source's shares say something of the target's, but not all: go half way to even ones.
     prior = np.sqrt(counts) if evens_out else counts
     return _Problem(target, class_means, covariance, graph, prior / prior.sum())
@@ -86,10 +98,10 @@ def _refit(problem: _Problem, pull: float) -> np.ndarray:
     anchor = 2 * (1 - pull) * size / len(source_means)
     means, covariance, shift = source_means, problem.covariance, np.zeros_like(origin)
     for _ in range(_REFITS):
-        whitening = _whitening(covariance, 0.5)
-        examples, classes = (unit_rows((x - origin) @ whitening) for x in (target - shift, means))
+        whiten = whitening(covariance, 0.5)
+        examples, classes = (unit_rows((x - origin) @ whiten) for x in (target - shift, means))
         own = special.softmax(_SHARPNESS * examples @ classes.T, axis=1)
-        labels = _smooth(problem.neighbours, _pull_shares(own, problem.prior, pull))
+        labels = _smooth(problem.neighbours, pull_shares(own, problem.prior, pull))
         masses, sums = labels.sum(axis=0)[:, None], labels.T @ target
         # The domains' means are compared at the target's class shares.
         shift = target.mean(axis=0) - (masses * source_means).sum(axis=0) / size
@@ -99,21 +111,10 @@ def _refit(problem: _Problem, pull: float) -> np.ndarray:
     return labels
 
 
-def _pull_shares(probabilities: np.ndarray, prior: np.ndarray, pull: float) -> np.ndarray:
-    """Sinkhorn's scaling of classes towards `prior`: not at all at 0, and all the way at 1."""
-    factors = np.ones_like(prior)
-    for _ in range(10):
-        shares = probabilities.T @ (1 / (probabilities @ factors)) / len(probabilities)
-        factors = (prior / np.maximum(shares, 1e-12)) ** pull
-    return _normalized(probabilities * factors)
-
-
 def _smooth(neighbours: sparse.csr_array, own: np.ndarray) -> np.ndarray:
-    labels = own
-    for _ in range(10):
-        labels = (1 - _SMOOTHING) * own + _SMOOTHING * (neighbours @ labels)
+    labels = spread(neighbours, own, _SMOOTHING, 10)
     # An example keeps a say of its own, or a rare class would be outvoted by its neighbours.
-    return _normalized(labels**2 * np.sqrt(own))
+    return as_shares(labels**2 * np.sqrt(own))
 
 
 def _merit(problem: _Problem, labels: np.ndarray) -> float:
@@ -132,18 +133,4 @@ def _graph(rows: np.ndarray) -> sparse.csr_array:
         np.fill_diagonal(products[:, start:], -np.inf)
         nearest[start : start + 512] = np.argpartition(-products, count - 1, axis=1)[:, :count]
     parts = np.ones(size * count, "float32"), nearest.ravel(), np.arange(size + 1) * count
-    links = sparse.csr_array(parts, shape=(size, size))
-    links = 0.9 * links * links.T + 0.1 * links + 0.5 * sparse.eye_array(size, dtype="float32")
-    return sparse.csr_array(links / links.sum(axis=1)[:, None])
-
-
-def _whitening(covariance: np.ndarray, shrinkage: float) -> np.ndarray:
-    """Returns the matrix that whitens `covariance`, with a share of its mean variance added."""
-    identity = np.eye(len(covariance))
-    ridge = shrinkage * max(np.trace(covariance) / len(covariance), 0) + 1e-6
-    lower = np.linalg.cholesky(covariance + ridge * identity)
-    return linalg.solve_triangular(lower, identity, lower=True).T.astype("float32")
-
-
-def _normalized(weights: np.ndarray) -> np.ndarray:
-    return weights / weights.sum(axis=1, keepdims=True)
+    return weigh_links(sparse.csr_array(parts, shape=(size, size)))

@@ -8,8 +8,8 @@ from collections.abc import Callable
 import numpy as np
 
 from fisher_da_tf.data.examples import UNLABELLED, Examples
+from fisher_da_tf.data.sampling import SAMPLE_SIZE, stratified_rows
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.selection.sampling import SAMPLE_SIZE, stratified_rows
 
 # Turns some rows of stored examples into examples that are vectors.
 Pool = Callable[[Examples, np.ndarray], Examples]
@@ -22,10 +22,23 @@ class Lesson:
     Attributes:
         soft_labels: [N, K], each example's class probabilities.
         weights: [N], how much each example's label counts, from 0 to 1. All 1 by default.
+        unknown: [N], true for examples of none of the classes, which a run leaves out of its
+            batches. None by default.
     """
 
     soft_labels: np.ndarray
     weights: np.ndarray | None = None
+    unknown: np.ndarray | None = None
+
+    @property
+    def row_weights(self) -> np.ndarray:
+        """[N], `weights` with its default filled in."""
+        return np.ones(len(self.soft_labels), "float32") if self.weights is None else self.weights
+
+    def take(self, rows: np.ndarray) -> "Lesson":
+        """Returns what is said of the examples at `rows`."""
+        parts = self.weights, self.unknown
+        return Lesson(self.soft_labels[rows], *(x if x is None else x[rows] for x in parts))
 
     @functools.cached_property
     def pseudo_labels(self) -> np.ndarray:
@@ -60,11 +73,26 @@ class Teacher:
     array([[0., 1.]], dtype=float32)
     """
 
+    least_per_class = LEAST_PER_CLASS  # Of the examples that it sees of a large source.
+
     def label(self, source: Examples, target: Examples, num_classes: int) -> Lesson:
         """Labels at most 5,000 target vectors, given about as many of the source's."""
         raise NotImplementedError(
             f"{type(self).__name__} must define `label(source, target, num_classes)`."
         )
+
+    def checked_label(self, source: Examples, target: Examples, num_classes: int) -> Lesson:
+        """Calls `label`, and refuses a lesson of the wrong shape."""
+        lesson, shape = self.label(source, target, num_classes), (len(target), num_classes)
+        found = (
+            np.shape(lesson.soft_labels) if isinstance(lesson, Lesson) else type(lesson).__name__
+        )
+        if found != shape or np.shape(lesson.row_weights) != shape[:1]:
+            raise UserError(
+                f"{type(self).__name__}.label must return a Lesson with soft labels of shape "
+                f"{shape}, and any weights of shape {shape[:1]}. Received: {found}"
+            )
+        return lesson
 
     def teach(
         self,
@@ -91,10 +119,7 @@ class Teacher:
         labels, keys = np.full(len(target), UNLABELLED), np.arange(len(target))
         targets = Examples("target", target.astype("float32", copy=False), labels, keys)
         lesson = draw_lesson(self, sources, source_order, targets.take(order), num_classes)
-        back = np.argsort(order)
-        return Lesson(
-            lesson.soft_labels[back], None if lesson.weights is None else lesson.weights[back]
-        )
+        return lesson.take(np.argsort(order))
 
 
 def draw_lesson(
@@ -109,16 +134,18 @@ def draw_lesson(
 
     Both `source_rows` and the target must be in an order that owes nothing to their classes.
     """
-    sample = pool(source, source_rows[stratified_rows(source.labels[source_rows], SAMPLE_SIZE)])
+    chosen = stratified_rows(source.labels[source_rows], SAMPLE_SIZE, teacher.least_per_class)
+    sample = pool(source, source_rows[chosen])
     soft_labels = np.empty((len(target), num_classes), "float32")
-    weights = np.ones(len(target), "float32")
+    weights, unknown = np.ones(len(target), "float32"), np.zeros(len(target), bool)
     for rows in np.array_split(np.arange(len(target)), math.ceil(len(target) / SAMPLE_SIZE)):
-        part = teacher.label(sample, pool(target, rows), num_classes)
-        _check_lesson(teacher, part, (len(rows), num_classes))
-        soft_labels[rows] = part.soft_labels
-        weights[rows] = 1 if part.weights is None else part.weights
+        part = teacher.checked_label(sample, pool(target, rows), num_classes)
+        soft_labels[rows], weights[rows] = part.soft_labels, part.row_weights
+        unknown[rows] = False if part.unknown is None else part.unknown
         del part  # With many classes, it is large.
-    return Lesson(soft_labels, None if (weights == 1).all() else weights)
+    return Lesson(
+        soft_labels, weights if (weights != 1).any() else None, unknown if unknown.any() else None
+    )
 
 
 def _check_vectors(x: np.ndarray, y: np.ndarray, target: np.ndarray) -> None:
@@ -132,12 +159,3 @@ def _check_vectors(x: np.ndarray, y: np.ndarray, target: np.ndarray) -> None:
         raise ValueError(f"Labels must be class numbers from 0. Received: {np.unique(y)[:5]}")
     if not (np.isfinite(x).all() and np.isfinite(target).all()):
         raise ValueError("A teacher's vectors must be finite. Fill in or remove missing values.")
-
-
-def _check_lesson(teacher: Teacher, lesson: Lesson, shape: tuple[int, int]) -> None:
-    found = np.shape(lesson.soft_labels) if isinstance(lesson, Lesson) else type(lesson).__name__
-    if found != shape or (lesson.weights is not None and np.shape(lesson.weights) != shape[:1]):
-        raise UserError(
-            f"{type(teacher).__name__}.label must return a Lesson with soft labels of shape "
-            f"{shape}, and any weights of shape {shape[:1]}. Received: {found}"
-        )

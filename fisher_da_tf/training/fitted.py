@@ -6,10 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fisher_da_tf.core.decision import Decision
 from fisher_da_tf.training.history import History
-
-SAMPLED = 1000  # The examples of each domain whose vectors are kept.
 
 
 class Sample(NamedTuple):
@@ -18,7 +15,7 @@ class Sample(NamedTuple):
     Attributes:
         rows: [M], their places in the domain.
         pooled: [M, D], the encoder's vectors.
-        features: [M, P], the bottleneck's output.
+        features: The bottleneck's output for them: for the target, only for its first rows.
     """
 
     rows: np.ndarray
@@ -35,10 +32,11 @@ class Fitted:
         history: Its checkpoints.
         step: The step that training reached.
         resumed_from_step: The step that it was found at, or 0.
-        answers: For the whole target.
-        last_classes: [N], the answers of the last checkpoint.
+        classes: [N], its answer for each target example.
+        last_classes: [N], those of the last checkpoint.
+        probabilities: Its own class probabilities for the first rows of the target.
         source: A sample of the source, with each class in it.
-        target: A random sample of the target.
+        target: The whole target.
         predicted_shares: [K], the mean class probabilities over the target.
         taught_shares: [K], the class shares in the teacher's last lesson, if it gave one.
         effective_sample_size: Of the importance weights, if they selected the checkpoint.
@@ -49,8 +47,9 @@ class Fitted:
     history: History
     step: int
     resumed_from_step: int
-    answers: Decision
+    classes: np.ndarray
     last_classes: np.ndarray
+    probabilities: np.ndarray
     source: Sample
     target: Sample
     predicted_shares: np.ndarray

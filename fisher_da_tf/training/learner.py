@@ -10,9 +10,9 @@ from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.core.criteria import CRITERIA, Adversarial
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.core.optimizer import InversePowerDecay, PaperSGD
+from fisher_da_tf.data import sampling
 from fisher_da_tf.data.batches import Batches, Cropping
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.selection import sampling
 from fisher_da_tf.selection.validators import VALIDATORS
 from fisher_da_tf.training import weights
 from fisher_da_tf.training.observer import Observer
@@ -29,6 +29,7 @@ class Learner:
         target: The same.
         training_rows: The source examples that it trains on.
         held_out_rows: Those that validators score it on, if any needs them.
+        drawn_labels: The source's labels, in the shares that batches hold them in.
         variables: The model's, by name.
         optimizer_variables: Its optimiser's.
     """
@@ -49,8 +50,12 @@ class Learner:
         self.variables = weights.named_variables(self.model, encoder.backbone)
         self.optimizer_variables = weights.optimizer_variables(self.model, self.variables)
         self.observer = Observer(self.model, encoder)
+        evened = sampling.evened_rows(self.source.labels[self.training_rows], schedule.evening)
+        self.drawn_labels = self.source.labels[
+            sampling.evened_rows(self.source.labels, schedule.evening)
+        ]
         batches = Batches(
-            *(self.source.arrays, self.source.labels, self.training_rows),
+            *(self.source.arrays, self.source.labels, self.training_rows[evened]),
             self.target.arrays if stage.objective.uses_target else None,
             *(schedule.batch_size, schedule.seed, _cropping(encoder)),
         )
@@ -69,7 +74,11 @@ class Learner:
 
     def _compile(self, strategy: tf.distribute.Strategy) -> None:
         model, encoder, schedule = self.model, self.stage.encoder, self.stage.schedule
-        optimizer = PaperSGD(InversePowerDecay(schedule.learning_rate), l2=schedule.weight_decay)
+        optimizer = PaperSGD(
+            InversePowerDecay(schedule.learning_rate),
+            l2=schedule.weight_decay,
+            max_gradient_norm=schedule.max_gradient_norm,
+        )
         if encoder.precision == "mixed_float16" and not encoder.is_frozen:
             optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
         # Only a discriminator repays XLA's second of compiling. Convolutions are slower in it,
@@ -85,10 +94,12 @@ class Learner:
         model.optimizer.build(model.trainable_variables)
 
 
-def whole_model(stage: Stage, trained: weights.Weights, class_names: Sequence[str]) -> FisherDA:
+def whole_model(
+    stage: Stage, trained: weights.Weights, class_names: Sequence[str], **layers: keras.Layer | None
+) -> FisherDA:
     """Returns a stage's model on the whole stock backbone, so that it takes raw examples."""
     encoder = stage.encoder.fresh()
-    model = stage.objective.build(encoder.whole(), class_names, stage.schedule.seed)
+    model = stage.objective.build(encoder.whole(), class_names, stage.schedule.seed, **layers)
     weights.assign(weights.named_variables(model, encoder.backbone), trained)
     return model
 

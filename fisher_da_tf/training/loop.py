@@ -6,18 +6,19 @@ from pathlib import Path
 import numpy as np
 
 from fisher_da_tf.core.decision import decide
-from fisher_da_tf.data.examples import Examples
-from fisher_da_tf.selection import sampling
+from fisher_da_tf.data import sampling
 from fisher_da_tf.selection.validators import VALIDATORS, Candidate, Features
 from fisher_da_tf.teachers.teacher import Lesson, Teacher, draw_lesson
 from fisher_da_tf.training import checkpoints, devices, weights
 from fisher_da_tf.training.divergence import DivergedError, check_losses
-from fisher_da_tf.training.fitted import SAMPLED, Fitted, Sample
+from fisher_da_tf.training.fitted import Fitted, Sample
 from fisher_da_tf.training.learner import Learner
 from fisher_da_tf.training.monitor import Monitor
 from fisher_da_tf.training.progress import Progress
 from fisher_da_tf.training.stage import Stage
 from fisher_da_tf.training.store import Store
+
+_FIRST_ROWS = 1000  # Of the target: enough to calibrate on, and to draw.
 
 
 def run_stage(
@@ -93,43 +94,46 @@ class _Loop:
 
     def _train(self, steps: range, monitor: Monitor) -> None:
         """Takes `steps`, or fewer if interrupted."""
+        labels = rows = None
         if self.stage.teacher:
-            self._update_lesson(self.stage.teacher)
-        is_taught = self._lesson and self.learner.model.pseudo_label_weight
-        labels = self._lesson.pseudo_labels if self._lesson and is_taught else None
-        for step, losses in self.learner.stepper.take(steps, labels):
+            lesson = self._lesson = self._next_lesson(self.stage.teacher)
+            labels = lesson.pseudo_labels if self.learner.model.pseudo_label_weight else None
+            rows = None if lesson.unknown is None else np.flatnonzero(~lesson.unknown)
+        for step, losses in self.learner.stepper.take(steps, labels, rows):
             self.progress.step, self.progress.losses = step, losses
             check_losses(losses, step)
             monitor.advance(step, losses)
             if monitor.interrupted:
                 break
 
-    def _update_lesson(self, teacher: Teacher) -> None:
+    def _next_lesson(self, teacher: Teacher) -> Lesson:
         """Draws a lesson when the encoder has changed, or the last one again after a break."""
         stage, progress, learner = self.stage, self.progress, self.learner
         now = weights.read(learner.variables)
-        if not stage.encoder.is_frozen and progress.step % stage.schedule.round_steps == 0:
+        if stage.redraws_lessons and progress.step % stage.schedule.round_steps == 0:
             self._lesson, progress.lesson_weights, progress.lesson_labels = None, now, None
         if self._lesson:
-            return
+            return self._lesson
         shape = len(learner.target), learner.model.num_classes
-        knows_nothing = not (stage.encoder.backbone.pretrained or stage.start)
+        knows_nothing = not (
+            stage.encoder.backbone.pretrained or stage.encoder.stores_columns or stage.start
+        )
         if knows_nothing and progress.step < stage.schedule.round_steps:
-            self._lesson = Lesson(np.broadcast_to(np.float32(0), shape))
-            return
+            return Lesson(np.broadcast_to(np.float32(0), shape))
         if progress.lesson_labels is None:
             weights.assign(learner.variables, progress.lesson_weights)
-            self._lesson = draw_lesson(
+            lesson = draw_lesson(
                 *(teacher, learner.source, learner.training_rows, learner.target),
-                *(learner.model.num_classes, learner.observer.pool),
+                *(learner.model.num_classes, learner.observer.as_taught),
             )
             weights.assign(learner.variables, now)
         else:
-            self._lesson = Lesson(progress.lesson_labels)
-        progress.taught_shares = self._lesson.class_shares
+            lesson = Lesson(progress.lesson_labels)
+        progress.taught_shares = lesson.class_shares
         if stage.objective.follows_shares:
-            class_weights = self._lesson.class_weights(learner.source.labels)
+            class_weights = lesson.class_weights(learner.drawn_labels)
             learner.model.head.class_weights.assign(class_weights)
+        return lesson
 
     def _candidate(self) -> Candidate:
         """Returns the model as validators see it now."""
@@ -163,21 +167,25 @@ class _Loop:
         learner, progress, observer = self.learner, self.progress, self.learner.observer
         self._lesson = None  # With many classes, it is large.
         is_at_best = divergence or progress.history.ends_at_best
-        last = None if is_at_best else observer.answer(learner.target)[0]
+        last = None if is_at_best else observer.classify(observer.pool_all(learner.target))[0]
         weights.assign(learner.variables, progress.best_weights)
-        answers, shares = observer.answer(learner.target)
+        target = observer.pool_all(learner.target)
+        classes, shares = observer.classify(target)
+        source_rows = sampling.stratified_rows(
+            learner.source.labels, sampling.SAMPLE_SIZE, sampling.LEAST_PER_CLASS
+        )
+        source, first = observer.pool(learner.source, source_rows).arrays, target[:_FIRST_ROWS]
         is_weighted = self.stage.validators[0] == "iwcv"
         return Fitted(
             weights=progress.best_weights,
             history=progress.history,
             step=progress.step,
             resumed_from_step=self._resumed_from_step,
-            answers=answers,
-            last_classes=(answers if last is None else last).classes,
-            source=self._sample(
-                learner.source, sampling.stratified_rows(learner.source.labels, SAMPLED)
-            ),
-            target=self._sample(learner.target, np.arange(min(len(learner.target), SAMPLED))),
+            classes=classes,
+            last_classes=classes if last is None else last,
+            probabilities=observer.probabilities(first, "target"),
+            source=Sample(source_rows, source, observer.features(source, "source")),
+            target=Sample(np.arange(len(target)), target, observer.features(first, "target")),
             predicted_shares=shares,
             taught_shares=progress.taught_shares,
             effective_sample_size=(
@@ -185,8 +193,3 @@ class _Loop:
             ),
             divergence=divergence,
         )
-
-    def _sample(self, stored: Examples, rows: np.ndarray) -> Sample:
-        observer = self.learner.observer
-        pooled = observer.pool(stored, rows).arrays
-        return Sample(rows, pooled, observer.features(pooled, stored.domain))

@@ -1,12 +1,12 @@
 """Running a model over stored examples, in inference mode and in bounded memory."""
 
-from collections.abc import Iterator
+import dataclasses
 
 import numpy as np
 import tensorflow as tf
 
 from fisher_da_tf.backbones.encoder import Encoder
-from fisher_da_tf.core.decision import Decision, decide
+from fisher_da_tf.core.decision import Decision
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.data.examples import Examples
 
@@ -20,6 +20,7 @@ class Observer:
         views = encoder.backbone.views(encoder.views) if encoder.stores_pixels else tf.identity
         self._model = model
         self._batch_size = encoder.batch_size
+        self._stores_columns = encoder.stores_columns
         self._is_pooled = encoder.is_frozen and type(model).pool is FisherDA.pool
         self._pool = tf.function(
             lambda stored: model.pool(views(tf.cast(stored, "float32"))),
@@ -36,6 +37,13 @@ class Observer:
             vectors = np.concatenate([self._pool(stored.arrays[part]) for part in parts])
         return Examples(stored.domain, vectors, stored.labels[rows], stored.keys[rows])
 
+    def as_taught(self, stored: Examples, rows: np.ndarray) -> Examples:
+        """Returns some rows as a teacher reads them."""
+        if not self._stores_columns:
+            return self.pool(stored, rows)
+        taken = stored.take(rows)
+        return dataclasses.replace(taken, arrays=taken.arrays[:, 0])
+
     def features(self, vectors: np.ndarray, domain: str) -> np.ndarray:
         """Turns the encoder's vectors into features [M, P]."""
         return np.concatenate([self._model.head(x, domain=domain) for x in _blocks(vectors)])
@@ -45,19 +53,27 @@ class Observer:
         model, blocks = self._model, _blocks(vectors)
         return np.concatenate([model.classify(model.head(x, domain=domain)) for x in blocks])
 
-    def probability_blocks(self, stored: Examples) -> Iterator[np.ndarray]:
-        """Yields the class probabilities of a whole domain, a block of rows at a time."""
-        for rows in _blocks(np.arange(len(stored))):
-            yield self.probabilities(self.pool(stored, rows).arrays, stored.domain)
+    def pool_all(self, stored: Examples) -> np.ndarray:
+        """Returns a whole domain as the encoder's vectors, without a copy if it is stored so."""
+        if self._is_pooled and stored.arrays.shape[1] == 1:
+            return stored.arrays[:, 0]
+        blocks = _blocks(np.arange(len(stored)))
+        return np.concatenate([self.pool(stored, rows).arrays for rows in blocks])
 
-    def answer(self, stored: Examples) -> tuple[Decision, np.ndarray]:
-        """Returns the answers for a whole domain, and its mean class probabilities [K]."""
-        decisions, sums = [], []
-        for probabilities in self.probability_blocks(stored):
-            decisions.append(decide(probabilities).numpy())
-            sums.append(probabilities.sum(axis=0))
-        answers = Decision._make(map(np.concatenate, zip(*decisions, strict=True)))
-        return answers, np.sum(sums, axis=0) / len(stored)
+    def classify(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the classes [N] of a whole target's vectors, and their mean probabilities [K]."""
+        classes, sums = [], []
+        for block in _blocks(vectors):
+            _, probabilities, decision = self._model.infer_pooled(block)
+            classes.append(decision.numpy().classes)
+            sums.append(np.sum(probabilities, axis=0))
+        return np.concatenate(classes), np.sum(sums, axis=0) / len(vectors)
+
+
+def answer(model: FisherDA, vectors: np.ndarray) -> Decision:
+    """Returns a model's answers for a whole target's vectors [N, D]."""
+    decisions = (model.infer_pooled(block)[2].numpy() for block in _blocks(vectors))
+    return Decision(*map(np.concatenate, zip(*decisions, strict=True)))
 
 
 def _blocks(rows: np.ndarray, size: int = _BLOCK) -> list[np.ndarray]:

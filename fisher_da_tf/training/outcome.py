@@ -5,7 +5,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from fisher_da_tf.selection.validators import VALIDATORS, referee
+from fisher_da_tf.selection.validators import VALIDATORS
 from fisher_da_tf.training.divergence import DivergedError
 from fisher_da_tf.training.fitted import Fitted
 from fisher_da_tf.training.loop import run_stage
@@ -23,13 +23,27 @@ class Outcome:
         fitted: Each stage's result by its name, in order.
         last_stage: The stage that the run led up to.
         selected_stage: The stage whose model is the run's: the last, or its fallback.
-        fallback: The fallback's result, if there is one.
+        fallback_stage: The stage that stands by, if there is one.
     """
 
     fitted: Mapping[str, Fitted]
     last_stage: Stage
     selected_stage: Stage
-    fallback: Fitted | None
+    fallback_stage: Stage | None
+
+    @property
+    def fallback(self) -> Fitted | None:
+        """The result of the stage that stands by."""
+        return self.fitted[self.fallback_stage.name] if self.fallback_stage else None
+
+    @property
+    def awaits_committee(self) -> bool:
+        """Whether no validator has judged the fallback."""
+        return bool(self.fallback_stage and not self.fallback_stage.referee)
+
+    def with_fallback(self) -> "Outcome":
+        """Returns the outcome in which the fallback's model is the run's."""
+        return dataclasses.replace(self, selected_stage=self.fallback_stage or self.last_stage)
 
     @property
     def last(self) -> Fitted:
@@ -54,10 +68,14 @@ def run_stages(stages: Sequence[Stage], store: Store, folder: Path | None = None
                 break
         elif found := _run_fallback(stage, store, start, folder):
             fallback, fitted[stage.name] = stage, found
-    if fallback is None:
-        return Outcome(fitted, last, last, None)
-    wins = _beats(fitted[fallback.name], fitted[last.name], referee(last.validators[0]))
-    return Outcome(fitted, last, fallback if wins else last, fitted[fallback.name])
+    outcome = Outcome(fitted, last, last, fallback)
+    if (
+        fallback
+        and fallback.referee
+        and _beats(fitted[fallback.name], outcome.last, fallback.referee)
+    ):
+        return outcome.with_fallback()
+    return outcome
 
 
 def _run_fallback(

@@ -50,8 +50,8 @@ class Progress:
         }
         if self.taught_shares is not None:
             arrays["taught_shares"] = self.taught_shares
-        # A new round has a new lesson, and a frozen encoder's comes from the initial weights.
-        if stage.teacher and not stage.encoder.is_frozen and self.step % stage.schedule.round_steps:
+        # A new round has a new lesson, and one that is drawn once comes from the initial weights.
+        if stage.redraws_lessons and self.step % stage.schedule.round_steps:
             if self.lesson_labels is None:
                 return arrays | grouped("lesson_weights", self.lesson_weights)
             arrays["lesson_labels"] = self.lesson_labels

@@ -30,8 +30,14 @@ class Objective:
     uses_target: bool = True
     follows_shares: bool = False
 
-    def build(self, backbone: keras.Model, class_names: Sequence[str], seed: int) -> FisherDA:
-        """Returns a built model whose new weights depend on `seed` alone."""
+    def build(
+        self,
+        backbone: keras.Model,
+        class_names: Sequence[str],
+        seed: int,
+        **layers: keras.Layer | None,
+    ) -> FisherDA:
+        """Returns a built model, with any `calibration` and `gate`, whose weights follow `seed`."""
         keras.utils.set_random_seed(seed)
         model = self.model_class(
             backbone,
@@ -40,6 +46,8 @@ class Objective:
             class_names=class_names,
             **self.options,
         )
+        for name, layer in layers.items():  # A subclass may not take them as arguments.
+            setattr(model, name, layer)
         model.build_from_config({"input_shape": backbone.input_shape})
         return model
 
@@ -53,6 +61,7 @@ class Schedule:
         round_steps: The steps of a round, which ends in a scored checkpoint.
         patience: How many steps after the best checkpoint to stop, if at all.
         batch_size: Examples per domain, over all replicas.
+        evening: How far rare source classes are drawn more often, from 0 to 1 for equally often.
         seed: Fixes the new weights and the order of the examples.
     """
 
@@ -62,6 +71,8 @@ class Schedule:
     batch_size: int
     learning_rate: float
     weight_decay: float
+    max_gradient_norm: float | None
+    evening: float
     seed: int
 
 
@@ -72,11 +83,13 @@ class Stage:
     Attributes:
         name: Names its checkpoints, its logs and its `Fitted`.
         title: What its progress bar is called.
-        teacher: Labels the target: once on a frozen encoder, and otherwise before each round.
+        teacher: Labels the target: once on a frozen encoder or a table's columns, and otherwise
+            before each round.
         validators: Those that score its checkpoints. The first selects.
         start: The name of an earlier stage. Each weight of the same name starts at its value.
         is_fallback: Whether it only stands by, to replace the last stage's model if that does
             worse. A run goes on without a fallback that diverges.
+        referee: The validator that tells whether it does worse. Without one, the committee does.
     """
 
     name: str
@@ -88,3 +101,9 @@ class Stage:
     validators: Sequence[str]
     start: str | None = None
     is_fallback: bool = False
+    referee: str | None = None
+
+    @property
+    def redraws_lessons(self) -> bool:
+        """Whether training changes the vectors that the teacher reads."""
+        return bool(self.teacher) and not (self.encoder.is_frozen or self.encoder.stores_columns)

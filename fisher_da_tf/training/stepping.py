@@ -1,5 +1,6 @@
 """Feeding batches to a model's training step, on any strategy."""
 
+import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -33,11 +34,15 @@ class Stepper:
         self._call = tf.function(self._steps)
 
     def take(
-        self, steps: range, pseudo_labels: np.ndarray | None = None
+        self,
+        steps: range,
+        pseudo_labels: np.ndarray | None = None,
+        target_rows: np.ndarray | None = None,
     ) -> Iterator[tuple[int, dict[str, float]]]:
         """Takes `steps`, and yields now and then the step reached and each term's mean so far."""
+        batches = dataclasses.replace(self.batches, target_rows=target_rows)
         dataset = self.strategy.distribute_datasets_from_function(
-            lambda context: self.batches.dataset(steps, pseudo_labels, context)
+            lambda context: batches.dataset(steps, pseudo_labels, context)
         )
         iterator = iter(dataset)
         self.model.reset_metrics()

@@ -42,6 +42,11 @@ class Store:
             )
         return self._examples[encoder]
 
+    def subset(self, source_rows: np.ndarray, target_rows: np.ndarray) -> "Store":
+        """Returns a store of some rows of each domain, for this process alone."""
+        task = self.task.subset(source_rows, target_rows)
+        return Store(task, tf.distribute.get_strategy(), str(self._root))
+
     def _encode(self, domain: Domain, keys: np.ndarray, encoder: Encoder) -> np.ndarray:
         size = encoder.backbone.size
         if size is None:

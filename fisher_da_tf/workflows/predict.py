@@ -11,6 +11,7 @@ import tensorflow as tf
 from fisher_da_tf.core.decision import Decision, decide
 from fisher_da_tf.data.classes import match_classes
 from fisher_da_tf.data.domain import Domain, Labels
+from fisher_da_tf.data.examples import UNLABELLED
 from fisher_da_tf.data.images.image_files import refuse_undecodable
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
@@ -45,6 +46,11 @@ class Predictor:
         model = LoadedExport(Path(export_dir).expanduser())
         return cls(model, model.columns)
 
+    @property
+    def answer_names(self) -> list[str]:
+        """Each answer's name by its number. The last, at -1, is that of an unknown example."""
+        return [*self.model.class_names, self.model.unknown_name or ""]
+
     def predict(self, spec: str, output: str) -> int:
         """Streams a CSV row for each example, in input order, and returns how many there were."""
         path = Path(output).expanduser()
@@ -54,11 +60,11 @@ class Predictor:
         inputs = itertools.chain([Path(spec).expanduser()], domain.paths or ())
         if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
             raise UserError(f"--output={output} would overwrite --input. Give another file.")
-        write_predictions(path.resolve(), domain.ids, self._answers(domain), self.model.class_names)
+        write_predictions(path.resolve(), domain.ids, self._answers(domain), self.answer_names)
         return len(domain)
 
     def evaluate(self, spec: str) -> Score:
-        """Returns the model's score on those examples of a labelled set whose class it has."""
+        """Returns the model's score on those examples of a labelled set that it could get right."""
         domain, labels = self._read(spec)
         if labels is None:
             raise UserError(
@@ -67,14 +73,14 @@ class Predictor:
             )
         names = self.model.class_names
         wanted = match_classes(labels, names)
-        known = np.flatnonzero(wanted >= 0)
-        if not known.size:
+        if not (wanted >= 0).any():
             raise UserError(
                 f"--input={spec} has none of the model's classes, such as {names[0]!r}. "
                 "Name its classes as the source's were named."
             )
-        classes = np.concatenate([batch.classes for batch in self._answers(domain.take(known))])
-        return Truth(wanted[known], len(names)).score(classes)
+        rows = np.flatnonzero(wanted != UNLABELLED if self.model.unknown_name else wanted >= 0)
+        classes = np.concatenate([batch.classes for batch in self._answers(domain.take(rows))])
+        return Truth(wanted[rows], len(names)).score(classes)
 
     def _read(self, spec: str) -> tuple[Domain, Labels | None]:
         domain, labels = read_domain(
@@ -98,14 +104,14 @@ class Predictor:
         with progress_bar("Predicting", "example", total=len(domain), delay=2) as progress:
             for start in range(0, len(domain), size):
                 try:
-                    probabilities = self._run(domain, slice(start, start + size))
+                    answers = self._run(domain, slice(start, start + size))
                 except tf.errors.InvalidArgumentError:
                     refuse_undecodable((domain.paths or ())[start:])
                     raise
-                yield decide(probabilities).numpy()
-                progress.update(len(probabilities))
+                yield answers
+                progress.update(len(answers.classes))
 
-    def _run(self, domain: Domain, rows: slice) -> np.ndarray:
+    def _run(self, domain: Domain, rows: slice) -> Decision:
         if domain.paths is None:
             assert domain.array is not None
             name = "serving_default" if domain.is_vectors else "from_pixels"
@@ -113,4 +119,7 @@ class Predictor:
         else:
             name = "serving_default"
             batch = np.array([path.read_bytes() for path in domain.paths[rows]], object)
-        return self.model.run(name, batch)["probabilities"]
+        outputs = self.model.run(name, batch)
+        if "confidence" not in outputs:  # An export of format 1.
+            return decide(outputs["probabilities"]).numpy()
+        return Decision(outputs["class_id"], outputs["confidence"])

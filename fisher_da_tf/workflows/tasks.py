@@ -3,6 +3,7 @@
 import numpy as np
 
 from fisher_da_tf.data.classes import match_classes, source_classes
+from fisher_da_tf.data.domain import Domain, Labels
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.data.task import Task
 from fisher_da_tf.evaluation.truth import Truth
@@ -15,11 +16,21 @@ def read_task(
     sources, source_labels = read_domain(
         source, label_column=label_column, skip_unreadable=skip_unreadable
     )
-    class_names, source_ids = source_classes(source_labels, sources.name)
+    source_classes(
+        source_labels, sources.name
+    )  # Its faults come before a long wait for the target.
     targets, target_labels = read_domain(
         target, label_column=label_column, skip_unreadable=skip_unreadable, columns=sources.columns
     )
-    task = Task.of(sources, source_ids, class_names, targets)
+    return split_off_truth(sources, source_labels, targets, target_labels)
+
+
+def split_off_truth(
+    source: Domain, source_labels: Labels | None, target: Domain, target_labels: Labels | None
+) -> tuple[Task, Truth | None]:
+    """Does the same for domains that are already read."""
+    class_names, source_ids = source_classes(source_labels, source.name)
+    task = Task.of(source, source_ids, class_names, target)
     if target_labels is None:
         return task, None
     ids = match_classes(target_labels, class_names, source_labels)[np.argsort(task.input_order)]

@@ -1,28 +1,28 @@
 """From two domains to a run folder."""
 
 import contextlib
-import dataclasses
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from fisher_da_tf import files
 from fisher_da_tf.core.criteria import TransferCriterion
 from fisher_da_tf.core.model import FisherDA
+from fisher_da_tf.data.classes import check_unknown_name
 from fisher_da_tf.report.page import write_report
-from fisher_da_tf.report.verdict import judge
 from fisher_da_tf.teachers.teacher import Teacher
 from fisher_da_tf.training import devices
+from fisher_da_tf.training.conclusion import conclude
 from fisher_da_tf.training.divergence import DivergedError
-from fisher_da_tf.training.learner import whole_model
-from fisher_da_tf.training.outcome import Outcome, run_stages
+from fisher_da_tf.training.outcome import run_stages
 from fisher_da_tf.training.store import Store
 from fisher_da_tf.workflows.runs import results
+from fisher_da_tf.workflows.runs.advice import next_commands
 from fisher_da_tf.workflows.runs.folder import RunFolder, write_json
 from fisher_da_tf.workflows.runs.identity import Identity
 from fisher_da_tf.workflows.runs.predictions import write_predictions
 from fisher_da_tf.workflows.runs.request import Request
+from fisher_da_tf.workflows.runs.summarizing import summarize
 from fisher_da_tf.workflows.settings.config_files import save_config
 from fisher_da_tf.workflows.settings.extensions import Extensions
 from fisher_da_tf.workflows.settings.stages import load_encoder, plan_stages
@@ -60,6 +60,7 @@ def train(
     devices.check_batch_size(settled.batch_size, strategy)
     is_chief = devices.worker_place(strategy)[0] == 0
     task, truth = read_task(**request.config.data_settings())
+    check_unknown_name(settled.unknown, task.class_names)
     identity = Identity.of(settled, extensions.names, task.fingerprint())
     folder = RunFolder(settled.workdir)
     lock = folder.locked() if is_chief else contextlib.nullcontext()
@@ -81,16 +82,20 @@ def train(
         if not is_chief:
             return {}
 
+        conclusion = conclude(outcome, store, calibrate=settled.calibrate, unknown=settled.unknown)
+        clock.lap("judging")
         # The model comes first: whatever fails after it, the folder holds nothing older.
-        _save_model(outcome, task.class_names, folder)
+        _save_model(conclusion.model, folder)
         ids = [task.target.ids[row] for row in task.input_order]
-        answers = outcome.selected.answers.take(task.input_order)
-        write_predictions(folder.predictions, ids, [answers], task.class_names)
+        answers = conclusion.answers.take(task.input_order)
+        write_predictions(folder.predictions, ids, [answers], [*task.class_names, settled.unknown])
         clock.lap("saving")
-        summary = results.summarize(outcome, task, truth, settled.as_text())
-        found = results.describe(outcome, summary, strategy.num_replicas_in_sync)
-        found["verdict"] = dataclasses.asdict(judge(summary))
-        found |= results.accuracies(outcome, truth) if truth else {}
+        commands = next_commands(
+            conclusion.verdict, folder, extensions.flags, settled.learning_rate
+        )
+        summary = summarize(conclusion, task, truth, settled.as_text(), commands)
+        found = results.describe(conclusion, summary, strategy.num_replicas_in_sync)
+        found |= results.accuracies(conclusion, truth) if truth else {}
         try:
             write_report(folder.report, summary)
         finally:
@@ -102,8 +107,7 @@ def train(
     return found
 
 
-def _save_model(outcome: Outcome, class_names: Sequence[str], folder: RunFolder) -> None:
-    model = whole_model(outcome.selected_stage, outcome.selected.weights, class_names)
+def _save_model(model: FisherDA, folder: RunFolder) -> None:
     with files.atomic_path(folder.model) as partial:
         model.save(partial)
         for about_the_old_model in (folder.predictions, folder.results, folder.report):

@@ -17,9 +17,10 @@ from fisher_da_tf.training.outcome import run_stages
 from fisher_da_tf.training.store import Store
 from fisher_da_tf.workflows.settings import parsers
 from fisher_da_tf.workflows.settings.config import DATA_SETTINGS, Config
-from fisher_da_tf.workflows.settings.config_files import read_mapping, save_config
+from fisher_da_tf.workflows.settings.config_files import save_config
 from fisher_da_tf.workflows.settings.extensions import Extensions
 from fisher_da_tf.workflows.settings.stages import EncoderPool, plan_stages
+from fisher_da_tf.workflows.settings.yaml_files import read_mapping
 from fisher_da_tf.workflows.tasks import read_task
 
 MAX_TRIALS = 10_000

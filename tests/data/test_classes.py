@@ -60,11 +60,11 @@ def test_lists_that_number_their_folders_differently_meet_by_name(caplog):
 
 def test_an_unknown_class_is_named_with_the_nearest(caplog):
     ids = match_classes(labels("bike,Backpack,"), ("back_pack", "bike"))
-    assert ids.tolist() == [1, -1, -1]
+    assert ids.tolist() == [1, -2, -1]
     assert "'Backpack' (1 of 3 examples); the nearest source class is 'back_pack'" in caplog.text
     assert "line 3 has no label" in caplog.text
 
 
 def test_bare_numbers_are_not_positions(caplog):
-    assert match_classes(labels("0,1"), ("cat", "dog")).tolist() == [-1, -1]
+    assert match_classes(labels("0,1"), ("cat", "dog")).tolist() == [-2, -2]
     assert "never by position" in caplog.text

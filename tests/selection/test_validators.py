@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fisher_da_tf.selection import sampling
+from fisher_da_tf.data import sampling
 from fisher_da_tf.selection.validators import VALIDATORS, Candidate, Features, best_index
 
 LABELS = np.arange(300) % 3

@@ -3,10 +3,8 @@
 import dataclasses
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import NamedTuple
 
-from fisher_da_tf.errors import UserError
+from fisher_da_tf.workflows.benchmark.tasks import NamedTask
 
 STUDIES = ("methods", "ablation", "source_fraction", "sensitivity", "skew", "validators")
 FORMS = {"": "none", "+td": "trace_difference", "+tr": "trace_ratio"}
@@ -34,7 +32,7 @@ METHODS: dict[str, Mapping[str, object]] = {
         for criterion in _CRITERIA
     },
 }
-_PAPER_METHODS = (
+PAPER_METHODS = (
     *(f"{name}{suffix}" for suffix in FORMS for name in ("source", "coral", "mmd", "adversarial")),
     *("dan", "jan", "mada", "cdan"),
 )
@@ -52,16 +50,6 @@ SENSITIVITY = {
 }
 
 
-class Pair(NamedTuple):
-    """A pair of domains."""
-
-    source: Path
-    target: Path
-
-    def __str__(self) -> str:
-        return f"{domain_name(self.source)}→{domain_name(self.target)}"
-
-
 @dataclasses.dataclass(frozen=True, eq=False)
 class Trial:
     """One run, and the table and row that it counts towards.
@@ -77,7 +65,7 @@ class Trial:
 
     study: str
     row: str
-    task: Pair
+    task: NamedTask
     seed: int
     settings: Mapping[str, object]
     value: float = 0.0
@@ -93,33 +81,11 @@ class Plan:
 
     studies: Sequence[str]
     methods: Sequence[str]
-    tasks: Sequence[Pair]
+    tasks: Sequence[NamedTask]
     seeds: Sequence[int]
 
-    @classmethod
-    def of(
-        cls,
-        data: Path,
-        studies: Sequence[str],
-        methods: Sequence[str],
-        tasks: Sequence[str],
-        seeds: Sequence[int],
-    ) -> "Plan":
-        """Finds the domains in `data`. No `methods` mean the paper's, and no `tasks` mean all."""
-        domains = _find_domains(data)
-        pairs = {
-            f"{source}:{target}": Pair(domains[source], domains[target])
-            for source, target in itertools.permutations(domains, 2)
-        }
-        if unknown := [task for task in tasks if task not in pairs]:
-            raise UserError(
-                f"--tasks has {unknown[0]!r}. Write SOURCE:TARGET with two of {', '.join(domains)}."
-            )
-        chosen = [pairs[task] for task in dict.fromkeys(tasks or pairs)]
-        return cls(studies, methods or _PAPER_METHODS, chosen, list(dict.fromkeys(seeds)))
-
     @property
-    def main_task(self) -> Pair:
+    def main_task(self) -> NamedTask:
         """The paper's choice if it is among the tasks, or else the first."""
         return next((task for task in self.tasks if str(task) == "amazon→webcam"), self.tasks[0])
 
@@ -133,7 +99,7 @@ class Plan:
             if trial.study in self.studies
         ]
 
-    def _candidates(self, task: Pair, seed: int) -> Iterator[Trial]:
+    def _candidates(self, task: NamedTask, seed: int) -> Iterator[Trial]:
         for name in self.methods:
             is_recipe = name.startswith("config")
             yield Trial("methods", name, task, seed, METHODS[name], with_baseline=is_recipe)
@@ -151,20 +117,3 @@ class Plan:
             for value in values:
                 settings = {**METHODS[name], setting: value}
                 yield Trial("sensitivity", name, task, seed, settings, value)
-
-
-def domain_name(path: Path) -> str:
-    """Returns a folder's name, or a file's without its extension."""
-    return path.name.removesuffix(".npz")
-
-
-def _find_domains(data: Path) -> dict[str, Path]:
-    if not data.is_dir():
-        raise UserError(f"--data={data} is not a folder.")
-    entries = [path for path in sorted(data.iterdir()) if not path.name.startswith((".", "__"))]
-    found = [path for path in entries if path.is_dir() or path.suffix == ".npz"]
-    if len(found) == 1 and found[0].is_dir():  # Office-Home's archive unpacks to one more level.
-        return _find_domains(found[0])
-    if len(found) < 2:
-        raise UserError(f"--data={data} must hold two or more domains, as folders or .npz files.")
-    return {domain_name(path): path for path in found}

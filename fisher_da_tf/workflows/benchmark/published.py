@@ -1,6 +1,6 @@
 """The accuracies, in percent, of Tables 1 to 3 of "Fisher Deep Domain Adaptation"."""
 
-from fisher_da_tf.workflows.benchmark.plan import Pair, domain_name
+from fisher_da_tf.workflows.benchmark.tasks import NamedTask, domain_name
 
 _INITIALS = {
     **{"amazon": "A", "webcam": "W", "dslr": "D"},
@@ -54,7 +54,11 @@ _FIGURES = {
 }
 
 
-def published(row: str, task: Pair) -> float | None:
+def published(row: str, task: NamedTask) -> float | None:
     """Returns the paper's accuracy for a method or an ablation's variant, if it gives one."""
-    initials = (_INITIALS.get(domain_name(path).lower(), "?") for path in task)
+    if task.source_classes or task.target_classes:
+        return None
+    initials = (
+        _INITIALS.get(domain_name(path).lower(), "?") for path in (task.source, *task.targets)
+    )
     return _FIGURES.get((row, "".join(initials)))

@@ -15,24 +15,24 @@ import tensorflow as tf
 
 import fisher_da_tf
 from fisher_da_tf import files
+from fisher_da_tf.data import sampling
 from fisher_da_tf.data.task import Task
-from fisher_da_tf.errors import UserError
 from fisher_da_tf.evaluation.truth import Truth
 from fisher_da_tf.progress import progress_bar
-from fisher_da_tf.selection import sampling
 from fisher_da_tf.selection.validators import VALIDATORS
 from fisher_da_tf.training import devices
+from fisher_da_tf.training.conclusion import conclude
 from fisher_da_tf.training.divergence import DivergedError
 from fisher_da_tf.training.outcome import run_stages
 from fisher_da_tf.training.stage import Stage
 from fisher_da_tf.training.store import Store
-from fisher_da_tf.workflows.benchmark.plan import Pair, Plan, Trial
+from fisher_da_tf.workflows.benchmark.plan import Plan, Trial
+from fisher_da_tf.workflows.benchmark.reading import read_named_task
 from fisher_da_tf.workflows.runs import results
 from fisher_da_tf.workflows.runs.identity import Identity
 from fisher_da_tf.workflows.settings.config import Config
 from fisher_da_tf.workflows.settings.extensions import Extensions
 from fisher_da_tf.workflows.settings.stages import EncoderPool, plan_stages
-from fisher_da_tf.workflows.tasks import read_task
 
 Record: TypeAlias = dict[str, Any]
 
@@ -50,24 +50,22 @@ def run_benchmark(
     Target labels thin out the `skew` study's targets and score finished runs. No run sees them.
     """
     strategy = devices.get_single_process_strategy(config.strategy, config.cpu_replicas)
-    devices.check_batch_size(config.batch_size, strategy)
     encoders, code = EncoderPool(), _code_fingerprint(extensions)
 
-    @functools.lru_cache(1)
-    def read(pair: Pair) -> tuple[Task, Truth]:
-        task, truth = read_task(**config.updated(pair._asdict()).data_settings())
-        if truth is None:
-            raise UserError(f"{pair.target} has no labels that {pair.source} has too.")
-        return task, truth
-
+    read = functools.lru_cache(1)(read_named_task)
     records = []
     for trial in progress_bar("Benchmark", "run", iterable=plan.trials()):
-        settings = config.updated({**trial.settings, **trial.task._asdict(), "seed": trial.seed})
+        named = trial.task
+        place = {"source": named.source, "target": named.targets[0], "seed": trial.seed}
+        settings = config.updated({**dict(named.settings), **trial.settings, **place})
         settings.check()
-        task, truth = _thin_out(trial, *read(trial.task))
+        devices.check_batch_size(settings.batch_size, strategy)
+        task, truth = _thin_out(
+            trial, *read(named, settings.label_column, settings.skip_unreadable)
+        )
         identity = (
             *(Identity.of(settings, extensions.names, task.fingerprint()), truth.fingerprint()),
-            *(settings.steps, settings.patience, settings.precision, code),
+            *(settings.steps, settings.patience, settings.precision, settings.calibrate, code),
             *(trial.with_baseline, trial.all_validators),
         )
         path = folder / "trials" / f"{hashlib.sha256(repr(identity).encode()).hexdigest()[:20]}.npz"
@@ -77,7 +75,8 @@ def run_benchmark(
                 with_source_only=trial.with_baseline,
                 more_validators=tuple(VALIDATORS) if trial.all_validators else (),
             )
-            record = _run(trial, stages, Store(task, strategy, config.cache_dir), truth)
+            store = Store(task, strategy, config.cache_dir)
+            record = _run(trial, stages, store, truth, settings.calibrate, settings.unknown)
             with files.atomic_path(path) as partial:
                 np.savez(partial, allow_pickle=False, **record)
             keras.backend.clear_session()
@@ -109,7 +108,9 @@ def _thin_out(trial: Trial, task: Task, truth: Truth) -> tuple[Task, Truth]:
     return task.subset(source_rows, target_rows), truth.take(target_rows)
 
 
-def _run(trial: Trial, stages: Sequence[Stage], store: Store, truth: Truth) -> Record:
+def _run(
+    trial: Trial, stages: Sequence[Stage], store: Store, truth: Truth, calibrate: bool, unknown: str
+) -> Record:
     store.examples(stages[-1].encoder)
     start = time.perf_counter()
     try:
@@ -119,19 +120,27 @@ def _run(trial: Trial, stages: Sequence[Stage], store: Store, truth: Truth) -> R
         return {"target_accuracy": np.nan, "seconds": time.perf_counter() - start}
     if outcome.last.divergence:
         logger.warning(f"{trial.row} on {trial.task} ended early: {outcome.last.divergence}")
+    conclusion = conclude(outcome, store, calibrate=calibrate, unknown=unknown)
     seconds = time.perf_counter() - start
-    history, summary = outcome.last.history, results.summarize(outcome, store.task, truth, {})
-    assert summary.measured
-    rows = summary.after.target_rows[:_PLOTTED]
-    shown = sampling.stratified_rows(summary.source_labels, _PLOTTED)
-    return results.accuracies(outcome, truth) | {
+    history, selected = outcome.last.history, conclusion.outcome.selected
+    measured = truth.measure(*conclusion.answers, None)
+    labelled = measured.selected.counts.sum() + measured.selected.others
+    source_labels = store.task.source_labels[selected.source.rows]
+    shown = sampling.stratified_rows(source_labels, _PLOTTED)
+    return results.accuracies(conclusion, truth) | {
         "seconds": seconds,
-        "source_only_selected": summary.source_only_selected,
-        "estimated_accuracy": summary.estimated_accuracy,
+        "source_only_selected": selected is outcome.fallback,
+        "estimated_accuracy": conclusion.estimate.expected,
+        "low": conclusion.estimate.low,
+        "high": conclusion.estimate.high,
+        "outcome": conclusion.verdict.outcome,
+        "mean_confidence": conclusion.answers.confidences.mean(),
+        "unknown_share": conclusion.unknown_share,
+        "true_unknown_share": measured.selected.others / labelled,
         "accuracies": [truth.score(classes).overall for classes in history.predictions],
         **{f"notes/{name}": np.array(notes) for name, notes in history.notes.items()},
-        "embedding/source": summary.after.source[shown].astype("float16"),
-        "embedding/source_labels": summary.source_labels[shown],
-        "embedding/target": summary.after.target[: len(rows)].astype("float16"),
-        "embedding/target_labels": summary.measured.true_classes[rows],
+        "embedding/source": selected.source.features[shown].astype("float16"),
+        "embedding/source_labels": source_labels[shown],
+        "embedding/target": selected.target.features[:_PLOTTED].astype("float16"),
+        "embedding/target_labels": measured.true_classes[:_PLOTTED],
     }

@@ -1,6 +1,7 @@
 """From a benchmark's records to its tables and plots."""
 
 import collections
+import itertools
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -12,9 +13,11 @@ from fisher_da_tf import files
 from fisher_da_tf.report import figures
 from fisher_da_tf.selection.validators import VALIDATORS, best_index, replaces_best
 from fisher_da_tf.training.checkpoints import group
-from fisher_da_tf.workflows.benchmark.plan import SENSITIVITY, Pair, Plan, Trial
+from fisher_da_tf.workflows.benchmark.plan import SENSITIVITY, Plan, Trial
 from fisher_da_tf.workflows.benchmark.published import published
 from fisher_da_tf.workflows.benchmark.runner import Record
+from fisher_da_tf.workflows.benchmark.tasks import NamedTask
+from fisher_da_tf.workflows.benchmark.verdicts import honesty_table, verdict_table
 
 Records: TypeAlias = Sequence[tuple[Trial, Record]]
 Table: TypeAlias = list[list[str]]  # The first row is the header.
@@ -22,6 +25,8 @@ Table: TypeAlias = list[list[str]]  # The first row is the header.
 _COLUMNS = (
     *("target_accuracy", "target_accuracy_last", "target_accuracy_oracle"),
     *("source_only_accuracy", "source_only_selected", "estimated_accuracy", "seconds"),
+    *("target_accuracy_all", "source_only_accuracy_all", "low", "high", "outcome"),
+    *("mean_confidence", "calibration_error", "unknown_share", "true_unknown_share", "h_score"),
 )
 
 
@@ -40,7 +45,9 @@ def write_tables(plan: Plan, records: Records, folder: Path) -> str:
             for t, r in own
         )
         header = ("method", "value", "task", "seed", "paper_percent", *_COLUMNS)
-        cells = ([str(cell) if isinstance(cell, Pair) else cell for cell in run] for run in runs)
+        cells = (
+            [str(cell) if isinstance(cell, NamedTask) else cell for cell in run] for run in runs
+        )
         files.write_csv(folder / f"{study}.csv", header, cells)
     return "".join(texts)
 
@@ -66,6 +73,19 @@ def _methods(records: Records, folder: Path) -> dict[str, Table]:
                 for row, own in gains.items()
             ),
         ]
+    return tables | _verdicts(records)
+
+
+def _verdicts(records: Records) -> dict[str, Table]:
+    """Compares each row that has source-only models with them, task by task."""
+    rows: dict[str, dict[str, list[Record]]] = collections.defaultdict(dict)
+    for trial, record in records:
+        if "source_only_accuracy_all" in record:
+            rows[trial.row].setdefault(str(trial.task), []).append(record)
+    tables = {}
+    for row, by_task in rows.items():
+        tables[f"{row}: each verdict beside the truth"] = verdict_table(by_task)
+        tables[f"{row}: over all runs"] = honesty_table([*itertools.chain(*by_task.values())])
     return tables
 
 
@@ -98,7 +118,7 @@ def _sensitivity(records: Records, folder: Path) -> dict[str, Table]:
 
 
 def _skew(records: Records, _: Path) -> dict[str, Table]:
-    return {"Target accuracy on skewed targets": _by_task(records)}
+    return {"Target accuracy on skewed targets": _by_task(records)} | _verdicts(records)
 
 
 def _validators(records: Records, _: Path) -> dict[str, Table]:
@@ -140,9 +160,9 @@ _TABLES: dict[str, Callable[[Records, Path], dict[str, Table]]] = {
 }
 
 
-def _accuracies(records: Records) -> Mapping[str, Mapping[Pair, list[float]]]:
+def _accuracies(records: Records) -> Mapping[str, Mapping[NamedTask, list[float]]]:
     """Returns percentages by row, task and seed. A run's source-only model gets a row too."""
-    found: dict[str, dict[Pair, list[float]]] = collections.defaultdict(dict)
+    found: dict[str, dict[NamedTask, list[float]]] = collections.defaultdict(dict)
     for trial, record in records:
         rows = {f"{trial.row}: source only": "source_only_accuracy", trial.row: "target_accuracy"}
         for row, key in rows.items():

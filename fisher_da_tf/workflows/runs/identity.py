@@ -12,7 +12,16 @@ from fisher_da_tf.workflows.settings.config import DATA_SETTINGS, Config
 # These may change when a run goes on. The data are known by their content, not their path.
 _FREE_SETTINGS = {
     *DATA_SETTINGS,
-    *("workdir", "steps", "patience", "precision", "strategy", "cpu_replicas", "cache_dir"),
+    *(
+        "workdir",
+        "steps",
+        "patience",
+        "calibrate",
+        "precision",
+        "strategy",
+        "cpu_replicas",
+        "cache_dir",
+    ),
 }
 
 

@@ -14,6 +14,7 @@ from fisher_da_tf.workflows.settings.parsers import (
     number,
     optional,
     several,
+    share,
     whole,
 )
 
@@ -39,6 +40,9 @@ class Config:
     workdir: str = _setting("", str, "The run's folder. The same command resumes a run in it.")
     label_column: str = _setting("label", str, "The column of a CSV that holds the labels.")
     skip_unreadable: bool = _setting(False, boolean, "Leave out unreadable images, and go on.")
+    unknown: str = _setting(
+        "", str, "A name that the model may answer for an example of none of the source's classes."
+    )
 
     backbone: str = _setting(
         "resnet50",
@@ -58,6 +62,9 @@ class Config:
         "frozen",
         choice("frozen", "batch"),
         "Whether a pretrained backbone keeps its statistics (frozen) or uses each batch's (batch).",
+    )
+    squash_columns: bool = _setting(
+        True, boolean, "Have mlp draw in a table's values that lie far from the source's."
     )
     pooling: str = _setting(
         "cubic",
@@ -95,7 +102,7 @@ class Config:
     between_weight: float = _setting(1.0, number(0), "λb, in the trace difference.")
     entropy_weight: float = _setting(0.0, number(0), "λ1, for the target's entropy.")
     transfer: tuple[str, ...] = _setting(
-        ("mcc",), several(choice(*TRANSFERS)), f"One or a comma list of: {', '.join(TRANSFERS)}."
+        ("none",), several(choice(*TRANSFERS)), f"One or a comma list of: {', '.join(TRANSFERS)}."
     )
     transfer_weight: tuple[float, ...] = _setting(
         (1.0,), several(number(0)), "λ2: one for all criteria, or one each."
@@ -105,14 +112,18 @@ class Config:
     )
     ramp_gamma: float = _setting(10.0, number(0), "γ, the steepness of that ramp.")
     discriminator_dropout: float = _setting(0.5, number(0, 1), "Their discriminator's dropout.")
-    pseudo_label_weight: float = _setting(
-        1.0, number(0), "The weight of pseudo-labels drawn from the target's neighbours."
+    teacher: str = _setting(
+        "committee",
+        choice("committee", "discriminant"),
+        "What labels the target: committee, or discriminant, which pulls towards even shares.",
     )
+    pseudo_label_weight: float = _setting(1.0, number(0), "The weight of the teacher's labels.")
     class_shares: str = _setting(
         "estimate",
         choice("estimate", "source"),
         "The target's class shares: estimate them, or take those of the source.",
     )
+    calibrate: bool = _setting(True, boolean, "Make confidence the chance of being right.")
 
     steps: int = _setting(600, whole(1), "The most steps to train. A larger value extends a run.")
     batch_size: int = _setting(36, whole(1, 65_536), "Examples per domain, over all replicas.")
@@ -120,6 +131,14 @@ class Config:
         3e-3, number(0), "η0 of the backbone. New layers learn ten times as fast."
     )
     weight_decay: float = _setting(5e-4, number(0), "Added to the gradient.")
+    max_gradient_norm: float | None = _setting(
+        1.0, optional(number(0)), "The length that each weight's gradient is cut to, or none."
+    )
+    balance_source: float = _setting(
+        0.5,
+        share,
+        "How far rare source classes are drawn more often: 0 for not at all, 1 for equally.",
+    )
     seed: int = _setting(0, whole(0, 2**31 - 1), "Fixes initial weights and data order.")
     checkpoint_every: int = _setting(100, whole(1), "Steps between checkpoints.")
     validator: str = _setting(

@@ -10,8 +10,7 @@ from fisher_da_tf import files
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.workflows.settings import format_1, parsers
 from fisher_da_tf.workflows.settings.config import FORMAT_VERSION, Config
-
-MAX_CONFIG_BYTES = 64 * 1024
+from fisher_da_tf.workflows.settings.yaml_files import read_mapping
 
 _VERSION_KEY = "format_version"
 _PACKAGE = Path(__file__).parents[2]
@@ -64,37 +63,3 @@ def save_config(config: Config, path: Path) -> None:
     }
     text = yaml.safe_dump(values, sort_keys=False, allow_unicode=True, default_flow_style=None)
     files.write_text(path, text)
-
-
-def read_mapping(path: Path) -> dict[str, tuple[int, str | list[str]]]:
-    """Returns each key's line and its value as written, as text or a list of texts.
-
-    YAML's own types are not used: they read `1e-3` as text, `010` as 8 and `no` as false.
-    """
-    if path.stat().st_size > MAX_CONFIG_BYTES:
-        raise UserError(f"{path} is larger than {MAX_CONFIG_BYTES // 1024} KB: it is no config.")
-    try:
-        root = yaml.compose(path.read_bytes(), yaml.SafeLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        problem = " ".join(str(error).replace('in "<byte string>", ', "at ").split())
-        raise UserError(f"{path} is not valid YAML in UTF-8: {problem}") from error
-    if root is None or root.tag.endswith(":null"):
-        return {}
-    if not isinstance(root, yaml.MappingNode):
-        raise UserError(f"{path} must hold lines of the form `setting: value`.")
-    values: dict[str, tuple[int, str | list[str]]] = {}
-    for key, node in root.value:
-        line = key.start_mark.line + 1
-        is_list = isinstance(node, yaml.SequenceNode)
-        items = node.value if is_list else [node]
-        if not all(_is_plain(item) for item in (key, *items)):
-            raise UserError(f"{path}, line {line}: a setting takes one plain value or a list.")
-        if key.value in values:
-            raise UserError(f"{path}, line {line}: {key.value} is set twice. Keep one.")
-        texts = ["" if item.tag.endswith(":null") else item.value for item in items]
-        values[key.value] = line, texts if is_list else texts[0]
-    return values
-
-
-def _is_plain(node: yaml.Node) -> bool:
-    return isinstance(node, yaml.ScalarNode) and node.tag in yaml.SafeLoader.yaml_constructors

@@ -41,7 +41,15 @@ DEFAULTS: dict[str, object] = {
 }
 
 # Each setting that came later, at the value that does what format 1 did.
-LATER: dict[str, object] = {"last_blocks": 2}
+LATER: dict[str, object] = {
+    "unknown": "",
+    "last_blocks": 2,
+    "squash_columns": False,
+    "teacher": "discriminant",
+    "calibrate": False,
+    "max_gradient_norm": None,
+    "balance_source": 0,
+}
 
 NAMED: dict[str, dict[str, object]] = {
     "fast": {},

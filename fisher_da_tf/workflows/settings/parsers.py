@@ -33,6 +33,13 @@ def number(minimum: float, below: float = math.inf) -> Parser:
     return parse
 
 
+def share(text: str) -> float:
+    """Accepts a number from 0 to 1."""
+    if not 0 <= _float(text) <= 1:
+        raise ValueError("a number from 0 to 1")
+    return float(text)
+
+
 def whole(minimum: int, maximum: int = 10**9) -> Parser:
     """Accepts a whole number, also when written as `1e4`."""
 

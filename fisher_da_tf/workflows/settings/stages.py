@@ -11,9 +11,10 @@ from fisher_da_tf.backbones.loading import load_backbone
 from fisher_da_tf.core.criteria import CRITERIA, Adversarial, TransferCriterion
 from fisher_da_tf.data.domain import Domain
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.selection.validators import referee
+from fisher_da_tf.teachers.committee.teacher import Committee
 from fisher_da_tf.teachers.discriminant import Discriminant
 from fisher_da_tf.teachers.teacher import Teacher
+from fisher_da_tf.teachers.unknown.teacher import Screened
 from fisher_da_tf.training import devices
 from fisher_da_tf.training.stage import Objective, Schedule, Stage
 from fisher_da_tf.workflows.settings.config import Config
@@ -51,7 +52,8 @@ def plan_stages(
     extensions = extensions or Extensions()
     objective = _objective(config, extensions)
     with_source_only &= encoder.is_frozen or not encoder.backbone.pretrained
-    referees = [referee(config.validator)] if with_source_only else []
+    referee = _referee(config)
+    referees = [referee] if referee and with_source_only else []
     adapted = Stage(
         name="adapted",
         title="Adapting" if objective.uses_target else "Source only",
@@ -65,6 +67,8 @@ def plan_stages(
             batch_size=config.batch_size,
             learning_rate=config.learning_rate,
             weight_decay=config.weight_decay,
+            max_gradient_norm=config.max_gradient_norm,
+            evening=config.balance_source,
             seed=config.seed,
         ),
         validators=(*dict.fromkeys([config.validator, *more_validators, *referees]),),
@@ -79,6 +83,7 @@ def plan_stages(
         teacher=None,
         validators=(*dict.fromkeys(["last", *adapted.validators]),),
         is_fallback=True,
+        referee=referee,
     )
     return [source_only, adapted]
 
@@ -88,9 +93,13 @@ def load_encoder(config: Config, source: Domain) -> Encoder:
     keras.utils.set_random_seed(config.seed)
     vectors = source.array if source.is_vectors else None
     backbone = load_backbone(
-        config.backbone, config.pooling, vectors, last_blocks=config.last_blocks
+        config.backbone,
+        config.pooling,
+        vectors,
+        last_blocks=config.last_blocks,
+        squash=config.squash_columns,
     )
-    frozen_count = backbone.frozen_count(config.finetune if backbone.pretrained else "all")
+    frozen_count = backbone.frozen_count(config.finetune)
     if frozen_count is None:
         raise UserError(
             f"The last stage of {config.backbone} is not known, as it is for ResNet and DINOv2. "
@@ -153,10 +162,19 @@ def _criteria(
 
 def _teacher(config: Config, extensions: Extensions) -> Teacher | None:
     estimates_shares = config.class_shares == "estimate"
-    if not (config.pseudo_label_weight or estimates_shares):
-        if extensions.teacher_class:
-            raise UserError("--teacher_class would have no effect. Raise --pseudo_label_weight.")
-        return None
-    return (
-        extensions.teacher_class() if extensions.teacher_class else Discriminant(estimates_shares)
-    )
+    is_heard = config.pseudo_label_weight or estimates_shares
+    if extensions.teacher_class and not is_heard:
+        raise UserError("--teacher_class would have no effect. Raise --pseudo_label_weight.")
+    teacher = Committee() if config.teacher == "committee" else Discriminant(estimates_shares)
+    chosen = extensions.teacher_class() if extensions.teacher_class else teacher
+    if config.unknown:
+        return Screened(chosen)
+    return chosen if is_heard else None
+
+
+def _referee(config: Config) -> str | None:
+    """Returns the validator that compares the adapted with the source-only model, if one does."""
+    if config.validator != "information":
+        return config.validator
+    # On a target that lacks classes, `information` prefers the model that predicts them all.
+    return None if config.teacher == "committee" else "ami"

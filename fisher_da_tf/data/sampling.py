@@ -4,6 +4,7 @@ import numpy as np
 
 # Validators and teachers look at no more examples of a domain at once than this.
 SAMPLE_SIZE = 5000
+LEAST_PER_CLASS = 20  # Of a sample of the source, so that a rare class can still be learnt.
 _HELD_OUT_SHARE = 0.1
 
 
@@ -20,9 +21,23 @@ def hold_out(keys: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
     return np.isin(keys, np.array(held_keys, keys.dtype))
 
 
-def stratified_rows(labels: np.ndarray, count: int) -> np.ndarray:
-    """Returns about `count` rows in order: the first ones of each class, and at least one."""
+def stratified_rows(labels: np.ndarray, count: int, least: int = 1) -> np.ndarray:
+    """Returns about `count` rows in order: the first ones of each class, and at least `least`.
+
+    With many classes that floor is lower, so that there are never more than twice `count`.
+    """
     order = np.argsort(labels, kind="stable")
     sizes = np.bincount(labels)
     ranks = np.arange(len(labels)) - (np.cumsum(sizes) - sizes)[labels[order]]
-    return np.sort(order[ranks < sizes[labels[order]] * count / len(labels)])
+    quotas = np.maximum(sizes * count / len(labels), min(least, count // len(sizes)))
+    return np.sort(order[ranks < quotas[labels[order]]])
+
+
+def evened_rows(labels: np.ndarray, power: float) -> np.ndarray:
+    """Returns every row, with those of rare classes repeated.
+
+    At `power` 0 each comes once, and at 1 every class is about as common as the largest.
+    """
+    sizes = np.bincount(labels)
+    repeats = np.rint((sizes.max() / sizes[labels]) ** power).astype(int)
+    return np.repeat(np.arange(len(labels)), repeats)

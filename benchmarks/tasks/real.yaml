@@ -1,0 +1,33 @@
+# Nine real shifts. docs/results.md says where the data come from.
+#   fisher-da benchmark --tasks=benchmarks/tasks/real.yaml --data=DATA --workdir=real
+waste lab→web:
+  source: waste/lab
+  target: waste/web
+waste web→lab:
+  source: waste/web
+  target: waste/lab
+solar mono→poly:
+  source: solar/mono
+  target: solar/poly
+solar poly→mono:
+  source: solar/poly
+  target: solar/mono
+grocery catalogue→store:
+  source: grocery/catalogue
+  target: grocery/store
+gas 1→2:
+  source: gas/batch1.csv
+  target: gas/batch2.csv
+  backbone: mlp
+gas 1→6:
+  source: gas/batch1.csv
+  target: gas/batch6.csv
+  backbone: mlp
+gas 2→9:
+  source: gas/batch2.csv
+  target: gas/batch9.csv
+  backbone: mlp
+gas 6→8:
+  source: gas/batch6.csv
+  target: gas/batch8.csv
+  backbone: mlp

@@ -1,0 +1,62 @@
+"""Whether adaptation helped, judged from two models' answers and no target label."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from fisher_da_tf.selection.confidence import calibrate
+from fisher_da_tf.teachers.committee.teaching import Teaching
+from fisher_da_tf.teachers.graph import consistency
+
+_SMALL_CHANGE = 0.03  # Models that differ in fewer answers cannot differ by more in accuracy.
+_LEAST_EVIDENCE = 0.04  # In shares of all rows. Less was also seen in tasks that lost accuracy.
+_STANDARD_ERRORS = 2.5  # Asked for on top, so that a small target cannot show it by luck.
+_BLIND_CHANGES = 0.3  # Asked for on top, per answer changed far from the source in mixed clusters.
+_LEAST_BACKED = 0.01  # Tidier answers alone are no evidence: any smoothing gives them.
+_LEAST_COHERENCE = 0.35  # Below this, tidier answers are as often worse as better.
+_COHERENCE_PER_GAP = 0.3  # The further apart the domains, the more the target must bear out.
+
+
+Outcome = Literal["helped", "no_difference", "harmed", "cannot_tell"]
+
+
+class Comparison(NamedTuple):
+    """What adaptation did to the accuracy, and the evidence in words."""
+
+    outcome: Outcome
+    reason: str
+
+
+def compare(teaching: Teaching, adapted: np.ndarray, source_only: np.ndarray) -> Comparison:
+    """Compares two models by their answers [N].
+
+    The adapted model was trained on the committee's labels, so agreeing with them proves nothing.
+    The evidence is the changed answers that all three teachers that never refit to the target
+    back, and half of the rise in agreement among neighbours.
+    """
+    if not teaching.learnable:
+        return Comparison("cannot_tell", "The source's own classes cannot be told apart.")
+    differ = adapted != source_only
+    changed = differ.mean()
+    said = f"Adaptation changed {changed:.0%} of the answers"
+    if changed <= _SMALL_CHANGE:
+        return Comparison("no_difference", f"{said}.")
+    chances, rows = calibrate(teaching), np.arange(len(adapted))
+    expected_gain = np.mean(chances[rows, adapted] - chances[rows, source_only])
+    luck = _STANDARD_ERRORS * np.sqrt(changed / len(adapted))
+    if expected_gain < -_SMALL_CHANGE - luck:
+        return Comparison("harmed", f"{said}, and other classifiers prefer the old ones.")
+    if teaching.coherence < _LEAST_COHERENCE:
+        reason = f"{said}, but target examples that look alike do not seem to share a class."
+        return Comparison("cannot_tell", reason)
+    if teaching.coherence < _COHERENCE_PER_GAP * np.log1p(teaching.gap):
+        reason = f"{said}, but the domains are too far apart to tell the target's class shares."
+        return Comparison("cannot_tell", reason)
+    backed = np.mean(differ & (teaching.votes == adapted).all(axis=0))
+    tidier = consistency(teaching.graph, adapted) - consistency(teaching.graph, source_only)
+    risk = _BLIND_CHANGES * changed * (1 - teaching.coherence) * np.log1p(teaching.gap)
+    enough = backed > _LEAST_BACKED and backed + tidier / 2 > _LEAST_EVIDENCE + luck + risk
+    if enough and expected_gain > 0:
+        reason = f"{said}. Other classifiers and the target's own clusters back the changes."
+        return Comparison("helped", reason)
+    return Comparison("cannot_tell", f"{said}, with too little evidence either way.")

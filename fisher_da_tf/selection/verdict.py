@@ -1,0 +1,154 @@
+"""A plain verdict on a run, reached without target labels."""
+
+import dataclasses
+from typing import Literal
+
+from fisher_da_tf.selection.comparison import Comparison, Outcome
+from fisher_da_tf.selection.estimate import Estimate
+
+Action = Literal["export", "check", "retrain"]
+Advice = Literal["export", "check", "lower_rate", "mend_source", "allow_unknown"]
+
+_GOOD_ENOUGH = 0.75  # A range that reaches lower leaves too much open to ship on.
+_HEADLINES: dict[Outcome, str] = {
+    "helped": "Adaptation seems to have helped.",
+    "no_difference": "Adaptation made little difference.",
+    "harmed": "Adaptation seems to have done harm.",
+    "cannot_tell": "Without labels, we cannot tell whether adaptation helped.",
+}
+_NEXT_STEPS: dict[Advice, tuple[Action, str]] = {
+    "export": ("export", "If the low end of the range is good enough for you, export the model."),
+    "check": (
+        "check",
+        "Before you rely on it, label about 100 target examples drawn at random, put them in "
+        "labelled_sample in the form of the source, and measure the model on them.",
+    ),
+    "lower_rate": ("retrain", "Train again at a lower learning rate."),
+    "mend_source": (
+        "retrain",
+        "Check that the source's labels belong to their examples, or choose a stronger --backbone, "
+        "and train again.",
+    ),
+    "allow_unknown": (
+        "retrain",
+        "Add the missing classes to the source or, as here, let the model answer “unknown”.",
+    ),
+}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """What to make of a run. The terminal, the report and `results.json` all show this.
+
+    Attributes:
+        outcome: What adaptation did to the accuracy.
+        headline: That in one sentence, unless something graver must be said first.
+        reason: The evidence for it.
+        estimate: The range in which the accuracy on the whole target probably lies.
+        action: What to do next.
+        advice: The same, in more detail.
+        next_step: That in a sentence or two, which lead up to its command.
+        warnings: Reasons for doubt, each a short paragraph.
+        divergence: Why training stopped, if a loss ran away. The headline then says so.
+    """
+
+    outcome: Outcome
+    headline: str
+    reason: str
+    estimate: tuple[float, float]
+    action: Action
+    next_step: str
+    advice: Advice = "check"
+    warnings: list[str]
+    divergence: str | None = None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Findings:
+    """What a verdict rests on.
+
+    Attributes:
+        comparison: Of the adapted with the source-only model, if there are both.
+        adapted: Whether the settings made any use of the target.
+        source_only_kept: Whether the source-only model replaced the adapted one.
+        estimate: Of the run's model.
+        unlearnable: Why the source's classes cannot be told apart, if they cannot.
+        unhandled_share: The share of unknown classes, if it is large and cannot be answered.
+        warnings: Other reasons for doubt.
+        divergence: Why training stopped, if a loss ran away.
+    """
+
+    comparison: Comparison | None
+    adapted: bool
+    source_only_kept: bool
+    estimate: Estimate
+    unlearnable: str | None
+    unhandled_share: float | None
+    warnings: list[str]
+    divergence: str | None
+
+
+def judge(findings: Findings) -> Verdict:
+    """Puts the findings into words, the gravest first."""
+    outcome, headline, reason = _outcome(findings)
+    warnings = list(findings.warnings)
+    if share := findings.unhandled_share:
+        warnings.insert(
+            0,
+            f"About {share:.0%} of the target seems to belong to none of the source's classes. "
+            "This model gives each of those examples a wrong class.",
+        )
+    advice = _advice(findings, outcome, warnings)
+    return Verdict(
+        outcome=outcome,
+        headline=headline,
+        reason=reason,
+        estimate=(findings.estimate.low, findings.estimate.high),
+        action=_NEXT_STEPS[advice][0],
+        advice=advice,
+        next_step=_NEXT_STEPS[advice][1],
+        warnings=warnings,
+        divergence=findings.divergence,
+    )
+
+
+def _outcome(findings: Findings) -> tuple[Outcome, str, str]:
+    if findings.divergence:
+        headline = "Training diverged, so this is only the last good model."
+        return "cannot_tell", headline, findings.divergence
+    if findings.unlearnable:
+        return (
+            "cannot_tell",
+            "The source cannot be learnt: do not use this model.",
+            findings.unlearnable,
+        )
+    if not findings.adapted:
+        headline = "These settings leave the target out, so this is a source-only model."
+        return "cannot_tell", headline, "Nothing was adapted, so there is nothing to compare."
+    if findings.comparison is None:
+        reason = "The run has no source-only model to compare with."
+        return "cannot_tell", _HEADLINES["cannot_tell"], reason
+    outcome, reason = findings.comparison
+    if not findings.source_only_kept:
+        return outcome, _HEADLINES[outcome], reason
+    if outcome == "harmed":
+        return (
+            outcome,
+            "Adaptation seems to have done harm, so the source-only model was kept.",
+            reason,
+        )
+    headline = "Adaptation did not win over the validator, so the source-only model was kept."
+    return "cannot_tell" if outcome == "helped" else outcome, headline, reason
+
+
+def _advice(findings: Findings, outcome: Outcome, warnings: list[str]) -> Advice:
+    if findings.divergence:
+        return "lower_rate"
+    if findings.unlearnable:
+        return "mend_source"
+    if findings.unhandled_share:
+        return "allow_unknown"
+    is_in_doubt = outcome == "cannot_tell" or (
+        outcome == "harmed" and not findings.source_only_kept
+    )
+    return "check" if warnings or is_in_doubt or findings.estimate.low < _GOOD_ENOUGH else "export"

@@ -1,0 +1,1 @@
+"""Teachers that fail in different ways, and what they say together."""

@@ -1,0 +1,1 @@
+"""Finding target examples that belong to none of the source's classes."""

@@ -1,0 +1,46 @@
+"""Choosing the vectors by which a run is judged."""
+
+import dataclasses
+from collections.abc import Iterator
+
+import numpy as np
+
+from fisher_da_tf.backbones.encoder import Encoder
+from fisher_da_tf.data.sampling import SAMPLE_SIZE
+from fisher_da_tf.selection.evidence import Evidence, Panel
+from fisher_da_tf.training.outcome import Outcome
+from fisher_da_tf.training.store import Store
+
+
+def gather_evidence(outcome: Outcome, store: Store, expects_unknown: bool) -> Panel:
+    """Weighs the first rows of the target, which are a random sample, against the source."""
+    task, source_rows = store.task, outcome.last.source.rows
+    labels, num_classes = task.source_labels[source_rows], len(task.class_names)
+    return Panel(
+        [
+            Evidence.of(source, labels, target, num_classes, expects_unknown)
+            for source, target in _vectors(outcome, store)
+        ]
+    )
+
+
+def _vectors(outcome: Outcome, store: Store) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yields vectors that adaptation has not shaped and, if it has shaped any, those too."""
+    encoder, last = outcome.last_stage.encoder, outcome.last
+    rows = last.source.rows, np.arange(min(len(store.task.target), SAMPLE_SIZE))
+    if encoder.stores_columns:
+        yield _stored(store, encoder, *rows)
+        return
+    if not encoder.is_frozen and encoder.backbone.pretrained:
+        untouched = dataclasses.replace(encoder, frozen_count=len(encoder.backbone.stages))
+        yield _stored(store.subset(*rows), untouched, slice(None), slice(None))
+    elif not encoder.is_frozen and outcome.fallback:
+        yield outcome.fallback.source.pooled, outcome.fallback.target.pooled[:SAMPLE_SIZE]
+    yield last.source.pooled, last.target.pooled[:SAMPLE_SIZE]
+
+
+def _stored(
+    store: Store, encoder: Encoder, source_rows: np.ndarray | slice, target_rows: np.ndarray | slice
+) -> tuple[np.ndarray, np.ndarray]:
+    source, target = store.examples(encoder)
+    return source.arrays[source_rows].mean(axis=1), target.arrays[target_rows].mean(axis=1)

@@ -1,0 +1,68 @@
+"""Reading a benchmark's task, with the classes that it keeps and the targets that it joins."""
+
+import dataclasses
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from fisher_da_tf.data.domain import Domain, Labels
+from fisher_da_tf.data.readers.reading import read_domain
+from fisher_da_tf.data.task import Task
+from fisher_da_tf.errors import UserError
+from fisher_da_tf.evaluation.truth import Truth
+from fisher_da_tf.workflows.benchmark.tasks import NamedTask
+from fisher_da_tf.workflows.tasks import split_off_truth
+
+_Labelled = tuple[Domain, Labels]
+
+
+def read_named_task(
+    named: NamedTask, label_column: str, skip_unreadable: bool
+) -> tuple[Task, Truth]:
+    """Returns the task and, apart, its target's labels."""
+
+    def read(spec: str, columns: Sequence[str] | None) -> _Labelled:
+        domain, labels = read_domain(
+            spec, label_column=label_column, skip_unreadable=skip_unreadable, columns=columns
+        )
+        if labels is None:
+            raise UserError(f"{spec} has no labels, and a benchmark needs them on both sides.")
+        return domain, labels
+
+    source = _keep(*read(named.source, None), named.source_classes)
+    targets = [read(spec, source[0].columns) for spec in named.targets]
+    task, truth = split_off_truth(*source, *_keep(*_join(targets), named.target_classes))
+    if truth is None:
+        raise UserError(f"{task.target.name} has no labels that {named.source} has too.")
+    return task, truth
+
+
+def _names(labels: Labels) -> list[str]:
+    return [labels.folder_names.get(value, value) for value in labels.values]
+
+
+def _keep(domain: Domain, labels: Labels, classes: Sequence[str]) -> _Labelled:
+    if not classes:
+        return domain, labels
+    names = _names(labels)
+    if missing := sorted(set(classes) - set(names)):
+        raise UserError(f"{domain.name} has no class {missing[0]!r}. Check the file of --tasks.")
+    rows = np.flatnonzero(np.isin(names, classes))
+    values = tuple(labels.values[row] for row in rows)
+    return domain.take(rows), dataclasses.replace(labels, values=values, first_gap=None)
+
+
+def _join(parts: Sequence[_Labelled]) -> _Labelled:
+    if len(parts) == 1:
+        return parts[0]
+    domains = [domain for domain, _ in parts]
+    name = " + ".join(domain.name for domain in domains)
+    arrays = [domain.array for domain in domains if domain.array is not None]
+    if len({None if x.array is None else x.array.shape[1:] for x in domains}) > 1:
+        raise UserError(f"{name} cannot be joined. Give image files alone, or arrays of one shape.")
+    ids = tuple(itertools.chain(*(domain.ids for domain in domains)))
+    paths = tuple(itertools.chain(*(domain.paths or () for domain in domains)))
+    array = np.concatenate(arrays) if arrays else None
+    values = tuple(itertools.chain(*(_names(labels) for _, labels in parts)))
+    return Domain(name, ids, paths or None, array, domains[0].columns), Labels(name, values)

@@ -1,0 +1,43 @@
+"""The commands that follow a verdict, and what target labels have to say against it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from fisher_da_tf.evaluation.truth import Measured
+from fisher_da_tf.selection.verdict import Verdict
+from fisher_da_tf.workflows.runs.commands import command, free_path
+from fisher_da_tf.workflows.runs.folder import RunFolder
+
+_HARM = 0.02  # A smaller loss may be the seed's.
+
+
+def next_commands(
+    verdict: Verdict, folder: RunFolder, code: Mapping[str, str], learning_rate: float
+) -> dict[str, str]:
+    """Returns the command for each action, given the flags that import the user's classes."""
+    model = {"workdir": folder.path} | {k: x for k, x in code.items() if k != "teacher_class"}
+    changes: dict[str, dict[str, object]] = {
+        "lower_rate": {"learning_rate": f"{learning_rate / 3:.2g}"},
+        "allow_unknown": {"unknown": "unknown"},
+    }
+    again = {"config": folder.config, **code, **changes.get(verdict.advice, {})}
+    return {
+        "export": command("export", model),
+        "check": command("evaluate", model | {"input": Path("labelled_sample")}),
+        "retrain": command("train", again | {"workdir": free_path(folder.path)}),
+    }
+
+
+def measured_warning(verdict: Verdict, measured: Measured | None) -> str | None:
+    """Says where the target's labels are worse news than the verdict, which never saw them."""
+    if measured is None:
+        return None
+    ours, theirs = measured.selected.of_all, measured.source_only and measured.source_only.of_all
+    if theirs and theirs > ours + _HARM:
+        return (
+            f"The target's labels show that adaptation did harm: {ours:.1%} are right, and "
+            f"{theirs:.1%} without it."
+        )
+    if ours < verdict.estimate[0]:
+        return f"The target's labels put the accuracy at {ours:.1%}, below the estimated range."
+    return None

@@ -1,0 +1,83 @@
+"""Gathering what the report shows."""
+
+import functools
+from collections.abc import Mapping
+
+import numpy as np
+
+from fisher_da_tf.data.images.extraction import load_pixels
+from fisher_da_tf.data.sampling import SAMPLE_SIZE
+from fisher_da_tf.data.task import Task
+from fisher_da_tf.evaluation.truth import Truth
+from fisher_da_tf.report.summary import Embedding, RunSummary
+from fisher_da_tf.selection.groups import group_unknowns
+from fisher_da_tf.selection.threshold import choose_threshold
+from fisher_da_tf.training.conclusion import Conclusion
+from fisher_da_tf.training.fitted import Fitted
+from fisher_da_tf.workflows.runs.advice import measured_warning
+
+
+def summarize(
+    conclusion: Conclusion,
+    task: Task,
+    truth: Truth | None,
+    settings: Mapping[str, str],
+    commands: Mapping[str, str],
+) -> RunSummary:
+    """Returns a finished run as plain arrays, with its settings and next commands as text."""
+    outcome, answers, gate = conclusion.outcome, conclusion.answers, conclusion.model.gate
+    last, selected = outcome.last, outcome.selected
+    other = None if outcome.fallback is selected else outcome.fallback
+    earlier, estimate = other.classes if other else None, conclusion.source_only_estimate
+    measured = truth.measure(*answers, earlier) if truth else None
+    validator, after = outcome.last_stage.validators[0], _embedding(selected)
+    rivals, rival_probabilities = conclusion.evidence.rivals(answers.classes[after.target_rows])
+    unknown = np.flatnonzero(answers.classes < 0)[:SAMPLE_SIZE]
+    has_images = not task.target.is_vectors
+    return RunSummary(
+        source_name=task.source.name,
+        target_name=task.target.name,
+        class_names=task.class_names,
+        unknown_name=gate.answer if gate else None,
+        settings=settings,
+        verdict=conclusion.verdict,
+        commands=commands,
+        source_only_estimate=(estimate.low, estimate.high) if estimate else None,
+        unknown_share=conclusion.unknown_share,
+        unknown_groups=[unknown[rows] for rows in group_unknowns(selected.target.pooled[unknown])],
+        threshold=choose_threshold(answers.confidences),
+        steps=last.history.steps,
+        losses=last.history.losses,
+        validator=validator,
+        scores=last.history.scores(validator).tolist(),
+        selected_step=selected.selected_step,
+        adapted=outcome.last_stage.objective.uses_target,
+        source_only_selected=not outcome.selected_stage.objective.uses_target,
+        source_counts=np.bincount(task.source_labels),
+        source_labels=task.source_labels[selected.source.rows],
+        before=_embedding(other) if other else None,
+        after=after,
+        centers=selected.weights.get("fisher_centers/centers"),
+        predictions=answers.classes,
+        confidences=answers.confidences,
+        rivals=rivals,
+        rival_probabilities=rival_probabilities,
+        source_only_predictions=earlier,
+        class_shares=selected.predicted_shares
+        if last.taught_shares is None
+        else last.taught_shares,
+        target_ids=task.target.ids,
+        load_image=functools.partial(load_pixels, task.target) if has_images else None,
+        load_source_image=functools.partial(_source_picture, task) if has_images else None,
+        measured=measured,
+        measured_warning=measured_warning(conclusion.verdict, measured),
+    )
+
+
+def _embedding(fitted: Fitted) -> Embedding:
+    source, target = fitted.source.features, fitted.target.features
+    return Embedding(source, target, np.arange(len(target)))
+
+
+def _source_picture(task: Task, label: int) -> np.ndarray:
+    return load_pixels(task.source, int(np.argmax(task.source_labels == label)))
