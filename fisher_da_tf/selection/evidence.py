@@ -15,6 +15,7 @@ from fisher_da_tf.teachers.unknown.finding import Unknowns, find_unknowns
 # Unknown examples that resemble a class are missed together, and hard known ones rejected
 # together, so the range widens by this much of the variance of the rows in doubt.
 _UNKNOWN_MARGIN = 0.5
+_FALSE_ALARM = 0.12  # A shift alone can make this share of a target look unknown.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -50,6 +51,12 @@ class Evidence:
         """[N], the probability that each row is of none of the classes."""
         return self.unknowns.if_expected if self.expects_unknown else self.unknowns.probabilities
 
+    @property
+    def credence(self) -> float:
+        """How much of `unknown` is more than a false alarm, unless the user expects it."""
+        share = max(float(self.unknown.mean()), _FALSE_ALARM)
+        return 1.0 if self.expects_unknown else 1 - _FALSE_ALARM / share
+
     @functools.cached_property
     def chances(self) -> np.ndarray:
         """[N, K], the probability of each class, given that the row is of one of them."""
@@ -65,14 +72,17 @@ class Evidence:
             classes: [N], a model's likeliest classes.
             called_unknown: [N], where it answers "unknown" in their place.
         """
-        unknown = self.unknown
         on_known = estimate_accuracy(self.teaching, classes[self.known_rows])
-        rightly_rejected = np.mean(unknown * called_unknown)
-        classified = np.mean((1 - unknown) * ~called_unknown)
-        low, expected, high = (rightly_rejected + classified * x for x in on_known)
-        margin = _UNKNOWN_MARGIN * np.mean(unknown * (1 - unknown))
+
+        def overall(accuracy: float, credence: float) -> float:
+            unknown = min(credence, 1) * self.unknown
+            return float(np.mean(np.where(called_unknown, unknown, (1 - unknown) * accuracy)))
+
+        doubt = float(np.mean(self.unknown * (1 - self.unknown))) * self.expects_unknown
         return Estimate(
-            max(float(low - margin), 0.0), float(expected), min(float(high + margin), 1.0)
+            low=max(overall(on_known.low, 2 * self.credence) - _UNKNOWN_MARGIN * doubt, 0.0),
+            expected=overall(on_known.expected, self.credence),
+            high=min(overall(on_known.high, self.credence) + _UNKNOWN_MARGIN * doubt, 1.0),
         )
 
     def compare(self, adapted: np.ndarray, source_only: np.ndarray) -> Comparison:
@@ -85,7 +95,7 @@ class Panel:
     """Evidence on the same rows from one or more encoders.
 
     An encoder that trained on a teacher's labels bears them out whether they are right or not, and
-    one that did not may miss what training found. So a range spans both, and an outcome needs both.
+    one that did not may miss what training found. So a range spans both.
     """
 
     views: Sequence[Evidence]
@@ -94,6 +104,11 @@ class Panel:
     def unknown(self) -> np.ndarray:
         """[N], as in `Evidence`."""
         return np.mean([view.unknown for view in self.views], axis=0)
+
+    @property
+    def known(self) -> np.ndarray:
+        """[N], the probability that each row is of a known class, allowing for false alarms."""
+        return 1 - np.mean([view.credence * view.unknown for view in self.views], axis=0)
 
     @property
     def unlearnable(self) -> str | None:
@@ -116,7 +131,7 @@ class Panel:
         """Returns, for the first rows, the likeliest class but the answer, and its probability."""
         size = len(answers)
         others = self.chances[:size] * (np.arange(self.chances.shape[1]) != answers[:, None])
-        return others.argmax(axis=1), others.max(axis=1) * (1 - self.unknown[:size])
+        return others.argmax(axis=1), others.max(axis=1) * self.known[:size]
 
     def estimate(self, classes: np.ndarray, called_unknown: np.ndarray) -> Estimate:
         """Does what `Evidence.estimate` does."""
@@ -124,12 +139,5 @@ class Panel:
         return Estimate(float(lows.min()), float(means.mean()), float(highs.max()))
 
     def compare(self, adapted: np.ndarray, source_only: np.ndarray) -> Comparison:
-        """Does what `Evidence.compare` does."""
-        first, *others = (view.compare(adapted, source_only) for view in self.views)
-        if all(other.outcome == first.outcome for other in others):
-            return first
-        return Comparison(
-            "cannot_tell",
-            "The adapted network's own features and those from before adaptation judge its "
-            "answers differently.",
-        )
+        """Does what `Evidence.compare` does, by the last view."""
+        return self.views[-1].compare(adapted, source_only)

@@ -95,8 +95,8 @@ def judge(findings: Findings) -> Verdict:
     if share := findings.unhandled_share:
         warnings.insert(
             0,
-            f"About {share:.0%} of the target seems to belong to none of the source's classes. "
-            "This model gives each of those examples a wrong class.",
+            f"About {share:.0%} of the target seems to belong to none of the source's classes, or "
+            "to have changed beyond recognition. This model gives each of those examples a class.",
         )
     advice = _advice(findings, outcome, warnings)
     return Verdict(

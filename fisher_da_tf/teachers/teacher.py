@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fisher_da_tf.data.examples import UNLABELLED, Examples
-from fisher_da_tf.data.sampling import SAMPLE_SIZE, stratified_rows
+from fisher_da_tf.data.sampling import LEAST_PER_CLASS, SAMPLE_SIZE, stratified_rows
 from fisher_da_tf.errors import UserError
 
 # Turns some rows of stored examples into examples that are vectors.

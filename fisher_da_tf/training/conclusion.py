@@ -19,6 +19,7 @@ from fisher_da_tf.training.fitted import Fitted
 from fisher_da_tf.training.learner import whole_model
 from fisher_da_tf.training.observer import answer
 from fisher_da_tf.training.outcome import Outcome
+from fisher_da_tf.training.stage import Stage
 from fisher_da_tf.training.store import Store
 from fisher_da_tf.training.witnesses import gather_evidence
 
@@ -79,14 +80,13 @@ def conclude(outcome: Outcome, store: Store, *, calibrate: bool, unknown: str | 
     other = None
     if fallback and fallback is not selected:
         other = evidence.estimate(fallback.classes[:judged], np.zeros(judged, bool))
-    share = float(evidence.unknown.mean())
     findings = Findings(
         comparison=comparison,
         adapted=outcome.last_stage.objective.uses_target,
         source_only_kept=selected is fallback,
         estimate=estimate,
         unlearnable=evidence.unlearnable,
-        unhandled_share=share if share > WARN_ABOVE and not unknown else None,
+        unhandled_share=None if unknown else _large_unknown_share(evidence, outcome.last_stage),
         warnings=warnings_about(answers.classes, np.bincount(task.source_labels), task.class_names),
         divergence=outcome.last.divergence,
     )
@@ -101,13 +101,20 @@ def conclude(outcome: Outcome, store: Store, *, calibrate: bool, unknown: str | 
     )
 
 
+def _large_unknown_share(evidence: Panel, stage: Stage) -> float | None:
+    # A small network that has seen nothing else finds more of a shifted target strange.
+    is_naive = not (stage.encoder.backbone.pretrained or stage.encoder.stores_columns)
+    share, limit = float(evidence.unknown.mean()), WARN_ABOVE * (2 if is_naive else 1)
+    return share if share > limit and not evidence.unlearnable else None
+
+
 def _calibration(fitted: Fitted, evidence: Panel, has_gate: bool) -> Calibration:
     rows = np.arange(len(fitted.probabilities))
     chances = evidence.chances[rows, fitted.classes[rows]]
     if has_gate:  # Which brings its own factor for the chance that an example is unknown.
         rows = rows[evidence.unknown[rows] <= max(UNKNOWN_ABOVE, evidence.unknown[rows].min())]
     else:
-        chances = chances * (1 - evidence.unknown[rows])
+        chances = chances * evidence.known[rows]
     return Calibration(*fit_calibration(fitted.probabilities[rows], chances[rows]))
 
 

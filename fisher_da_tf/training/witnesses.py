@@ -25,7 +25,7 @@ def gather_evidence(outcome: Outcome, store: Store, expects_unknown: bool) -> Pa
 
 
 def _vectors(outcome: Outcome, store: Store) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yields vectors that adaptation has not shaped and, if it has shaped any, those too."""
+    """Yields a table's columns, or the model's vectors after any that it had before tuning."""
     encoder, last = outcome.last_stage.encoder, outcome.last
     rows = last.source.rows, np.arange(min(len(store.task.target), SAMPLE_SIZE))
     if encoder.stores_columns:
@@ -34,8 +34,6 @@ def _vectors(outcome: Outcome, store: Store) -> Iterator[tuple[np.ndarray, np.nd
     if not encoder.is_frozen and encoder.backbone.pretrained:
         untouched = dataclasses.replace(encoder, frozen_count=len(encoder.backbone.stages))
         yield _stored(store.subset(*rows), untouched, slice(None), slice(None))
-    elif not encoder.is_frozen and outcome.fallback:
-        yield outcome.fallback.source.pooled, outcome.fallback.target.pooled[:SAMPLE_SIZE]
     yield last.source.pooled, last.target.pooled[:SAMPLE_SIZE]
 
 

@@ -62,3 +62,10 @@ def test_duplicates_never_straddle_the_split_and_each_class_keeps_an_example():
 def test_a_stratified_sample_keeps_shares_and_rare_classes():
     labels = np.array([0] * 80 + [1] * 19 + [2])
     assert np.bincount(labels[sampling.stratified_rows(labels, 10)]).tolist() == [8, 2, 1]
+    assert np.bincount(labels[sampling.stratified_rows(labels, 10, 20)]).tolist() == [8, 3, 1]
+
+
+def test_evening_repeats_rare_classes():
+    labels = np.array([0] * 100 + [1] * 4)
+    counts = [np.bincount(labels[sampling.evened_rows(labels, x)]).tolist() for x in (0, 0.5, 1)]
+    assert counts == [[100, 4], [100, 20], [100, 100]]

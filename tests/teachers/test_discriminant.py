@@ -1,13 +1,11 @@
-"""Pseudo-labels and the accuracy estimate, on scikit-learn's digits."""
+"""The discriminant, on scikit-learn's digits."""
 
 import numpy as np
 import pytest
-from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits
 from sklearn.neighbors import NearestCentroid
 
 from fisher_da_tf import Discriminant
-from fisher_da_tf.selection.estimate import estimate_accuracy
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*zero standard deviation")
 
@@ -41,22 +39,7 @@ def test_absent_classes_get_little_share_unless_shares_are_taken_as_equal():
 
 
 @pytest.mark.parametrize("size", [1, 2, 40])
-def test_identical_vectors_give_finite_labels_and_estimates(size):
+def test_identical_vectors_give_finite_labels(size):
     source, labels, target = np.ones((4, 3), "float32"), np.arange(4) % 2, np.ones((size, 3))
     soft = Discriminant().teach((source, labels), target).soft_labels
     np.testing.assert_allclose(soft, 0.5, atol=1e-3)
-    assert 0 <= estimate_accuracy(source, labels, target, soft.argmax(axis=1)) <= 1
-
-
-def test_the_estimate_is_its_three_agreements(digits):
-    source, labels, target, truth = digits
-    rng = np.random.default_rng(0)
-    guesses = np.where(rng.random(len(truth)) < 0.8, truth, rng.integers(10, size=len(truth)))
-    source, target = (rows - rows.mean(axis=0) for rows in (source, target))
-    across, within = cdist(target, source, "cosine"), cdist(target, target, "cosine")
-    supported = np.mean(labels[across.argsort()[:, :5]] == guesses[:, None])
-    consistent = np.mean(guesses[within.argsort()[:, 1:4]] == guesses[:, None])
-    found = guesses[across.argmin(axis=0)] == labels
-    mirrored = np.mean([found[labels == guess].mean() for guess in guesses])
-    expected = 0.93 * supported + 0.71 * consistent - 0.55 * mirrored - 0.07
-    assert estimate_accuracy(source, labels, target, guesses) == pytest.approx(expected, abs=1e-3)

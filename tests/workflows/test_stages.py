@@ -40,7 +40,7 @@ def test_a_third_stage_tunes_the_network_from_where_the_second_ended(planned):
 
     second, third = outcome.fitted["adapted"].weights, outcome.selected.weights
     assert outcome.selected_stage is tuned
-    assert truth.score(outcome.selected.answers.classes).overall > 0.9
+    assert truth.score(outcome.selected.classes).overall > 0.9
     head = "head/classifier/kernel"
     assert 0 < np.abs(third[head] - second[head]).max() < 0.02 * np.abs(second[head]).max()
     assert not np.array_equal(third["backbone/0/kernel"], before[0])

@@ -125,14 +125,6 @@ def test_patience_stops_a_run(train, vectors, monkeypatch):
     assert (results["selected_step"], results["steps"]) == (20, 40)
 
 
-def test_runaway_centres_are_named_and_the_last_good_model_is_kept(train, vectors, tmp_path):
-    settings = {"fisher": "trace_difference", "fisher_weight": 0.01, "between_weight": 500}
-    with pytest.raises(fda.UserError, match=r"fisher loss diverged.*--between_weight.*last good"):
-        train("run", vectors, steps=50, checkpoint_every=5, **settings)
-    model = keras.saving.load_model(tmp_path / "run" / "model.keras")
-    assert all(np.isfinite(weight).all() for weight in model.get_weights())
-
-
 def test_a_loss_that_turns_nan_gives_one_message(run, vectors, tmp_path):
     error = run("train", 2, workdir=tmp_path, learning_rate=1e9, **vectors)
     assert error.count("Error: ") == 1 and "Lower --learning_rate" in error
@@ -209,7 +201,10 @@ def test_clusters_decide_against_the_source_only_model(
     agreements, informations = iter([sign, 0]), iter([-sign, 0])
     monkeypatch.setattr(f"{path}.AMI.note", lambda *_: next(agreements))
     monkeypatch.setattr(f"{path}.Information.note", lambda *_: next(informations))
-    assert train("run", vectors, steps=10)[0]["source_only_selected"] == source_only_wins
+    assert (
+        train("run", vectors, steps=10, teacher="discriminant")[0]["source_only_selected"]
+        == source_only_wins
+    )
 
 
 def test_the_baseline_without_adaptation_says_what_it_is(run, vectors, tmp_path):

@@ -12,6 +12,7 @@ from scipy import linalg, special
 from sklearn.preprocessing import normalize
 
 from fisher_da_tf.teachers.geometry import on_one_thread
+from fisher_da_tf.teachers.graph import links
 from fisher_da_tf.teachers.memory import remember_last
 from fisher_da_tf.teachers.unknown.signals import Signals, measure
 from fisher_da_tf.teachers.unknown.space import Space, embed, smooth
@@ -27,6 +28,9 @@ _LIKENESS_REACH = (0.7, 4)
 # The prior log-odds rise with the mean doubt and with the share that the source leaves uncovered.
 _DOUBT_WEIGHT, _UNCOVERED_WEIGHT, _PRIOR_BIAS = 3.0, 2.0, -0.2
 _DOUBT_LIMITS = (0.03, 0.6)  # The prior must never outweigh a row's own evidence altogether.
+
+_COMPANY = 10
+_SOURCE_DENSITY = (0.4, 0.8)  # Among that many neighbours, of what it would be without a shift.
 
 _SURE = 0.82  # Hard rows of known classes seldom get this probability.
 _SURE_SHARE = 0.03  # With this share of sure rows, unknown classes are as likely as not.
@@ -66,6 +70,7 @@ def find_unknowns(source: np.ndarray, source_labels: np.ndarray, target: np.ndar
     odds = signals.rows @ _SIGN_WEIGHTS + _SIGN_BIAS
     odds += _LIKENESS_WEIGHT * _likeness_to_doubted(space, special.expit(odds))
     probabilities = special.expit(odds + _prior(signals, special.expit(odds).mean()))
+    probabilities *= _beyond_source(space)
     sure = (probabilities > _SURE).mean()
     usable = np.interp(signals.clear_match, _USABLE_MATCH, (0, 1))
     return Unknowns(probabilities, float(usable * sure / (sure + _SURE_SHARE)))
@@ -83,6 +88,24 @@ def _likeness_to_doubted(space: Space, doubt: np.ndarray) -> np.ndarray:
     leverage = (solved * rows).sum(axis=1)
     left_out = (solved @ (rows.T @ doubt) - leverage * doubt) / (1 - leverage)
     return smooth(space.neighbours, left_out, _LIKENESS_REACH)
+
+
+def _beyond_source(space: Space) -> np.ndarray:
+    """Returns 0 for a row where the source is about as dense as the target, and 1 where it is not.
+
+    The signs compare target rows with each other, so without a shift they would doubt the rows
+    between two classes, although the source is there too.
+    """
+    sizes = len(space.source), len(space.target)
+    near = links(None, np.concatenate([space.source, space.target]), _COMPANY)
+    # Only mutual links count: a tight source lies near everything, without being among it.
+    mutual = (near * near.T)[sizes[0] :]
+    counts = (mutual[:, : sizes[0]].sum(axis=1), mutual.sum(axis=1))
+    with_source, with_any = (smooth(space.neighbours, count) for count in counts)
+    sources = with_source / np.maximum(with_any, 1e-6)
+    # Against its share of all rows. Of a tiny source, one neighbour is no evidence.
+    density = sources / max(sizes[0] / sum(sizes), 0.1)
+    return np.interp(density, _SOURCE_DENSITY, (1, 0))
 
 
 def _prior(signals: Signals, mean_doubt: float) -> float:
