@@ -1,5 +1,6 @@
 import ast
 import doctest
+import functools
 import importlib
 import re
 import subprocess
@@ -26,12 +27,15 @@ PUBLIC = """
 """.split()  # noqa: SIM905
 
 
+@functools.cache
 def imports(module):
-    """Yields each imported name as a list of its parts, also from inside functions."""
+    """Returns each imported name as a list of its parts, also from inside functions."""
+    found = []
     for node in ast.walk(ast.parse(MODULES[module])):
         if isinstance(node, ast.Import | ast.ImportFrom):
             start = node.module.split(".") if isinstance(node, ast.ImportFrom) else []
-            yield from ([*start, *alias.name.split(".")] for alias in node.names)
+            found += [[*start, *alias.name.split(".")] for alias in node.names]
+    return found
 
 
 def importers(name):
@@ -68,7 +72,7 @@ def test_flags_the_config_and_scoring_labels_stay_where_the_manual_says():
     assert importers("fisher_da_tf.workflows.settings.config.Config") == {
         *("workflows.settings.config_files", "workflows.settings.stages"),
         *("workflows.runs.identity", "workflows.runs.request"),
-        *("workflows.tune", "workflows.benchmark.runner"),
+        *("workflows.tune", "workflows.benchmark.runner", "workflows.benchmark.tasks"),
     }
     scorers = importers("fisher_da_tf.evaluation.truth.Truth")
     assert {module.split(".")[0] for module in scorers} == {"workflows"}

@@ -14,7 +14,7 @@ from fisher_da_tf.teachers.unknown.finding import Unknowns, find_unknowns
 
 # Unknown examples that resemble a class are missed together, and hard known ones rejected
 # together, so the range widens by this much of the variance of the rows in doubt.
-_UNKNOWN_MARGIN = 0.5
+_UNKNOWN_MARGIN, _LEAST_MARGIN = 0.5, 0.01
 _FALSE_ALARM = 0.12  # A shift alone can make this share of a target look unknown.
 
 
@@ -78,11 +78,12 @@ class Evidence:
             unknown = min(credence, 1) * self.unknown
             return float(np.mean(np.where(called_unknown, unknown, (1 - unknown) * accuracy)))
 
-        doubt = float(np.mean(self.unknown * (1 - self.unknown))) * self.expects_unknown
+        variance = float(np.mean(self.unknown * (1 - self.unknown)))
+        margin = (_LEAST_MARGIN + _UNKNOWN_MARGIN * variance) * self.expects_unknown
         return Estimate(
-            low=max(overall(on_known.low, 2 * self.credence) - _UNKNOWN_MARGIN * doubt, 0.0),
+            low=max(overall(on_known.low, 2 * self.credence) - margin, 0.0),
             expected=overall(on_known.expected, self.credence),
-            high=min(overall(on_known.high, self.credence) + _UNKNOWN_MARGIN * doubt, 1.0),
+            high=min(overall(on_known.high, self.credence) + margin, 1.0),
         )
 
     def compare(self, adapted: np.ndarray, source_only: np.ndarray) -> Comparison:

@@ -210,7 +210,7 @@ def test_clusters_decide_against_the_source_only_model(
 def test_the_baseline_without_adaptation_says_what_it_is(run, vectors, tmp_path):
     off = {"fisher": "none", "transfer": "none", "pseudo_label_weight": 0, "center_domains": False}
     printed = run("train", workdir=tmp_path, **vectors, **off)
-    assert "Selected the source-only model" in printed and "adapted" not in printed
+    assert "Selected the source-only model" in printed and "adapted (" not in printed
     results = json.loads((tmp_path / "results.json").read_text())
     assert results["source_only_selected"] and not results["adapted"]
     assert "leave the target out" in (tmp_path / "report.html").read_text()

@@ -15,6 +15,9 @@ _PLAIN: dict[str, object] = {
     "center_domains": False,
     "pseudo_label_weight": 0,
     "class_shares": "source",
+    "balance_source": 0,
+    "max_gradient_norm": None,
+    "squash_columns": False,
     "fisher_weight": None,
     "transfer_weight": 1,
 }
