@@ -16,9 +16,11 @@ def run(values: absl_flags.FlagValues) -> None:
     print(f"Accuracy: {score.overall:.1%} ({score.right.sum()} of {score.counts.sum()})")
     print(f"Mean over classes: {score.class_mean:.1%}")
     if score.others:
-        name = predictor.model.unknown_name
-        print(f"Other classes called {name}: {score.others_right} of {score.others}")
-        print(f"Accuracy over all examples: {score.of_all:.1%}. H-score: {score.h_score:.1%}")
+        print(
+            f"Accuracy over all examples: {score.of_all:.1%}, with {score.others} of other classes"
+        )
+    if score.others and (name := predictor.model.unknown_name):
+        print(f"Of those, {score.others_right} were called {name}. H-score: {score.h_score:.1%}")
     print()
     columns = predictor.model.class_names, score.by_class, score.right, score.counts
     rows = [row for row in zip(*columns, strict=True) if row[-1]]

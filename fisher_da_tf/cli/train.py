@@ -5,6 +5,7 @@ from typing import Any
 from absl import flags as absl_flags
 
 from fisher_da_tf.cli import flags, process
+from fisher_da_tf.errors import UserError
 from fisher_da_tf.workflows.runs.request import Request
 
 
@@ -19,7 +20,13 @@ def run(values: absl_flags.FlagValues) -> None:
     process.start_tensorflow()
     from fisher_da_tf.workflows.train import train
 
-    if results := train(values.config, **flags.import_extensions(values), **settings):
+    try:
+        results = train(values.config, **flags.import_extensions(values), **settings)
+    except UserError as error:
+        if diverged := getattr(error, "results", None):
+            print(_summary(diverged))
+        raise
+    if results:
         print(_summary(results))
         print(f"The model, predictions and report.html are in {config.workdir}")
 

@@ -55,8 +55,8 @@ class FisherDA(keras.Model):
         feature_length: The length that the backbone's output is scaled to, if any.
         center_domains: Whether each domain's own mean is first subtracted from that output.
         class_names: K names for an export. The class numbers by default.
-        calibration: What makes `predict`'s probabilities mean what they say. A run fits it.
-        gate: What tells examples of none of the classes. A run with `unknown` fits it.
+        confidence_calibration: Makes `predict`'s probabilities honest. A run fits it.
+        unknown_gate: Tells examples of none of the classes. A run with `unknown` fits it.
 
     Attributes:
         in_training: Whether `compute_losses` runs in a training step. A subclass passes it to
@@ -89,8 +89,8 @@ class FisherDA(keras.Model):
         feature_length: float | None = None,
         center_domains: bool = False,
         class_names: Sequence[str] | None = None,
-        calibration: Calibration | None = None,
-        gate: UnknownGate | None = None,
+        confidence_calibration: Calibration | None = None,
+        unknown_gate: UnknownGate | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -125,8 +125,8 @@ class FisherDA(keras.Model):
             FisherCenters(num_classes, self.fisher, between_weight) if with_centers else None
         )
         self.criteria = get_criteria(transfer, transfer_weight)
-        self.calibration = calibration
-        self.gate = gate
+        self.confidence_calibration = confidence_calibration
+        self.unknown_gate = unknown_gate
         self.loss_terms = LossTerms()
         self.in_training = False
         self.autocast = False  # The backbone casts its own inputs.
@@ -158,7 +158,11 @@ class FisherDA(keras.Model):
 
     def calibrate(self, probabilities: Tensor) -> Tensor:
         """Returns `classify`'s probabilities for target examples as the model states them."""
-        return self.calibration(probabilities) if self.calibration else probabilities
+        return (
+            self.confidence_calibration(probabilities)
+            if self.confidence_calibration
+            else probabilities
+        )
 
     def decide(self, inputs: Tensor) -> Decision:
         """Returns target examples' `classes`, with -1 for unknown, and their `confidences`."""
@@ -166,7 +170,7 @@ class FisherDA(keras.Model):
 
     def infer(self, inputs: Tensor) -> tuple[Tensor, Tensor, Decision]:
         """Returns the features, probabilities and answers of target examples, from one pass."""
-        if self.gate:
+        if self.unknown_gate:
             return self.infer_pooled(self.pool(inputs))
         features = self.embed(inputs)  # A subclass may have its own.
         probabilities = self.calibrate(self.classify(features))
@@ -176,7 +180,9 @@ class FisherDA(keras.Model):
         """Does the same from the output of `pool`."""
         features = self.head(pooled, domain="target")
         probabilities = self.calibrate(self.classify(features))
-        gated = (self.gate(pooled), self.gate.threshold) if self.gate else ()
+        gated = (
+            (self.unknown_gate(pooled), self.unknown_gate.threshold) if self.unknown_gate else ()
+        )
         return features, probabilities, decide(probabilities, *gated)
 
     # The loss, and the steps that use it.
@@ -350,7 +356,10 @@ class FisherDA(keras.Model):
         self.build(tuple(config["input_shape"]))  # Keras's own would hide an error.
 
     def get_config(self) -> dict[str, Any]:
-        fitted = {"calibration": self.calibration, "gate": self.gate}
+        fitted = {
+            "confidence_calibration": self.confidence_calibration,
+            "unknown_gate": self.unknown_gate,
+        }
         return super().get_config() | {
             **{k: keras.saving.serialize_keras_object(x) for k, x in fitted.items() if x},
             "backbone": keras.saving.serialize_keras_object(self.backbone),

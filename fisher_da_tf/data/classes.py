@@ -122,7 +122,7 @@ def _warn_of_unmatched(labels: Labels, ids: dict[str, int], class_names: Sequenc
     if not counts:
         return
     folded = {name.casefold(): name for name in class_names}
-    lines = [f"{labels.domain_name} has classes that the source lacks, left out of the accuracy:"]
+    lines = [f"{labels.domain_name} has classes that the source lacks, which are scored apart:"]
     for value in sorted(counts, key=_numbers_first)[:_CLASSES_SHOWN]:
         name = labels.folder_names.get(value, value)
         (nearest,) = difflib.get_close_matches(name.casefold(), folded, n=1, cutoff=0)

@@ -8,6 +8,7 @@ from scipy import stats
 
 from fisher_da_tf.data.examples import NO_CLASS, UNLABELLED
 
+HARM = 0.02  # A smaller loss of accuracy may be the seed's.
 _CONFUSIONS_KEPT = 10
 _BINS = 10
 

@@ -28,7 +28,7 @@ class TradeOff(NamedTuple):
 
 
 def trade_off(summary: RunSummary) -> TradeOff | None:
-    """Returns what each threshold keeps and gains, unless no confidence is finite."""
+    """Returns what each threshold keeps and gains, if the run has a threshold."""
     every, chosen = thresholds(summary.confidences), summary.threshold
     if chosen is None or not every:
         return None

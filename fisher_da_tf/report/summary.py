@@ -43,8 +43,8 @@ class RunSummary:
         unknown_share: The estimated share of the target that belongs to no source class.
         unknown_groups: The rows called unknown, in groups of like ones: the largest group first,
             and in each its most typical rows first.
-        threshold: The confidence below which answers are best set aside. `None` if no
-            confidence is finite.
+        threshold: The confidence below which answers are best set aside. `None` if the
+            confidences are not calibrated, or not finite.
         steps: The step of each checkpoint.
         losses: Each loss term's mean per checkpoint.
         validator: The name of the label-free score that chose the checkpoint.

@@ -12,18 +12,19 @@ _SMALL_CHANGE = 0.03  # Models that differ in fewer answers cannot differ by mor
 _LEAST_EVIDENCE = 0.04  # In shares of all rows. Less was also seen in tasks that lost accuracy.
 _STANDARD_ERRORS = 2.5  # Asked for on top, so that a small target cannot show it by luck.
 _BLIND_CHANGES = 0.3  # Asked for on top, per answer changed far from the source in mixed clusters.
+_MOST_BLIND_CHANGE = 0.3  # Changed answers times blindness. More may be classes that swapped.
 _LEAST_BACKED = 0.01  # Tidier answers alone are no evidence: any smoothing gives them.
 _LEAST_COHERENCE = 0.35  # Below this, tidier answers are as often worse as better.
 _COHERENCE_PER_GAP = 0.3  # The further apart the domains, the more the target must bear out.
 
 
-Outcome = Literal["helped", "no_difference", "harmed", "cannot_tell"]
+Effect = Literal["helped", "no_difference", "harmed", "cannot_tell"]
 
 
 class Comparison(NamedTuple):
     """What adaptation did to the accuracy, and the evidence in words."""
 
-    outcome: Outcome
+    outcome: Effect
     reason: str
 
 
@@ -49,7 +50,8 @@ def compare(teaching: Teaching, adapted: np.ndarray, source_only: np.ndarray) ->
     if teaching.coherence < _LEAST_COHERENCE:
         reason = f"{said}, but target examples that look alike do not seem to share a class."
         return Comparison("cannot_tell", reason)
-    if teaching.coherence < _COHERENCE_PER_GAP * np.log1p(teaching.gap):
+    far = teaching.coherence < _COHERENCE_PER_GAP * np.log1p(teaching.gap)
+    if far or changed * teaching.blindness > _MOST_BLIND_CHANGE:
         reason = f"{said}, but the domains are too far apart to tell the target's class shares."
         return Comparison("cannot_tell", reason)
     backed = np.mean(differ & (teaching.votes == adapted).all(axis=0))

@@ -7,29 +7,23 @@ from fisher_da_tf.teachers.committee.teaching import Teaching
 from fisher_da_tf.teachers.geometry import as_shares
 
 # A logistic regression on `signals`, fitted to the tasks that `docs/results.md` names.
-_WEIGHTS = (0.69, 0.63, 0.39, 0.02, -0.69, -0.83)
+_WEIGHTS = (0.42, 0.24, 0.41, 0.41, -0.7, -0.56)
 _SURE = 0.98  # Beyond this, a share or a probability is no further evidence.
-_UNKNOWN_SKILL = 0.7  # Assumed of a source that has no examples to spare.
 _FLATTENING = 0.7  # When the committee is wrong, its second choice is less sure than it thinks.
 
 
 def signals(teaching: Teaching) -> np.ndarray:
-    """Returns [N, 6]: two signals of each row, three of the whole task, and a constant."""
+    """Returns [N, 6]: three signals of each row, two of the whole task, and a constant."""
     answers = teaching.labels.argmax(axis=1)
     columns = (
         _log_odds(teaching.labels.max(axis=1)),
+        _log_odds(teaching.backing),
         teaching.support,
         _log_odds(np.mean((teaching.votes == answers).all(axis=0))),
-        _log_odds(teaching.held_out.skill if teaching.held_out else _UNKNOWN_SKILL),
-        blindness(teaching),
+        teaching.blindness,
         1.0,
     )
     return np.stack(np.broadcast_arrays(*columns), axis=1)
-
-
-def blindness(teaching: Teaching) -> float:
-    """Grows with the gap and with chance: among few classes, teachers agree on wrong answers."""
-    return float(np.log1p(teaching.gap) / teaching.known.sum())
 
 
 def calibrate(teaching: Teaching) -> np.ndarray:
@@ -45,11 +39,11 @@ def under_shift(teaching: Teaching) -> np.ndarray:
     labels, chance = teaching.labels, 1 / teaching.known.sum()
     best = np.arange(len(labels)), labels.argmax(axis=1)
     right = np.maximum(special.expit(signals(teaching) @ _WEIGHTS), chance)
-    others = (labels + 1e-3 * chance * teaching.known) ** _FLATTENING
+    others = (labels + (1e-3 * chance * teaching.known).astype("float32")) ** _FLATTENING
     others[best] = 0
-    chances = as_shares(others) * (1 - right[:, None])
+    chances = as_shares(others) * (1 - right[:, None]).astype("float32")
     chances[best] = right
-    return chances.astype("float32")
+    return chances
 
 
 def _log_odds(share: np.ndarray | float) -> np.ndarray:

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fisher_da_tf.selection.confidence import blindness, calibrate, under_shift
+from fisher_da_tf.selection.confidence import calibrate, under_shift
 from fisher_da_tf.teachers.committee.teaching import Teaching
 
-# The margin per unit of each of `doubts`: a quantile regression on the tasks of `confidence.py`.
-_MARGINS = (0.01, 0.76, 0.02, 0.05, 1.5)
+# The margin per unit of each of `doubts`, chosen by the interval score on the tasks of
+# `confidence.py`.
+_MARGINS = (0.01, 0.42, 0.5, 0.05, 1.0, 0.15, 1.5)
 _MOST_SOURCE_ERROR = 0.04  # More comes from rare classes, which weigh little in an accuracy.
 
 
@@ -45,15 +46,19 @@ def _best(teaching: Teaching, answers: np.ndarray) -> float:
 
 
 def doubts(teaching: Teaching, answers: np.ndarray) -> np.ndarray:
-    """Returns the five causes of a wide range."""
+    """Returns the seven causes of a wide range."""
     chances = calibrate(teaching)[np.arange(len(answers)), answers]
-    variance, shifted = np.mean(chances * (1 - chances)), 1 - teaching.sameness
+    variances, shifted = chances * (1 - chances), 1 - teaching.sameness
+    variance, held_out = variances.mean(), teaching.held_out
+    by_class = np.bincount(answers, variances) / len(answers)
     return np.array(
         [
             1.0,
-            shifted * variance,  # Rows in doubt go wrong together under a shift.
+            shifted * variance,  # Rows in doubt go wrong together under a shift,
+            shifted * np.linalg.norm(by_class),  # and by class, which evens out among many.
             shifted * np.mean(answers != teaching.labels.argmax(axis=1)),
-            shifted * blindness(teaching) * np.sqrt(variance),
+            shifted * held_out.error if held_out else 0.0,  # Small source classes are ill known,
+            0.0 if held_out else variance,  # and single examples cannot be checked at all.
             np.sqrt(variance / len(answers)),  # The luck of a small target.
         ]
     )

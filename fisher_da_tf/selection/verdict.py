@@ -3,14 +3,15 @@
 import dataclasses
 from typing import Literal
 
-from fisher_da_tf.selection.comparison import Comparison, Outcome
+from fisher_da_tf.selection.comparison import Comparison, Effect
 from fisher_da_tf.selection.estimate import Estimate
 
 Action = Literal["export", "check", "retrain"]
 Advice = Literal["export", "check", "lower_rate", "mend_source", "allow_unknown"]
 
 _GOOD_ENOUGH = 0.75  # A range that reaches lower leaves too much open to ship on.
-_HEADLINES: dict[Outcome, str] = {
+_SUSPECT = 0.6  # Of a large unknown share. One such class that is found may hide another.
+_HEADLINES: dict[Effect, str] = {
     "helped": "Adaptation seems to have helped.",
     "no_difference": "Adaptation made little difference.",
     "harmed": "Adaptation seems to have done harm.",
@@ -20,8 +21,8 @@ _NEXT_STEPS: dict[Advice, tuple[Action, str]] = {
     "export": ("export", "If the low end of the range is good enough for you, export the model."),
     "check": (
         "check",
-        "Before you rely on it, label about 100 target examples drawn at random, put them in "
-        "labelled_sample in the form of the source, and measure the model on them.",
+        "Before you rely on it, label about 100 target examples drawn at random, save them in the "
+        "form of the source, and measure the model on them.",
     ),
     "lower_rate": ("retrain", "Train again at a lower learning rate."),
     "mend_source": (
@@ -52,7 +53,7 @@ class Verdict:
         divergence: Why training stopped, if a loss ran away. The headline then says so.
     """
 
-    outcome: Outcome
+    outcome: Effect
     headline: str
     reason: str
     estimate: tuple[float, float]
@@ -73,7 +74,8 @@ class Findings:
         source_only_kept: Whether the source-only model replaced the adapted one.
         estimate: Of the run's model.
         unlearnable: Why the source's classes cannot be told apart, if they cannot.
-        unhandled_share: The share of unknown classes, if it is large and cannot be answered.
+        unhandled_share: The estimated share of unknown classes that the model cannot answer.
+        large_share: The share above which that is hardly a false alarm.
         warnings: Other reasons for doubt.
         divergence: Why training stopped, if a loss ran away.
     """
@@ -83,7 +85,8 @@ class Findings:
     source_only_kept: bool
     estimate: Estimate
     unlearnable: str | None
-    unhandled_share: float | None
+    unhandled_share: float
+    large_share: float
     warnings: list[str]
     divergence: str | None
 
@@ -92,11 +95,16 @@ def judge(findings: Findings) -> Verdict:
     """Puts the findings into words, the gravest first."""
     outcome, headline, reason = _outcome(findings)
     warnings = list(findings.warnings)
-    if share := findings.unhandled_share:
+    if (share := findings.unhandled_share) > findings.large_share:
         warnings.insert(
             0,
             f"About {share:.0%} of the target seems to belong to none of the source's classes, or "
             "to have changed beyond recognition. This model gives each of those examples a class.",
+        )
+    elif share > _SUSPECT * findings.large_share:
+        warnings.append(
+            f"About {share:.0%} of the target may belong to none of the source's classes, or only "
+            "look strange. If there are such classes, the range is too high."
         )
     advice = _advice(findings, outcome, warnings)
     return Verdict(
@@ -112,9 +120,10 @@ def judge(findings: Findings) -> Verdict:
     )
 
 
-def _outcome(findings: Findings) -> tuple[Outcome, str, str]:
+def _outcome(findings: Findings) -> tuple[Effect, str, str]:
     if findings.divergence:
-        headline = "Training diverged, so this is only the last good model."
+        kept = "the source-only model" if findings.source_only_kept else "only the last good model"
+        headline = f"Training diverged, so this is {kept}."
         return "cannot_tell", headline, findings.divergence
     if findings.unlearnable:
         return (
@@ -141,12 +150,12 @@ def _outcome(findings: Findings) -> tuple[Outcome, str, str]:
     return "cannot_tell" if outcome == "helped" else outcome, headline, reason
 
 
-def _advice(findings: Findings, outcome: Outcome, warnings: list[str]) -> Advice:
+def _advice(findings: Findings, outcome: Effect, warnings: list[str]) -> Advice:
     if findings.divergence:
         return "lower_rate"
     if findings.unlearnable:
         return "mend_source"
-    if findings.unhandled_share:
+    if findings.unhandled_share > findings.large_share:
         return "allow_unknown"
     is_in_doubt = outcome == "cannot_tell" or (
         outcome == "harmed" and not findings.source_only_kept

@@ -27,7 +27,7 @@ class Signatures:
     def __init__(self, model: FisherDA) -> None:
         self.inputs = inputs = InputFormat.of(model)
         self.class_names = [*map(_valid_text, model.class_names)]
-        self.unknown_name = _valid_text(model.gate.answer) if model.gate else None
+        self.unknown_name = _valid_text(model.unknown_gate.answer) if model.unknown_gate else None
         self._network = network.trace(model, inputs.shape)
         self.root = tf.Module()
         self.root.weights = list(self._network.variables)

@@ -92,6 +92,12 @@ class Teacher:
                 f"{type(self).__name__}.label must return a Lesson with soft labels of shape "
                 f"{shape}, and any weights of shape {shape[:1]}. Received: {found}"
             )
+        unknown = lesson.unknown
+        if unknown is not None and (np.shape(unknown) != shape[:1] or np.all(unknown)):
+            raise UserError(
+                f"{type(self).__name__}.label must mark `unknown` in an array of shape "
+                f"{shape[:1]}, and leave at least one example to train on."
+            )
         return lesson
 
     def teach(

@@ -19,7 +19,6 @@ from fisher_da_tf.training.fitted import Fitted
 from fisher_da_tf.training.learner import whole_model
 from fisher_da_tf.training.observer import answer
 from fisher_da_tf.training.outcome import Outcome
-from fisher_da_tf.training.stage import Stage
 from fisher_da_tf.training.store import Store
 from fisher_da_tf.training.witnesses import gather_evidence
 
@@ -33,7 +32,8 @@ class Conclusion:
         model: The chosen one on the whole backbone, with its calibration and its gate.
         answers: That model's, for the whole target.
         estimate: Of their accuracy.
-        source_only_estimate: The same of the source-only model, if that is another.
+        source_only_classes: The source-only model's answers, behind the same gate.
+        source_only_estimate: Of their accuracy, if that model is another.
         evidence: On the first rows of the target.
     """
 
@@ -41,6 +41,7 @@ class Conclusion:
     model: FisherDA
     answers: Decision
     estimate: Estimate
+    source_only_classes: np.ndarray | None
     source_only_estimate: Estimate | None
     evidence: Panel
     verdict: Verdict
@@ -71,22 +72,32 @@ def conclude(outcome: Outcome, store: Store, *, calibrate: bool, unknown: str | 
     selected = outcome.selected
     model = whole_model(
         *(outcome.selected_stage, selected.weights, task.class_names),
-        calibration=_calibration(selected, evidence, bool(unknown)) if calibrate else None,
-        gate=_gate(selected, evidence, unknown) if unknown else None,
+        confidence_calibration=_calibration(selected, evidence, bool(unknown))
+        if calibrate
+        else None,
+        unknown_gate=_gate(selected, evidence, unknown) if unknown else None,
     )
     answers = answer(model, selected.target.pooled)
     called_unknown = answers.classes[:judged] < 0
     estimate = evidence.estimate(selected.classes[:judged], called_unknown)
+    without = None
+    if fallback:  # Behind the same gate, so that what differs is adaptation's doing.
+        without = np.where(answers.classes < 0, answers.classes, fallback.classes)
     other = None
     if fallback and fallback is not selected:
-        other = evidence.estimate(fallback.classes[:judged], np.zeros(judged, bool))
+        other = evidence.estimate(fallback.classes[:judged], called_unknown)
+    share = 0.0 if unknown or evidence.unlearnable else float(evidence.unknown.mean())
+    # A small network that has seen nothing else finds more of a shifted target strange.
+    encoder = outcome.last_stage.encoder
+    limit = WARN_ABOVE * (1 if encoder.backbone.pretrained or encoder.stores_columns else 2)
     findings = Findings(
         comparison=comparison,
         adapted=outcome.last_stage.objective.uses_target,
         source_only_kept=selected is fallback,
         estimate=estimate,
         unlearnable=evidence.unlearnable,
-        unhandled_share=None if unknown else _large_unknown_share(evidence, outcome.last_stage),
+        unhandled_share=share,
+        large_share=limit,
         warnings=warnings_about(answers.classes, np.bincount(task.source_labels), task.class_names),
         divergence=outcome.last.divergence,
     )
@@ -95,17 +106,11 @@ def conclude(outcome: Outcome, store: Store, *, calibrate: bool, unknown: str | 
         model=model,
         answers=answers,
         estimate=estimate,
+        source_only_classes=without,
         source_only_estimate=other,
         evidence=evidence,
         verdict=judge(findings),
     )
-
-
-def _large_unknown_share(evidence: Panel, stage: Stage) -> float | None:
-    # A small network that has seen nothing else finds more of a shifted target strange.
-    is_naive = not (stage.encoder.backbone.pretrained or stage.encoder.stores_columns)
-    share, limit = float(evidence.unknown.mean()), WARN_ABOVE * (2 if is_naive else 1)
-    return share if share > limit and not evidence.unlearnable else None
 
 
 def _calibration(fitted: Fitted, evidence: Panel, has_gate: bool) -> Calibration:

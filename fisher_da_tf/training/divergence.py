@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 from fisher_da_tf.errors import UserError
 
@@ -15,7 +16,15 @@ _ADVICE = {
 
 
 class DivergedError(UserError):
-    """A loss term ran away."""
+    """A loss term ran away.
+
+    Attributes:
+        results: The content of `results.json`, if the run still ended with a model.
+    """
+
+    def __init__(self, message: str, results: dict[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.results = results
 
 
 def check_losses(losses: Mapping[str, float], step: int) -> None:

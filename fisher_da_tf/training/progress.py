@@ -11,7 +11,7 @@ from fisher_da_tf.training.checkpoints import group, grouped
 from fisher_da_tf.training.history import History
 from fisher_da_tf.training.learner import Learner
 
-FORMAT_VERSION = 2
+_CHECKPOINT_FORMAT = 2
 
 
 @dataclasses.dataclass
@@ -40,7 +40,7 @@ class Progress:
         """Returns the content of a checkpoint."""
         stage = learner.stage
         arrays = {
-            "format_version": np.array(FORMAT_VERSION),
+            "format_version": np.array(_CHECKPOINT_FORMAT),
             "step": np.array(self.step),
             **grouped("weights", weights.read(learner.variables)),
             **grouped("optimizer", weights.read(learner.optimizer_variables)),

@@ -37,7 +37,7 @@ class Objective:
         seed: int,
         **layers: keras.Layer | None,
     ) -> FisherDA:
-        """Returns a built model, with any `calibration` and `gate`, whose weights follow `seed`."""
+        """Returns a built model, with any `layers` as attributes, whose weights follow `seed`."""
         keras.utils.set_random_seed(seed)
         model = self.model_class(
             backbone,
@@ -46,7 +46,7 @@ class Objective:
             class_names=class_names,
             **self.options,
         )
-        for name, layer in layers.items():  # A subclass may not take them as arguments.
+        for name, layer in layers.items():
             setattr(model, name, layer)
         model.build_from_config({"input_shape": backbone.input_shape})
         return model

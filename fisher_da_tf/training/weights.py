@@ -26,7 +26,7 @@ def named_variables(model: FisherDA, backbone: Backbone) -> Variables:
     owners = {
         **{f"backbone/{index}": stage for index, stage in enumerate(backbone.stages)},
         **{f"head/{x.name}": x for x in (*head.means.values(), head.bottleneck, head.classifier)},
-        **{"head": head, "fisher_centers": model.fisher_centers, "gate": model.gate},
+        **{"head": head, "fisher_centers": model.fisher_centers, "gate": model.unknown_gate},
         **{f"criteria/{criterion.name}": criterion for criterion in model.criteria},
         "model": model,  # What a subclass adds.
     }

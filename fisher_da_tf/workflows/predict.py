@@ -64,7 +64,7 @@ class Predictor:
         return len(domain)
 
     def evaluate(self, spec: str) -> Score:
-        """Returns the model's score on those examples of a labelled set that it could get right."""
+        """Returns the model's score on the examples that have labels."""
         domain, labels = self._read(spec)
         if labels is None:
             raise UserError(
@@ -78,7 +78,7 @@ class Predictor:
                 f"--input={spec} has none of the model's classes, such as {names[0]!r}. "
                 "Name its classes as the source's were named."
             )
-        rows = np.flatnonzero(wanted != UNLABELLED if self.model.unknown_name else wanted >= 0)
+        rows = np.flatnonzero(wanted != UNLABELLED)
         classes = np.concatenate([batch.classes for batch in self._answers(domain.take(rows))])
         return Truth(wanted[rows], len(names)).score(classes)
 

@@ -91,7 +91,7 @@ def train(
         write_predictions(folder.predictions, ids, [answers], [*task.class_names, settled.unknown])
         clock.lap("saving")
         commands = next_commands(
-            conclusion.verdict, folder, extensions.flags, settled.learning_rate
+            conclusion.verdict, folder, extensions.flags, settled.as_text(), task.class_names
         )
         summary = summarize(conclusion, task, truth, settled.as_text(), commands)
         found = results.describe(conclusion, summary, strategy.num_replicas_in_sync)
@@ -103,7 +103,8 @@ def train(
             found["timings"] = clock.laps
             write_json(folder.results, found)
     if divergence := outcome.last.divergence:
-        raise DivergedError(f"{divergence} The last good model is {folder.model}.")
+        kept = "source-only" if found["source_only_selected"] else "last good"
+        raise DivergedError(f"{divergence} The {kept} model is {folder.model}.", found)
     return found
 
 

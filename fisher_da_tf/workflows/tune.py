@@ -26,7 +26,16 @@ from fisher_da_tf.workflows.tasks import read_task
 MAX_TRIALS = 10_000
 
 # Scores can only be compared on the same examples, by the same validator.
-_FIXED = (*DATA_SETTINGS, "workdir", "validator", "strategy", "cpu_replicas", "cache_dir")
+_FIXED = (
+    *DATA_SETTINGS,
+    "workdir",
+    "unknown",
+    "calibrate",
+    "validator",
+    "strategy",
+    "cpu_replicas",
+    "cache_dir",
+)
 _FISHER_GRIDS: dict[str, dict[str, Sequence[object]]] = {
     "trace_ratio": {"fisher_weight": (0.1, 1)},
     "trace_difference": {"fisher_weight": (1e-3, 1e-4), "between_weight": (0, 0.5, 1, 5, 10)},

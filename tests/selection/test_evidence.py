@@ -71,6 +71,8 @@ def test_skewed_shares_survive_a_shift_where_the_discriminant_tears_them_apart()
         for teacher in (fda.Committee(), fda.Discriminant(False))
     )
     np.testing.assert_allclose(committee.class_shares, np.bincount(truth) / 560, atol=0.1)
+    told = fda.Committee(estimate_shares=False).teach((source, labels), target)
+    np.testing.assert_allclose(told.class_shares, 0.25, atol=0.1)
     assert discriminant.class_shares[0] < 0.6
 
 

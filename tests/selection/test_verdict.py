@@ -8,8 +8,8 @@ from fisher_da_tf.selection.warnings import warnings_about
 
 HEALTHY = {
     **{"comparison": Comparison("helped", "Why."), "adapted": True, "source_only_kept": False},
-    **{"estimate": Estimate(0.85, 0.9, 0.95), "unlearnable": None, "unhandled_share": None},
-    **{"warnings": [], "divergence": None},
+    **{"estimate": Estimate(0.85, 0.9, 0.95), "unlearnable": None, "unhandled_share": 0.0},
+    **{"warnings": [], "divergence": None, "large_share": 0.15},
 }
 HARMED = {"comparison": Comparison("harmed", "Why.")}
 
@@ -22,6 +22,13 @@ HARMED = {"comparison": Comparison("harmed", "Why.")}
         ({"warnings": ["Odd."]}, "helped", "seems to have helped", "check"),
         ({"unhandled_share": 0.3}, "helped", "About 30% of the target", "allow_unknown"),
         ({"comparison": Comparison("cannot_tell", "Why.")}, "cannot_tell", "Why.", "check"),
+        ({"unhandled_share": 0.12}, "helped", "the range is too high", "check"),
+        (
+            {"divergence": "Oh.", "source_only_kept": True},
+            "cannot_tell",
+            "the source-only",
+            "lower_rate",
+        ),
         ({"comparison": None}, "cannot_tell", "no source-only model", "check"),
         ({"comparison": None, "adapted": False}, "cannot_tell", "leave the target out", "check"),
         (HARMED, "harmed", "done harm", "check"),

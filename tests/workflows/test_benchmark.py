@@ -96,7 +96,8 @@ def test_verdicts_are_set_beside_the_truth():
     _, first, second, mean = verdict_table({"good": [good], "bad": [bad]})
     assert first[:7] == ["good", "70.0", "80.0", "+10.0", "70–90", "1 of 1", "helped"]
     assert (second[3], second[5], mean[5]) == ("-10.0", "0 of 1", "1 of 2")
-    assert honesty_table([good, bad])[1] == ["-10.0", "20.0", "1 of 1", "1 of 1"]
+    assert verdict_table({"lost": [{}]})[1][5:7] == ["0 of 1", "diverged"]
+    assert honesty_table([good, bad, {}])[1] == ["-10.0", "20.0", "1 of 1", "1 of 1"]
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def test_values_are_read_as_flags_are_and_flags_win(load):
     "content",
     [
         "\ufefftransfer: mmd, mcc\r\ncenter_domains: No\r\n",
-        "---\n# Mine\n\n'transfer': [MMD, mcc]  # two\ncenter_domains: off\n...\n",
+        "---\n# Mine\n\n'transfer': [MMD, mcc]  # two\ncenter_domains: off\nunknown: off\n...\n",
         '{"transfer": ["mmd", "mcc"], "center_domains": false}',
         "transfer:\n  - mmd\n  - mcc\ncenter_domains: 'false'".encode("utf-16"),
     ],
@@ -55,6 +55,8 @@ def test_files_as_people_save_them(load, content):
         ("fisher: ratio", "line 1: fisher must be one of trace_ratio"),
         ("learning_rate: 0,001", "learning_rate must be a number"),
         ("learning_rate: .nan", "learning_rate must be a number"),
+        ("unknown: true", "unknown must be the name to answer"),
+        ("backbone:", "line 1: backbone must be a name"),
         ("steps: 1.5", "steps must be a whole number"),
         ("seed: 1\nseed: 2", "line 2: seed is set twice"),
         ("seed:\n\t1", "not valid YAML.*line 2"),

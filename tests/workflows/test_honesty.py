@@ -92,7 +92,7 @@ def test_a_harmful_run_that_is_kept_gets_no_all_clear(table, tmp_path):
 def test_a_run_that_diverges_leads_with_that(vectors, tmp_path):
     settings = {"fisher": "trace_difference", "fisher_weight": 0.01, "between_weight": 500}
     settings |= {"steps": 50, "checkpoint_every": 5, "max_gradient_norm": None}
-    with pytest.raises(fda.UserError, match=r"fisher loss diverged.*--between_weight.*last good"):
+    with pytest.raises(fda.UserError, match=r"fisher loss diverged.*--between_weight.*model is"):
         fda.train(**vectors | settings, workdir=tmp_path)
     results, _, _ = first_screen(tmp_path)
     assert results["verdict"]["headline"].startswith("Training diverged")
@@ -109,6 +109,8 @@ def test_unknown_classes_are_warned_of_and_then_answered_by_every_export(run, ta
     assert "none of the source's classes" in run("train", **settings, workdir=tmp_path / "r")
     closed = json.loads((tmp_path / "r" / "results.json").read_text())
     assert closed["target_accuracy_all"] == pytest.approx(closed["target_accuracy"] * 2 / 3)
+    printed = run("evaluate", workdir=tmp_path / "r", input=settings["target"])
+    assert f"all examples: {closed['target_accuracy_all']:.1%}" in printed
     assert main(shlex.split(closed["next_command"])[1:]) == 0
     folder = tmp_path / "r-2"
     results, _, _ = first_screen(folder)
@@ -156,3 +158,15 @@ def test_unknown_pictures_stay_out_of_training_and_are_shown(photos, tmp_path, m
     results = fda.train(**photos | {"target": target}, unknown="<other>", workdir=tmp_path / "r")
     assert results["h_score"] > 0.9 and 54 <= sizes[-1] <= 63
     assert any("not know" in heading for heading in first_screen(tmp_path / "r")[2].headings)
+
+
+def test_the_command_to_check_with_works_on_a_table(run, tmp_path, monkeypatch, blobs):
+    monkeypatch.chdir(tmp_path)
+    for name in ("source", "target", "labelled_sample"):
+        rows = np.c_[tuple(blobs(40, seed=len(name)).values())]
+        np.savetxt(f"{name}.csv", rows, "%.2f", ",", header="a,b,c,d,e,f,g,h,kind", comments="")
+    flags = {"source": "source.csv", "target": "target.csv", "label_column": "kind", "steps": 10}
+    results = fda.train(**flags, backbone="mlp", workdir="run", calibrate=False)
+    assert results["verdict"]["action"] == "check" and "threshold" not in results
+    assert "--calibrate" in (tmp_path / "run" / "report.html").read_text()
+    assert main(shlex.split(results["next_command"])[1:]) == 0

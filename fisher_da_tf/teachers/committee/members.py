@@ -75,7 +75,8 @@ def discriminant(
         whiten = whitening(covariance, 0.5)
         examples, classes = (normalize((x - origin) @ whiten) for x in (target - shift, means))
         own = special.softmax(_SHARPNESS * examples @ classes.T, axis=1)
-        return smooth(problem.graph, pull_shares(own, shares, _PULL))
+        own = pull_shares(own, shares, _PULL)
+        return smooth(problem.graph, own)
 
     labels = label(source_means, problem.covariance, 0.0) if start is None else start
     for _ in range(_REFITS if start is None else _REFITS_FROM_LABELS):
@@ -85,6 +86,7 @@ def discriminant(
         means = (sums - masses * shift + anchor * source_means) / (masses + anchor)
         scatter = (second_moment - sums.T @ (sums / (masses + 1e-6))) / size
         covariance = _TARGET_SCATTER * scatter + (1 - _TARGET_SCATTER) * problem.covariance
+        del labels  # With many classes, they are large.
         labels = label(means, covariance, shift)
     return labels
 
@@ -95,7 +97,8 @@ def at_own_shares(logits: np.ndarray, prior: np.ndarray) -> np.ndarray:
     Nothing is better if only the shares have changed, and little is worse under a real shift.
     """
     likelihoods, shares = special.softmax(logits, axis=1), prior
+    likelihoods += 1e-12  # Numbers near underflow are slow to multiply.
     for _ in range(30):
-        labels = as_shares(likelihoods * shares)
-        shares = as_shares(labels.sum(axis=0) + _PRIOR_ROWS * len(prior) * prior)
-    return labels
+        masses = shares * (likelihoods.T @ (1 / (likelihoods @ shares)))
+        shares = as_shares(masses + _PRIOR_ROWS * len(prior) * prior)
+    return as_shares(likelihoods * shares)

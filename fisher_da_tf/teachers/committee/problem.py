@@ -11,6 +11,7 @@ from sklearn.preprocessing import normalize
 from fisher_da_tf.teachers.geometry import class_means, principal_axes, whitening
 from fisher_da_tf.teachers.graph import neighbour_graph
 
+MANY_CLASSES = 500  # Beyond this, whatever solves for all classes at once is too slow.
 _DIMENSIONS = 256
 _FEW_COLUMNS = 8  # So few have too few directions to tell classes apart by direction alone.
 _LENGTH_GAIN = 0.05  # The source accuracy that length must add before it is kept.

@@ -55,6 +55,23 @@ def split_difference(problem: Problem, prior: np.ndarray) -> Split:
     return Split(shares, target.mean(axis=0) - shares @ problem.means, float(gap), float(surprise))
 
 
+def split_at_prior(problem: Problem, prior: np.ndarray) -> Split:
+    """Takes the whole difference for a shift: the means of very many classes span every direction.
+
+    Changes in so many shares mostly cancel, so that they hardly move the target's mean.
+    """
+    source, target = problem.source, problem.target
+    centered = source - source.mean(axis=0)
+    covariance = centered.T @ centered / len(source)
+    whiten, origin = whitening(covariance, 0.5), prior @ problem.means
+    shift = target.mean(axis=0) - origin
+    squared = np.sum((shift @ whiten) ** 2)
+    spread = prior @ np.sum(((problem.means - origin) @ whiten) ** 2, axis=1)
+    sampling = np.trace(whiten.T @ covariance @ whiten) * (1 / len(source) + 1 / len(target))
+    gap, surprise = np.sqrt(squared / (spread + 1e-9)), squared / (sampling + 1e-9)
+    return Split(prior, shift, float(gap), float(surprise))
+
+
 def pull_shares(probabilities: np.ndarray, prior: np.ndarray, pull: float) -> np.ndarray:
     """Sinkhorn's scaling of classes towards `prior`: not at all at 0, and all the way at 1."""
     factors = np.ones_like(prior)

@@ -1,6 +1,9 @@
 """The committee as a teacher."""
 
+import numpy as np
+
 from fisher_da_tf.data.examples import Examples
+from fisher_da_tf.teachers.committee.shares import pull_shares
 from fisher_da_tf.teachers.committee.teaching import deliberate
 from fisher_da_tf.teachers.geometry import as_shares
 from fisher_da_tf.teachers.teacher import Lesson, Teacher
@@ -9,7 +12,8 @@ from fisher_da_tf.teachers.teacher import Lesson, Teacher
 class Committee(Teacher):
     """Labels the target by several teachers, and stays near the source where they disagree.
 
-    It estimates the target's class shares, which may be far from the source's.
+    Args:
+        estimate_shares: If false, the target is taken to have the source's class shares.
 
     Example:
 
@@ -20,7 +24,14 @@ class Committee(Teacher):
     array([0.5, 0.5, 0. ], dtype=float32)
     """
 
+    def __init__(self, estimate_shares: bool = True) -> None:
+        self.estimate_shares = estimate_shares
+
     def label(self, source: Examples, target: Examples, num_classes: int) -> Lesson:
         teaching = deliberate(source.arrays, source.labels, target.arrays, num_classes)
         # On flatter labels, the source's own examples outweigh them in a model's training.
-        return Lesson(as_shares(teaching.labels**2))
+        labels = as_shares(teaching.labels**2)
+        if not self.estimate_shares:
+            shares = as_shares(np.bincount(source.labels, minlength=num_classes))
+            labels = pull_shares(labels + 1e-6, shares, pull=1.0)
+        return Lesson(labels)

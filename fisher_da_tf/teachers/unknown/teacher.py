@@ -12,6 +12,7 @@ class Screened(Teacher):
 
     def __init__(self, teacher: Teacher) -> None:
         self.teacher = teacher
+        self.least_per_class = teacher.least_per_class
 
     def label(self, source: Examples, target: Examples, num_classes: int) -> Lesson:
         unknown = find_unknowns(source.arrays, source.labels, target.arrays).called_unknown
@@ -20,4 +21,6 @@ class Screened(Teacher):
         soft_labels = np.zeros((len(target), num_classes), "float32")
         weights = np.zeros(len(target), "float32")
         soft_labels[rows], weights[rows] = lesson.soft_labels, lesson.row_weights
+        if lesson.unknown is not None:
+            unknown[rows] = lesson.unknown
         return Lesson(soft_labels, weights, unknown)

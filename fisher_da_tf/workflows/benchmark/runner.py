@@ -16,6 +16,7 @@ import tensorflow as tf
 import fisher_da_tf
 from fisher_da_tf import files
 from fisher_da_tf.data import sampling
+from fisher_da_tf.data.classes import check_unknown_name
 from fisher_da_tf.data.task import Task
 from fisher_da_tf.evaluation.truth import Truth
 from fisher_da_tf.progress import progress_bar
@@ -63,6 +64,7 @@ def run_benchmark(
         task, truth = _thin_out(
             trial, *read(named, settings.label_column, settings.skip_unreadable)
         )
+        check_unknown_name(settings.unknown, task.class_names)
         identity = (
             *(Identity.of(settings, extensions.names, task.fingerprint()), truth.fingerprint()),
             *(settings.steps, settings.patience, settings.precision, settings.calibrate, code),

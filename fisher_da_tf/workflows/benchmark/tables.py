@@ -77,10 +77,10 @@ def _methods(records: Records, folder: Path) -> dict[str, Table]:
 
 
 def _verdicts(records: Records) -> dict[str, Table]:
-    """Compares each row that has source-only models with them, task by task."""
+    """Sets what each whole recipe said of itself beside the truth, task by task."""
     rows: dict[str, dict[str, list[Record]]] = collections.defaultdict(dict)
     for trial, record in records:
-        if "source_only_accuracy_all" in record:
+        if trial.with_baseline:
             rows[trial.row].setdefault(str(trial.task), []).append(record)
     tables = {}
     for row, by_task in rows.items():

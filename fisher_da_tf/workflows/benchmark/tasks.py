@@ -79,7 +79,9 @@ def _task(name: str, path: Path, start: int, lines: Lines, root: Path) -> NamedT
 
     def listed(key: str) -> tuple[str, ...]:
         value = lines.get(key, (0, ""))[1]
-        return tuple(filter(None, [value] if isinstance(value, str) else value))
+        if isinstance(value, str):  # A path may hold a comma, and a class that does needs brackets.
+            value = [*map(str.strip, value.split(","))] if key.endswith("_classes") else [value]
+        return tuple(filter(None, value))
 
     def found(key: str, spec: str) -> str:
         if spec.startswith(("tfds:", "demo:")):

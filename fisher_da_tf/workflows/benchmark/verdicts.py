@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from fisher_da_tf.evaluation.truth import HARM
+
 _Runs = Sequence[Mapping[str, Any]]
 
-_LOSS, _GAIN = -0.02, 0.05  # Changes in accuracy that a verdict must not miss.
+_GAIN = 0.05  # A gain that a verdict should not miss.
 
 
 def verdict_table(by_task: Mapping[str, _Runs]) -> list[list[str]]:
@@ -17,7 +19,7 @@ def verdict_table(by_task: Mapping[str, _Runs]) -> list[list[str]]:
     columns: dict[str, Callable[[_Runs], str]] = {
         "Source only": lambda runs: _mean(runs, "source_only_accuracy_all"),
         "Selected": lambda runs: _mean(runs, "target_accuracy_all"),
-        "Gain": lambda runs: f"{100 * np.mean([*map(_gain, runs)]):+.1f}",
+        "Gain": lambda runs: _gains(runs, np.mean),
         "Range": lambda runs: f"{_mean(runs, 'low', 0)}–{_mean(runs, 'high', 0)}",
         "Holds": lambda runs: f"{sum(map(_holds, runs))} of {len(runs)}",
         "Outcome": _outcomes,
@@ -42,21 +44,30 @@ def honesty_table(runs: _Runs) -> list[list[str]]:
     def helped(chosen: _Runs) -> str:
         return f"{sum(run['outcome'] == 'helped' for run in chosen)} of {len(chosen)}"
 
+    widths = [{"width": run["high"] - run["low"]} for run in runs if "low" in run]
     cells = {
-        "Worst gain": f"{100 * min(map(_gain, runs)):+.1f}",
-        "Mean width of the range": f"{100 * np.mean([r['high'] - r['low'] for r in runs]):.1f}",
-        "“Helped”, of the runs that lost over 2": helped([r for r in runs if _gain(r) < _LOSS]),
+        "Worst gain": _gains(runs, np.min),
+        "Mean width of the range": _mean(widths, "width"),
+        "“Helped”, of the runs that lost over 2": helped([r for r in runs if _gain(r) < -HARM]),
         "“Helped”, of those that gained over 5": helped([r for r in runs if _gain(r) > _GAIN]),
     }
     return [[*cells], [*cells.values()]]
 
 
 def _gain(run: Mapping[str, Any]) -> float:
-    return float(run["target_accuracy_all"] - run["source_only_accuracy_all"])
+    """It is NaN for a run that has no source-only model, or no model at all."""
+    return float(
+        run.get("target_accuracy_all", np.nan) - run.get("source_only_accuracy_all", np.nan)
+    )
+
+
+def _gains(runs: _Runs, reduce: Callable[[list[float]], Any]) -> str:
+    known = [gain for gain in map(_gain, runs) if not np.isnan(gain)]
+    return f"{100 * reduce(known):+.1f}" if known else ""
 
 
 def _holds(run: Mapping[str, Any]) -> bool:
-    return bool(run["low"] <= run["target_accuracy_all"] <= run["high"])
+    return "low" in run and bool(run["low"] <= run["target_accuracy_all"] <= run["high"])
 
 
 def _mean(runs: _Runs, key: str, decimals: int = 1) -> str:
@@ -65,5 +76,5 @@ def _mean(runs: _Runs, key: str, decimals: int = 1) -> str:
 
 
 def _outcomes(runs: _Runs) -> str:
-    counts = collections.Counter(str(run["outcome"]) for run in runs).most_common()
+    counts = collections.Counter(str(run.get("outcome", "diverged")) for run in runs).most_common()
     return counts[0][0] if len(counts) == 1 else ", ".join(f"{n} {name}" for name, n in counts)

@@ -1,29 +1,36 @@
 """The commands that follow a verdict, and what target labels have to say against it."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from fisher_da_tf.evaluation.truth import Measured
+from fisher_da_tf.evaluation.truth import HARM, Measured
 from fisher_da_tf.selection.verdict import Verdict
 from fisher_da_tf.workflows.runs.commands import command, free_path
 from fisher_da_tf.workflows.runs.folder import RunFolder
 
-_HARM = 0.02  # A smaller loss may be the seed's.
-
 
 def next_commands(
-    verdict: Verdict, folder: RunFolder, code: Mapping[str, str], learning_rate: float
+    verdict: Verdict,
+    folder: RunFolder,
+    code: Mapping[str, str],
+    settings: Mapping[str, str],
+    class_names: Sequence[str],
 ) -> dict[str, str]:
     """Returns the command for each action, given the flags that import the user's classes."""
     model = {"workdir": folder.path} | {k: x for k, x in code.items() if k != "teacher_class"}
+    source, column = Path(settings["source"]), settings["label_column"]
+    sample = {"input": f"labelled_sample{source.suffix if source.is_file() else ''}"}
+    sample |= {} if column == "label" else {"label_column": column}
+    names = (f"unknown{'_' * count}" for count in itertools.count())
     changes: dict[str, dict[str, object]] = {
-        "lower_rate": {"learning_rate": f"{learning_rate / 3:.2g}"},
-        "allow_unknown": {"unknown": "unknown"},
+        "lower_rate": {"learning_rate": f"{float(settings['learning_rate']) / 3:.2g}"},
+        "allow_unknown": {"unknown": next(name for name in names if name not in class_names)},
     }
     again = {"config": folder.config, **code, **changes.get(verdict.advice, {})}
     return {
         "export": command("export", model),
-        "check": command("evaluate", model | {"input": Path("labelled_sample")}),
+        "check": command("evaluate", model | sample),
         "retrain": command("train", again | {"workdir": free_path(folder.path)}),
     }
 
@@ -33,7 +40,7 @@ def measured_warning(verdict: Verdict, measured: Measured | None) -> str | None:
     if measured is None:
         return None
     ours, theirs = measured.selected.of_all, measured.source_only and measured.source_only.of_all
-    if theirs and theirs > ours + _HARM:
+    if theirs and theirs > ours + HARM:
         return (
             f"The target's labels show that adaptation did harm: {ours:.1%} are right, and "
             f"{theirs:.1%} without it."

@@ -60,11 +60,10 @@ def accuracies(conclusion: Conclusion, truth: Truth) -> dict[str, float]:
         "target_accuracy_all": measured.selected.of_all,
         "calibration_error": measured.calibration_error,
     }
-    if outcome.fallback:
-        source_only = truth.score(outcome.fallback.classes)
-        found["source_only_accuracy"] = source_only.overall
-        more["source_only_accuracy_all"] = source_only.of_all
-    if conclusion.model.gate and measured.selected.others:
+    if outcome.fallback and conclusion.source_only_classes is not None:
+        found["source_only_accuracy"] = truth.score(outcome.fallback.classes).overall
+        more["source_only_accuracy_all"] = truth.score(conclusion.source_only_classes).of_all
+    if conclusion.model.unknown_gate and measured.selected.others:
         more["h_score"] = measured.selected.h_score
     by_checkpoint = [truth.score(classes).overall for classes in outcome.last.history.predictions]
     return found | {"target_accuracy_oracle": max(*found.values(), *by_checkpoint)} | more

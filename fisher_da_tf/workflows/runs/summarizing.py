@@ -25,14 +25,18 @@ def summarize(
     commands: Mapping[str, str],
 ) -> RunSummary:
     """Returns a finished run as plain arrays, with its settings and next commands as text."""
-    outcome, answers, gate = conclusion.outcome, conclusion.answers, conclusion.model.gate
+    outcome, answers, gate = conclusion.outcome, conclusion.answers, conclusion.model.unknown_gate
     last, selected = outcome.last, outcome.selected
     other = None if outcome.fallback is selected else outcome.fallback
-    earlier, estimate = other.classes if other else None, conclusion.source_only_estimate
+    earlier, estimate = (
+        conclusion.source_only_classes if other else None,
+        conclusion.source_only_estimate,
+    )
     measured = truth.measure(*answers, earlier) if truth else None
     validator, after = outcome.last_stage.validators[0], _embedding(selected)
     rivals, rival_probabilities = conclusion.evidence.rivals(answers.classes[after.target_rows])
     unknown = np.flatnonzero(answers.classes < 0)[:SAMPLE_SIZE]
+    is_calibrated = conclusion.model.confidence_calibration is not None
     has_images = not task.target.is_vectors
     return RunSummary(
         source_name=task.source.name,
@@ -45,7 +49,7 @@ def summarize(
         source_only_estimate=(estimate.low, estimate.high) if estimate else None,
         unknown_share=conclusion.unknown_share,
         unknown_groups=[unknown[rows] for rows in group_unknowns(selected.target.pooled[unknown])],
-        threshold=choose_threshold(answers.confidences),
+        threshold=choose_threshold(answers.confidences) if is_calibrated else None,
         steps=last.history.steps,
         losses=last.history.losses,
         validator=validator,

@@ -41,12 +41,14 @@ class Config:
     label_column: str = _setting("label", str, "The column of a CSV that holds the labels.")
     skip_unreadable: bool = _setting(False, boolean, "Leave out unreadable images, and go on.")
     unknown: str = _setting(
-        "", str, "A name that the model may answer for an example of none of the source's classes."
+        "",
+        parsers.answer,
+        "A name that the model may answer for an example of none of the source's classes.",
     )
 
     backbone: str = _setting(
         "resnet50",
-        str,
+        parsers.name,
         "resnet50, resnet18, dinov2_small, dinov2_base, small_cnn, mlp, a KerasHub preset, "
         "hf:// handle or folder, or a .keras file.",
     )

@@ -60,6 +60,21 @@ def boolean(text: str) -> bool:
     raise ValueError("true or false")
 
 
+def answer(text: str) -> str:
+    """Accepts a name, or a word for "off" as none. A switch or a flag in its place is a slip."""
+    word = text.strip().lower()
+    if word in ("true", "yes", "on") or word.startswith("--"):
+        raise ValueError("the name to answer, as in --unknown=other")
+    return "" if word in ("false", "no", "off", "none", "null") else text
+
+
+def name(text: str) -> str:
+    """Accepts any text but none."""
+    if not text.strip():
+        raise ValueError("a name or a path")
+    return text
+
+
 def optional(parser: Parser) -> Parser:
     """Also accepts `none`, `null`, `off` and nothing, as `None`."""
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import logging
 from collections.abc import Callable
 
 import keras
@@ -29,6 +30,8 @@ _TASK_LOSS_ALONE = {
     **{"fisher": "none", "entropy_weight": 0.0, "pseudo_label_weight": 0.0},
     **{"center_domains": False, "prediction": "linear"},
 }
+
+logger = logging.getLogger(__name__)
 
 
 def plan_stages(
@@ -155,6 +158,8 @@ def _criteria(
         if criterion := CRITERIA.get(name):
             options = adversarial if issubclass(criterion, Adversarial) else {}
             chosen.append(functools.partial(criterion, weight, name=name, **options))
+    if not (chosen or own) and set(config.transfer_weight) - {0, 1}:
+        logger.warning("--transfer_weight has no effect without a criterion. Add --transfer=mcc.")
     if own:
         chosen.append(functools.partial(own, weights[-1], name=own.__name__))
     return chosen
@@ -165,7 +170,11 @@ def _teacher(config: Config, extensions: Extensions) -> Teacher | None:
     is_heard = config.pseudo_label_weight or estimates_shares
     if extensions.teacher_class and not is_heard:
         raise UserError("--teacher_class would have no effect. Raise --pseudo_label_weight.")
-    teacher = Committee() if config.teacher == "committee" else Discriminant(estimates_shares)
+    teacher = (
+        Committee(estimates_shares)
+        if config.teacher == "committee"
+        else Discriminant(estimates_shares)
+    )
     chosen = extensions.teacher_class() if extensions.teacher_class else teacher
     if config.unknown:
         return Screened(chosen)

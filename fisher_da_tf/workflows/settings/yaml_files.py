@@ -51,6 +51,8 @@ def _entries(
     seen = set()
     for key, node in root.value:
         line = key.start_mark.line + 1
+        if key.tag.endswith(":merge"):
+            raise UserError(f"{path}, line {line}: << is not read. Write each setting out.")
         _check_plain(path, line, [key])
         if key.value in seen:
             raise UserError(f"{path}, line {line}: {key.value} is set twice. Keep one.")
