@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from fisher_da_tf.data.row_file import RowFile
+
 _CHUNK_BYTES = 2**23  # Several steps are gathered at once, which spares calls into Python.
 
 
@@ -67,13 +69,17 @@ class Batches:
     target_rows: np.ndarray | None = None
 
     def dataset(
-        self, steps: range, pseudo_labels: np.ndarray | None, context: tf.distribute.InputContext
+        self,
+        steps: range,
+        pseudo_labels: np.ndarray | RowFile | None,
+        context: tf.distribute.InputContext,
     ) -> tf.data.Dataset:
         """Returns, for each of `steps`, a batch for each replica of this process."""
         replica_size = context.get_per_replica_batch_size(self.batch_size)
         width = self.batch_size // context.num_input_pipelines
         mine = slice(context.input_pipeline_id * width, (context.input_pipeline_id + 1) * width)
-        length = max(1, _CHUNK_BYTES // (width * self.source[0].nbytes))
+        label_bytes = 0 if pseudo_labels is None else pseudo_labels[np.arange(1)].nbytes
+        length = max(1, _CHUNK_BYTES // (width * (self.source[0].nbytes + label_bytes)))
 
         def chunks() -> Iterator[dict[str, np.ndarray]]:
             for start in range(0, len(steps), length):
@@ -92,7 +98,7 @@ class Batches:
         return untuned(dataset.map(self._finish).prefetch(1).unbatch())
 
     def _gather(
-        self, steps: range, mine: slice, pseudo_labels: np.ndarray | None
+        self, steps: range, mine: slice, pseudo_labels: np.ndarray | RowFile | None
     ) -> dict[str, np.ndarray]:
         """Returns arrays [steps, examples, ...]."""
         shape = (2, self.batch_size, 5)

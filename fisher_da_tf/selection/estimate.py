@@ -33,16 +33,19 @@ def estimate_accuracy(teaching: Teaching, answers: np.ndarray) -> Estimate:
     margin = float(doubts(teaching, answers) @ _MARGINS)
     if teaching.held_out:  # Without a shift, the estimate is no better than the source's figure.
         margin += teaching.sameness * min(1.5 * teaching.held_out.error, _MOST_SOURCE_ERROR)
-    low, high = min(centres) - margin, max(*(c + margin for c in centres), _best(teaching, answers))
-    return Estimate(max(low, 0.0), expected, min(high, 1.0))
+    at_home = _at_home(teaching)
+    backed = float(np.mean((teaching.votes[:2] == answers).all(axis=0)))  # By both linear teachers.
+    high = max(max(centres) + margin, at_home * backed)
+    # A target that is like the source cannot be easier than it.
+    high -= teaching.sameness * max(high - max(at_home, expected + margin), 0)
+    return Estimate(max(min(centres) - margin, 0.0), expected, min(high, 1.0))
 
 
-def _best(teaching: Teaching, answers: np.ndarray) -> float:
-    """The accuracy if answers that both linear teachers back are as good as on the source."""
-    at_home = 1.0
-    if held_out := teaching.held_out:  # Against true labels, which the source's may not be.
-        at_home = min((held_out.accuracy + 2 * held_out.error) / max(held_out.surest, 0.5), 1.0)
-    return at_home * float(np.mean((teaching.votes[:2] == answers).all(axis=0)))
+def _at_home(teaching: Teaching) -> float:
+    """The most that the accuracy on the source may be against true labels, if its own are not."""
+    if (held_out := teaching.held_out) is None:
+        return 1.0
+    return min((held_out.accuracy + 2 * held_out.error) / max(held_out.surest, 0.5), 1.0)
 
 
 def doubts(teaching: Teaching, answers: np.ndarray) -> np.ndarray:

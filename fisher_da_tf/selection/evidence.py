@@ -61,6 +61,8 @@ class Evidence:
     def chances(self) -> np.ndarray:
         """[N, K], the probability of each class, given that the row is of one of them."""
         seen = calibrate(self.teaching)
+        if len(seen) == len(self.unknown):
+            return seen
         chances = np.tile(seen.mean(axis=0), (len(self.unknown), 1))
         chances[self.known_rows] = seen
         return chances

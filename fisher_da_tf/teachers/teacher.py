@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -35,10 +35,10 @@ class Lesson:
         """[N], `weights` with its default filled in."""
         return np.ones(len(self.soft_labels), "float32") if self.weights is None else self.weights
 
-    def take(self, rows: np.ndarray) -> "Lesson":
-        """Returns what is said of the examples at `rows`."""
-        parts = self.weights, self.unknown
-        return Lesson(self.soft_labels[rows], *(x if x is None else x[rows] for x in parts))
+    @property
+    def unknown_rows(self) -> np.ndarray:
+        """[N], `unknown` with its default filled in."""
+        return np.zeros(len(self.soft_labels), bool) if self.unknown is None else self.unknown
 
     @functools.cached_property
     def pseudo_labels(self) -> np.ndarray:
@@ -55,8 +55,13 @@ class Lesson:
 
     def class_weights(self, source_labels: np.ndarray) -> np.ndarray:
         """Returns [K], each class's share of the target over its share of the source."""
-        counts = np.bincount(source_labels, minlength=len(self.class_shares))
-        return self.class_shares / (np.maximum(counts, 1) / len(source_labels))
+        return class_weights(self.class_shares, source_labels)
+
+
+def class_weights(class_shares: np.ndarray, source_labels: np.ndarray) -> np.ndarray:
+    """Returns [K], the target's `class_shares` over the source's."""
+    counts = np.bincount(source_labels, minlength=len(class_shares))
+    return class_shares / (np.maximum(counts, 1) / len(source_labels))
 
 
 class Teacher:
@@ -124,34 +129,32 @@ class Teacher:
         sources = Examples("source", x, y.astype("int32"), np.arange(len(x)))
         labels, keys = np.full(len(target), UNLABELLED), np.arange(len(target))
         targets = Examples("target", target.astype("float32", copy=False), labels, keys)
-        lesson = draw_lesson(self, sources, source_order, targets.take(order), num_classes)
-        return lesson.take(np.argsort(order))
+        parts = [*lessons_in_parts(self, sources, source_order, targets.take(order), num_classes)]
+        soft_labels, weights, unknown = (
+            np.concatenate(column)[np.argsort(order)]
+            for column in zip(
+                *((x.soft_labels, x.row_weights, x.unknown_rows) for x in parts), strict=True
+            )
+        )
+        return Lesson(soft_labels.astype("float32"), weights.astype("float32"), unknown)
 
 
-def draw_lesson(
+def lessons_in_parts(
     teacher: Teacher,
     source: Examples,
     source_rows: np.ndarray,
     target: Examples,
     num_classes: int,
     pool: Pool = Examples.take,
-) -> Lesson:
+) -> Iterator[Lesson]:
     """Has `teacher` label a target part by part, given a sample of `source_rows`.
 
     Both `source_rows` and the target must be in an order that owes nothing to their classes.
     """
     chosen = stratified_rows(source.labels[source_rows], SAMPLE_SIZE, teacher.least_per_class)
     sample = pool(source, source_rows[chosen])
-    soft_labels = np.empty((len(target), num_classes), "float32")
-    weights, unknown = np.ones(len(target), "float32"), np.zeros(len(target), bool)
     for rows in np.array_split(np.arange(len(target)), math.ceil(len(target) / SAMPLE_SIZE)):
-        part = teacher.checked_label(sample, pool(target, rows), num_classes)
-        soft_labels[rows], weights[rows] = part.soft_labels, part.row_weights
-        unknown[rows] = False if part.unknown is None else part.unknown
-        del part  # With many classes, it is large.
-    return Lesson(
-        soft_labels, weights if (weights != 1).any() else None, unknown if unknown.any() else None
-    )
+        yield teacher.checked_label(sample, pool(target, rows), num_classes)
 
 
 def _check_vectors(x: np.ndarray, y: np.ndarray, target: np.ndarray) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from fisher_da_tf.core.decision import decide
 from fisher_da_tf.data import sampling
 from fisher_da_tf.selection.validators import VALIDATORS, Candidate, Features
-from fisher_da_tf.teachers.teacher import Lesson, Teacher, draw_lesson
+from fisher_da_tf.teachers.teacher import Lesson, Teacher, class_weights, lessons_in_parts
 from fisher_da_tf.training import checkpoints, devices, weights
 from fisher_da_tf.training.divergence import DivergedError, check_losses
 from fisher_da_tf.training.fitted import Fitted, Sample
@@ -17,6 +17,7 @@ from fisher_da_tf.training.monitor import Monitor
 from fisher_da_tf.training.progress import Progress
 from fisher_da_tf.training.stage import Stage
 from fisher_da_tf.training.store import Store
+from fisher_da_tf.training.syllabus import Syllabus
 
 _FIRST_ROWS = 1000  # Of the target: enough to calibrate on, and to draw.
 
@@ -62,7 +63,7 @@ class _Loop:
         self.stage = learner.stage
         self.progress = Progress(lesson_weights=weights.read(learner.variables))
         self._resumed_from_step = 0
-        self._lesson: Lesson | None = None
+        self._syllabus: Syllabus | None = None
         self._features: Features | None = None
 
     def resume(self, folder: Path) -> None:
@@ -96,9 +97,11 @@ class _Loop:
         """Takes `steps`, or fewer if interrupted."""
         labels = rows = None
         if self.stage.teacher:
-            lesson = self._lesson = self._next_lesson(self.stage.teacher)
-            labels = lesson.pseudo_labels if self.learner.model.pseudo_label_weight else None
-            rows = None if lesson.unknown is None else np.flatnonzero(~lesson.unknown)
+            self._syllabus = self._next_syllabus(self.stage.teacher)
+            labels = (
+                self._syllabus.pseudo_labels if self.learner.model.pseudo_label_weight else None
+            )
+            rows = self._syllabus.rows
         for step, losses in self.learner.stepper.take(steps, labels, rows):
             self.progress.step, self.progress.losses = step, losses
             check_losses(losses, step)
@@ -106,34 +109,34 @@ class _Loop:
             if monitor.interrupted:
                 break
 
-    def _next_lesson(self, teacher: Teacher) -> Lesson:
+    def _next_syllabus(self, teacher: Teacher) -> Syllabus:
         """Draws a lesson when the encoder has changed, or the last one again after a break."""
         stage, progress, learner = self.stage, self.progress, self.learner
         now = weights.read(learner.variables)
         if stage.redraws_lessons and progress.step % stage.schedule.round_steps == 0:
-            self._lesson, progress.lesson_weights, progress.lesson_labels = None, now, None
-        if self._lesson:
-            return self._lesson
+            self._syllabus, progress.lesson_weights, progress.lesson_labels = None, now, None
+        if self._syllabus:
+            return self._syllabus
         shape = len(learner.target), learner.model.num_classes
         knows_nothing = not (
             stage.encoder.backbone.pretrained or stage.encoder.stores_columns or stage.start
         )
         if knows_nothing and progress.step < stage.schedule.round_steps:
-            return Lesson(np.broadcast_to(np.float32(0), shape))
+            return Syllabus(np.broadcast_to(np.float32(0), shape))
         if progress.lesson_labels is None:
             weights.assign(learner.variables, progress.lesson_weights)
-            lesson = draw_lesson(
+            lessons = lessons_in_parts(
                 *(teacher, learner.source, learner.training_rows, learner.target),
                 *(learner.model.num_classes, learner.observer.as_taught),
             )
+            syllabus = Syllabus.of(lessons, *shape)
             weights.assign(learner.variables, now)
         else:
-            lesson = Lesson(progress.lesson_labels)
-        progress.taught_shares = lesson.class_shares
-        if stage.objective.follows_shares:
-            class_weights = lesson.class_weights(learner.drawn_labels)
-            learner.model.head.class_weights.assign(class_weights)
-        return lesson
+            syllabus = Syllabus.of([Lesson(progress.lesson_labels)], *shape)
+        progress.taught_shares = shares = syllabus.class_shares
+        if stage.objective.follows_shares and shares is not None:
+            learner.model.head.class_weights.assign(class_weights(shares, learner.drawn_labels))
+        return syllabus
 
     def _candidate(self) -> Candidate:
         """Returns the model as validators see it now."""
@@ -165,7 +168,6 @@ class _Loop:
 
     def finish(self, divergence: str | None = None) -> Fitted:
         learner, progress, observer = self.learner, self.progress, self.learner.observer
-        self._lesson = None  # With many classes, it is large.
         is_at_best = divergence or progress.history.ends_at_best
         last = None if is_at_best else observer.classify(observer.pool_all(learner.target))[0]
         weights.assign(learner.variables, progress.best_weights)

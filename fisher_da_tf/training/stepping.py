@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.data.batches import Batches
+from fisher_da_tf.data.row_file import RowFile
 
 _QUICK_STEPS_PER_CALL = 50
 
@@ -36,7 +37,7 @@ class Stepper:
     def take(
         self,
         steps: range,
-        pseudo_labels: np.ndarray | None = None,
+        pseudo_labels: np.ndarray | RowFile | None = None,
         target_rows: np.ndarray | None = None,
     ) -> Iterator[tuple[int, dict[str, float]]]:
         """Takes `steps`, and yields now and then the step reached and each term's mean so far."""

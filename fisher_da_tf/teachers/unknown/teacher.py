@@ -21,6 +21,5 @@ class Screened(Teacher):
         soft_labels = np.zeros((len(target), num_classes), "float32")
         weights = np.zeros(len(target), "float32")
         soft_labels[rows], weights[rows] = lesson.soft_labels, lesson.row_weights
-        if lesson.unknown is not None:
-            unknown[rows] = lesson.unknown
+        unknown[rows] = lesson.unknown_rows
         return Lesson(soft_labels, weights, unknown)
