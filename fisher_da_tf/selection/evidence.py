@@ -15,7 +15,7 @@ from fisher_da_tf.teachers.unknown.finding import Unknowns, find_unknowns
 # Unknown examples that resemble a class are missed together, and hard known ones rejected
 # together, so the range widens by this much of the variance of the rows in doubt.
 _UNKNOWN_MARGIN, _LEAST_MARGIN = 0.5, 0.01
-_FALSE_ALARM = 0.12  # A shift alone can make this share of a target look unknown.
+FALSE_ALARM = 0.12  # A shift alone can make this share of a target look unknown.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -24,12 +24,14 @@ class Evidence:
 
     Attributes:
         known_rows: Those that the committee saw: all, unless unknown classes are expected.
+        false_alarm: The share that a shift alone can make look unknown in these vectors.
     """
 
     teaching: Teaching
     unknowns: Unknowns
     expects_unknown: bool
     known_rows: np.ndarray
+    false_alarm: float
 
     @classmethod
     def of(
@@ -39,12 +41,13 @@ class Evidence:
         target: np.ndarray,
         num_classes: int,
         expects_unknown: bool = False,
+        false_alarm: float = FALSE_ALARM,
     ) -> "Evidence":
         """Weighs source vectors [Ns, D] with their labels, and target vectors [N, D]."""
         unknowns = find_unknowns(source, labels, target)
         rows = np.flatnonzero(~(unknowns.called_unknown & expects_unknown))
         teaching = deliberate(source, labels, target[rows], num_classes)
-        return cls(teaching, unknowns, expects_unknown, rows)
+        return cls(teaching, unknowns, expects_unknown, rows, false_alarm)
 
     @property
     def unknown(self) -> np.ndarray:
@@ -54,8 +57,8 @@ class Evidence:
     @property
     def credence(self) -> float:
         """How much of `unknown` is more than a false alarm, unless the user expects it."""
-        share = max(float(self.unknown.mean()), _FALSE_ALARM)
-        return 1.0 if self.expects_unknown else 1 - _FALSE_ALARM / share
+        share = max(float(self.unknown.mean()), self.false_alarm)
+        return 1.0 if self.expects_unknown else 1 - self.false_alarm / share
 
     @functools.cached_property
     def chances(self) -> np.ndarray:

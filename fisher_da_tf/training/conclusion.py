@@ -13,7 +13,7 @@ from fisher_da_tf.selection.evidence import Panel
 from fisher_da_tf.selection.gate import fit_gate
 from fisher_da_tf.selection.verdict import Findings, Verdict, judge
 from fisher_da_tf.selection.warnings import warnings_about
-from fisher_da_tf.teachers.unknown.finding import UNKNOWN_ABOVE, WARN_ABOVE
+from fisher_da_tf.teachers.unknown.finding import UNKNOWN_ABOVE
 from fisher_da_tf.training import weights
 from fisher_da_tf.training.fitted import Fitted
 from fisher_da_tf.training.learner import whole_model
@@ -21,6 +21,8 @@ from fisher_da_tf.training.observer import answer
 from fisher_da_tf.training.outcome import Outcome
 from fisher_da_tf.training.store import Store
 from fisher_da_tf.training.witnesses import gather_evidence
+
+_CLEAR_OF_FALSE_ALARMS = 1.25  # Few closed tasks report an unknown share beyond this.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -87,9 +89,6 @@ def conclude(outcome: Outcome, store: Store, *, calibrate: bool, unknown: str | 
     if fallback and fallback is not selected:
         other = evidence.estimate(fallback.classes[:judged], called_unknown)
     share = 0.0 if unknown or evidence.unlearnable else float(evidence.unknown.mean())
-    # A small network that has seen nothing else finds more of a shifted target strange.
-    encoder = outcome.last_stage.encoder
-    limit = WARN_ABOVE * (1 if encoder.backbone.pretrained or encoder.stores_columns else 2)
     findings = Findings(
         comparison=comparison,
         adapted=outcome.last_stage.objective.uses_target,
@@ -97,7 +96,7 @@ def conclude(outcome: Outcome, store: Store, *, calibrate: bool, unknown: str | 
         estimate=estimate,
         unlearnable=evidence.unlearnable,
         unhandled_share=share,
-        large_share=limit,
+        large_share=_CLEAR_OF_FALSE_ALARMS * evidence.views[0].false_alarm,
         warnings=warnings_about(answers.classes, np.bincount(task.source_labels), task.class_names),
         divergence=outcome.last.divergence,
     )

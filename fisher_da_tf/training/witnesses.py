@@ -7,7 +7,7 @@ import numpy as np
 
 from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.data.sampling import SAMPLE_SIZE
-from fisher_da_tf.selection.evidence import Evidence, Panel
+from fisher_da_tf.selection.evidence import FALSE_ALARM, Evidence, Panel
 from fisher_da_tf.training.outcome import Outcome
 from fisher_da_tf.training.store import Store
 
@@ -16,9 +16,12 @@ def gather_evidence(outcome: Outcome, store: Store, expects_unknown: bool) -> Pa
     """Weighs the first rows of the target, which are a random sample, against the source."""
     task, source_rows = store.task, outcome.last.source.rows
     labels, num_classes = task.source_labels[source_rows], len(task.class_names)
+    # A small network that has seen nothing else finds more of a shifted target strange.
+    encoder = outcome.last_stage.encoder
+    false_alarm = FALSE_ALARM * (1 if encoder.backbone.pretrained or encoder.stores_columns else 2)
     return Panel(
         [
-            Evidence.of(source, labels, target, num_classes, expects_unknown)
+            Evidence.of(source, labels, target, num_classes, expects_unknown, false_alarm)
             for source, target in _vectors(outcome, store)
         ]
     )

@@ -49,7 +49,7 @@ def test_overlap_is_neither_hidden_nor_taken_for_unknown_classes(width):
     source[:, 0] += labels
     target[:, 0] += truth
     evidence, accuracy, estimate = weigh(source, labels, target, truth)
-    assert 0.5 < estimate.low <= accuracy <= estimate.high < 0.9
+    assert 0.5 < estimate.low <= accuracy <= estimate.high < estimate.low + 0.35
     assert estimate.expected == pytest.approx(0.69, abs=0.06)
     assert evidence.unknown.mean() < 0.05
 

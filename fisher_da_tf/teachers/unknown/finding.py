@@ -17,7 +17,6 @@ from fisher_da_tf.teachers.memory import remember_last
 from fisher_da_tf.teachers.unknown.signals import Signals, measure
 from fisher_da_tf.teachers.unknown.space import Space, embed, smooth
 
-WARN_ABOVE = 0.15  # Few closed tasks report this share.
 UNKNOWN_ABOVE = 0.43  # Under a half, since the other answer can be the wrong class as well.
 
 _SIGN_WEIGHTS = np.array([0.8, 3.0, 1.8, 0.4, 1.6])  # In the order of `Signals.rows`.
