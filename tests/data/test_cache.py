@@ -88,3 +88,16 @@ def test_arrays_with_equal_bytes_in_another_shape_have_other_keys(tmp_path):
         np.savez(path := tmp_path / f"{len(keys)}.npz", x=np.ones((2, *shape, 3), "uint8"))
         keys.append(content_keys(read_domain(str(path))[0])[0])
     assert keys[0] == keys[1] != keys[2]
+
+
+def test_extraction_that_was_cut_short_gives_each_image_its_place_in_its_batch(tmp_path):
+    domain = Domain.from_array("d", np.arange(11, dtype="uint8").reshape(11, 1, 1, 1).repeat(3, 3))
+    keys, cache = content_keys(domain), ArrayCache(tmp_path, (), "float32")
+
+    def places():
+        return extract(domain, keys, lambda pixels: np.arange(len(pixels)), cache, 1, 4).tolist()
+
+    unbroken = places()
+    for entry in sorted(tmp_path.glob("*/*"))[6:]:
+        entry.unlink()
+    assert places() == unbroken

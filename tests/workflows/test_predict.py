@@ -102,6 +102,7 @@ def test_evaluate_matches_classes_by_name(run, image_export, tmp_path):
     assert run("evaluate", export_dir=image_export / "1", input=tmp_path).splitlines() == [
         "Accuracy: 75.0% (3 of 4)",
         "Mean over classes: 83.3%",
+        "Accuracy over all examples: 60.0%, with 1 of other classes",
         "",
         "red   100.0% (1 of 1)",
         "blue   66.7% (2 of 3)",

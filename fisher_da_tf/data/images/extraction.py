@@ -32,13 +32,19 @@ def extract(
         domain: N images.
         keys: Their `content_keys`.
         function: Takes exactly `batch_size` images [batch_size, size, size, 3], so that it is
-            compiled once and an image's result does not depend on its company.
+            compiled once.
         cache: Holds what `function` gave before.
         size: The side that images are resized to.
         batch_size: See `function`.
     """
     cache.folder.mkdir(parents=True, exist_ok=True)
-    missing = [row for row in np.unique(keys, return_index=True)[1] if cache.get(keys[row]) is None]
+    distinct = np.unique(keys, return_index=True)[1]
+    is_missing = np.array([cache.get(key) is None for key in keys[distinct]])
+    # An image's place in its batch can change its last bit, so a batch that a kill cut short is
+    # run whole again.
+    first = int(is_missing.argmax())
+    again = distinct[first - first % batch_size : first] if is_missing[first:].all() else []
+    missing = [*again, *distinct[is_missing]]
 
     def encode(pixels: np.ndarray) -> np.ndarray:
         padding = [(0, batch_size - len(pixels)), (0, 0), (0, 0), (0, 0)]
