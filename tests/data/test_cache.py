@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from fisher_da_tf.data.cache import ArrayCache, content_keys
+from fisher_da_tf.data.domain import Domain
 from fisher_da_tf.data.images.extraction import extract
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError

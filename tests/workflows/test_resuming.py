@@ -174,7 +174,8 @@ def test_killed_at_every_stage(request, run, start, train, photos, write_photos,
     target = write_photos(tmp_path / "target", 100, tint=30)
     settings = photos | {"target": target, "transfer": "adversarial,mcc", "steps": 100}
     settings |= {"precision": "float32"}
-    _, expected = train("unbroken", settings)
+    # The shared cache holds some of these images, from other places in their batches.
+    _, expected = train("unbroken", settings, cache_dir=tmp_path / "cache")
     for seed in range(request.config.getoption("--kill-rounds")):
         rng, folder = np.random.default_rng(seed), tmp_path / str(seed)
         flags = settings | {"workdir": folder / "run", "cache_dir": folder / "cache"}

@@ -43,8 +43,9 @@ def extract(
     # An image's place in its batch can change its last bit, so a batch that a kill cut short is
     # run whole again.
     first = int(is_missing.argmax())
-    again = distinct[first - first % batch_size : first] if is_missing[first:].all() else []
-    missing = [*again, *distinct[is_missing]]
+    if is_missing[first:].all():
+        is_missing[first - first % batch_size :] = True
+    missing = list(distinct[is_missing])
 
     def encode(pixels: np.ndarray) -> np.ndarray:
         padding = [(0, batch_size - len(pixels)), (0, 0), (0, 0), (0, 0)]
