@@ -1,0 +1,1 @@
+"""Teaching with a few labels of the target."""
