@@ -19,13 +19,19 @@ def picture_urls(load: Callable[[int], np.ndarray] | None) -> Callable[[int], st
         if load is None or index < 0:
             return None
         try:
-            image = Image.fromarray(load(index))
+            return picture_url(load(index))
         except (OSError, ValueError):  # A file that went missing must not cost a run its report.
             return None
-        image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), reducing_gap=1)
-        encoded = io.BytesIO()
-        # Compression would smear a tiny picture, which is shown much enlarged.
-        image.save(encoded, "JPEG", quality=70 if max(image.size) > 100 else 95, optimize=True)
-        return "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()
 
     return url
+
+
+def picture_url(pixels: np.ndarray, side: int = LONGEST_SIDE) -> str:
+    """Returns the URL of a uint8 picture [H, W, 3], shrunk to at most `side` pixels each way."""
+    image = Image.fromarray(pixels)
+    # Compression would smear a tiny picture, which is shown much enlarged.
+    quality = 70 if max(image.size) > min(side, 100) else 95
+    image.thumbnail((side, side), reducing_gap=1)
+    encoded = io.BytesIO()
+    image.save(encoded, "JPEG", quality=quality, optimize=True)
+    return "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()
