@@ -36,12 +36,11 @@ class Browser:
 
     Attributes:
         events: What the browser has reported since the page was opened.
-        presses: How many keys have been pressed since then.
     """
 
     def __init__(self, process):
         self._process, self._unread, self._calls, self._session = process, b"", 0, {}
-        self.events, self.presses = [], 0
+        self.events = []
         tab = self.call("Target.createTarget", url="about:blank")
         session = self.call("Target.attachToTarget", **tab, flatten=True)
         self._session = {"sessionId": session["sessionId"]}
@@ -69,7 +68,6 @@ class Browser:
         self.call("Emulation.setTouchEmulationEnabled", enabled=touch)
         features = [{"name": "prefers-color-scheme", "value": scheme}]
         self.call("Emulation.setEmulatedMedia", features=features)
-        self.presses = 0
         self._load("Page.navigate", url=Path(page).absolute().as_uri())
 
     def reload(self):
@@ -100,7 +98,6 @@ class Browser:
                     **event,
                 )
             self.call("Input.dispatchKeyEvent", type="keyUp", **event)
-            self.presses += 1
 
     def point(self, selector):
         self.call("Input.dispatchMouseEvent", type="mouseMoved", **self._middle(selector))

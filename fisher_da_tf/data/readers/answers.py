@@ -173,7 +173,8 @@ class _Spellings:
         for form in (written, name):
             if form in self._exact:
                 return self._exact[form]
-        labels = sorted(self._loose.get(_loosely(written)) or self._loose.get(_loosely(name), ()))
+        loose = self._loose.get(_loosely(written)) or self._loose.get(_loosely(name))
+        labels = sorted(loose or ())
         if len(labels) == 1:
             return labels[0]
         if labels:

@@ -14,7 +14,7 @@ from fisher_da_tf.data.domain import Domain, class_number, tidy_name
 from fisher_da_tf.errors import UserError
 
 _SHORTLIST = 100
-_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}\.000")
+_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}([,.'\s][0-9]{3})+")
 
 
 class Finder:
@@ -37,8 +37,8 @@ class Finder:
             return [self._exact[name]]
         if self._domain.paths is None:
             numbers = {class_number(name)}
-            if _THOUSANDS.fullmatch(name):  # 1.000 is one or a thousand, depending on the country.
-                numbers.add(name.replace(".", ""))
+            if _THOUSANDS.fullmatch(name):  # 1,000 is one or a thousand, depending on the country.
+                numbers = {class_number(name.replace(",", ".")), re.sub("[^0-9]", "", name)}
             return sorted(self._exact[number] for number in numbers if number in self._exact)
         whole = [start / name.replace("\\", "/") for start in self._starts]
         return (
@@ -119,7 +119,8 @@ def as_written(name: str) -> str:
 
 
 def _key(path: str | Path) -> str:
-    return posixpath.normpath(tidy_name(as_written(str(path))).replace("\\", "/"))
+    text = tidy_name(as_written(str(path))).replace("\\", "/")
+    return posixpath.normpath(text.replace("/ ", "/"))  # Cells lose their leading spaces.
 
 
 def _index(pairs: Iterable[tuple[str, int]]) -> dict[str, list[int]]:

@@ -23,9 +23,9 @@ def choose_keys(class_names: Sequence[str]) -> Keys:
     numbers = [name for name in class_names if name.lstrip("-+")[:1].isdigit()]
     if numbers and set(numbers) <= set(string.digits):
         ranks = ""
-    elif any(letter.isalpha() for name in class_names for letter in name):
-        ranks = "123456789"
-    else:
+    elif numbers and not any(letter.isalpha() for name in class_names for letter in name):
         ranks = "abcdefghi"
+    else:
+        ranks = "123456789"
     taken = {name[:1].lower() for name in class_names} | ({"0"} if numbers else set())
     return Keys(ranks, next((key for key in "0-x." if key not in taken), "Delete"))

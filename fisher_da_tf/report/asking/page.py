@@ -95,11 +95,7 @@ def _data(questionnaire: Questionnaire) -> dict[str, Any]:
     columns, values = _table(questionnaire)
     side = 640 if len(asked) <= 200 else 400
     questions = [
-        {
-            "row": index,
-            "picture": _picture(questionnaire, answers[index].row, side),
-            "values": row_values,
-        }
+        {"row": index, "values": row_values} | _picture(questionnaire, answers[index].row, side)
         for index, row_values in zip(asked, values, strict=True)
     ]
     data: dict[str, Any] = {
@@ -135,13 +131,15 @@ def _table(questionnaire: Questionnaire) -> tuple[list[str], Sequence[list[str] 
     return columns, [[f"{row[x]:.7g}" if x in row else "" for x in columns] for row in rows]
 
 
-def _picture(questionnaire: Questionnaire, row: int, side: int) -> str | None:
+def _picture(questionnaire: Questionnaire, row: int, side: int) -> dict[str, Any]:
+    """Returns an example's picture and its longest side, if it has one."""
     if questionnaire.load_image is None:
-        return None
+        return {}
     try:
-        return picture_url(questionnaire.load_image(row), side)
+        pixels = questionnaire.load_image(row)
+        return {"picture": picture_url(pixels, side), "side": max(pixels.shape[:2])}
     except (OSError, ValueError):  # One file that went missing must not cost the other questions.
-        return None
+        return {}
 
 
 def _sources(questionnaire: Questionnaire, suggested: set[int]) -> list[list[str]]:
