@@ -21,7 +21,7 @@ from fisher_da_tf.training.stepping import Stepper
 from fisher_da_tf.training.store import Store
 from fisher_da_tf.workflows.settings.config_files import load_config
 from fisher_da_tf.workflows.settings.stages import load_encoder, plan_stages
-from fisher_da_tf.workflows.tasks import read_task
+from fisher_da_tf.workflows.tasks import read_inputs
 
 
 def step(batch_norm: str) -> Work:
@@ -64,5 +64,5 @@ def _photos(name: str, **settings: object) -> tuple[Stage, Task]:
     listed = Path(tempfile.mkdtemp()) / "photos.txt"
     listed.write_text("".join(f"{path} {path.parent.name}\n" for path in workload.photos()))
     config = load_config(name, {"source": listed, "target": listed} | settings)
-    task, _ = read_task(**config.data_settings())
+    task = read_inputs(**config.data_settings()).task
     return plan_stages(config, load_encoder(config, task.source))[-1], task

@@ -28,7 +28,9 @@ _HOMES = {
     "serving.saved_model": ["export_saved_model"],
     "teachers.committee.teacher": ["Committee"],
     "teachers.discriminant": ["Discriminant"],
+    "teachers.guided.teacher": ["Guided"],
     "teachers.teacher": ["Lesson", "Teacher"],
+    "workflows.label": ["label"],
     "workflows.train": ["train"],
 }
 __all__ = sorted(name for names in _HOMES.values() for name in names)

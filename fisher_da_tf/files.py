@@ -57,6 +57,11 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
         writer.writerows(map(_inert, row) for row in rows)
 
 
+def from_inert(cell: str) -> str:
+    """Returns the text that `write_csv` wrote as `cell`."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
+
+
 def _inert(cell: object) -> object:
     if isinstance(cell, str) and _FORMULA.match(cell):
         return f"'{cell}"

@@ -41,6 +41,15 @@ class Encoder:
             return self
         return dataclasses.replace(self, backbone=self.backbone.copied_from(self.frozen_count))
 
+    def untrained(self) -> "Encoder":
+        """Returns the encoder that stores what can be known of an example before any training.
+
+        That is a pretrained backbone's vector, or else the scaled input.
+        """
+        backbone = self.backbone
+        count = len(backbone.stages) if backbone.pretrained else max(backbone.fixed_count, 1)
+        return self if count == self.frozen_count else dataclasses.replace(self, frozen_count=count)
+
     @property
     def is_frozen(self) -> bool:
         """Whether nothing in the backbone trains."""

@@ -6,7 +6,13 @@ from absl import flags as absl_flags
 
 from fisher_da_tf.cli import flags, process
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.workflows.benchmark.plan import METHODS, PAPER_METHODS, STUDIES, Plan
+from fisher_da_tf.workflows.benchmark.plan import (
+    LABEL_COUNTS,
+    METHODS,
+    PAPER_METHODS,
+    STUDIES,
+    Plan,
+)
 from fisher_da_tf.workflows.benchmark.tasks import pairs_in, read_tasks
 from fisher_da_tf.workflows.settings import parsers
 from fisher_da_tf.workflows.settings.config_files import load_config
@@ -35,8 +41,12 @@ def define_flags(values: absl_flags.FlagValues) -> None:
         "All pairs by default.",
         values,
     )
+    counts = parsers.as_text(LABEL_COUNTS)
+    define("label_counts", counts, "How many target labels the `labels` study gives.", values)
     define("seeds", "0,1,2", "A comma list.", values)
-    flags.define_settings(values, without=("source", "target", "seed"))
+    flags.define_settings(
+        values, without=("source", "target", "target_labels", "new_classes", "seed")
+    )
     flags.define_extensions(values, for_training=True)
 
 
@@ -63,6 +73,7 @@ def run(values: absl_flags.FlagValues) -> None:
         or (["config"] if is_file else PAPER_METHODS),
         tasks=tasks,
         seeds=list(dict.fromkeys(listed("seeds", parsers.whole(0)) or (0,))),
+        label_counts=sorted(set(listed("label_counts", parsers.whole(1, 1000)))),
     )
     process.start_tensorflow()
     from fisher_da_tf.workflows.benchmark.runner import run_benchmark

@@ -10,7 +10,7 @@ from absl import flags
 from fisher_da_tf.errors import UserError
 
 # Each is a module here, with `define_flags(values)` and `run(values)`.
-COMMANDS = ("train", "export", "predict", "evaluate", "tune", "benchmark")
+COMMANDS = ("train", "label", "export", "predict", "evaluate", "tune", "benchmark")
 _HELP = {"-h", "--help", "-help", "--helpfull", "--helpshort"}
 
 

@@ -34,10 +34,22 @@ def run(values: absl_flags.FlagValues) -> None:
 def _summary(results: dict[str, Any]) -> str:
     verdict, (low, high) = results["verdict"], results["verdict"]["estimate"]
     model = "the source-only model" if results["source_only_selected"] else "the adapted model"
+    labels = results.get("labels", {})
+    used = (
+        f"with {labels['teach']:,} teach rows" if labels.get("teach") else "without target labels"
+    )
+    accuracy = f"Estimated target accuracy: {low:.0%} to {high:.0%}."
+    if labels and labels["check"] > labels["check_skipped"]:
+        accuracy = (
+            f"Measured target accuracy: {low:.0%} to {high:.0%}, a 90% interval from "
+            f"{labels['check_right']:,} right of {labels['check']:,} check rows."
+        )
+    weights = [f"{name} {share:.0%}" for name, share in results.get("source_weights", {}).items()]
     lines = [
-        f"\nSelected {model} at step {results['selected_step']}, without target labels.",
+        f"\nSelected {model} at step {results['selected_step']}, {used}.",
+        *([f"Weights of the sources: {' | '.join(weights)}"] if weights else []),
         f"{verdict['headline']} {verdict['reason']}",
-        f"Estimated target accuracy: {low:.0%} to {high:.0%}.",
+        accuracy,
         *(f"Warning: {warning}" for warning in verdict["warnings"]),
     ]
     if step := results["resumed_from_step"]:
@@ -47,6 +59,7 @@ def _summary(results: dict[str, Any]) -> str:
         "source only": "source_only_accuracy",
         "adapted (last step)" if results["adapted"] else "last step": "target_accuracy_last",
         "selected": "target_accuracy",
+        "selected, without the teach rows": "target_accuracy_untaught",
     }
     if found := [f"{name} {results[key]:.1%}" for name, key in columns.items() if key in results]:
         lines.append(f"Target accuracy: {' | '.join(found)}")

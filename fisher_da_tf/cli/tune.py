@@ -6,6 +6,7 @@ from pathlib import Path
 from absl import flags as absl_flags
 
 from fisher_da_tf.cli import flags, process
+from fisher_da_tf.workflows.runs.inheritance import inherited_settings
 from fisher_da_tf.workflows.settings.config_files import load_config
 
 
@@ -17,7 +18,9 @@ def define_flags(values: absl_flags.FlagValues) -> None:
 
 
 def run(values: absl_flags.FlagValues) -> None:
-    config = load_config(values.config, flags.given_settings(values))
+    settings = flags.given_settings(values)
+    inherited = inherited_settings(load_config(values.config, settings).source)
+    config = load_config(values.config, settings, inherited=inherited)
     config.check()
     process.start_tensorflow()
     from fisher_da_tf.workflows.settings.extensions import Extensions

@@ -9,6 +9,7 @@ import numpy as np
 
 from fisher_da_tf.data.domain import Labels, class_number, tidy_name
 from fisher_da_tf.data.examples import NO_CLASS, UNLABELLED
+from fisher_da_tf.data.readers.tables import column_key
 from fisher_da_tf.errors import UserError
 
 MAX_CLASSES = 25_000
@@ -19,11 +20,8 @@ _CLASSES_SHOWN = 50
 logger = logging.getLogger(__name__)
 
 
-def source_classes(labels: Labels | None, domain_name: str) -> tuple[tuple[str, ...], np.ndarray]:
-    """Returns the source's class names, and each example's class id as int32 [N].
-
-    Classes are in the order of their numbers, or else of their names.
-    """
+def complete_labels(labels: Labels | None, domain_name: str) -> Labels:
+    """Returns a source's labels, and refuses one in which any example has none."""
     if labels is None:
         raise UserError(
             f"{domain_name} has no labels, and --source needs them. Give a folder per class, "
@@ -35,6 +33,17 @@ def source_classes(labels: Labels | None, domain_name: str) -> tuple[tuple[str, 
             f"{labels.first_gap} has no label ({labels.values.count('')} of {len(labels)} "
             "examples have none). Give every example of --source a class, or remove it."
         )
+    return labels
+
+
+def source_classes(sources: Sequence[Labels]) -> tuple[tuple[str, ...], np.ndarray]:
+    """Returns the sources' class names, and their examples' class ids end to end, as int32 [N].
+
+    Classes are in the order of their numbers, or else of their names. Those of several sources
+    are matched by name.
+    """
+    labels = sources[0] if len(sources) == 1 else _by_name(sources)
+    domain_name = labels.domain_name
     values = sorted(set(labels.values), key=_numbers_first)
     names = tuple(labels.folder_names.get(value, value) for value in values)
     if len(names) == 1:
@@ -89,6 +98,32 @@ def match_classes(
             ids = by_number
     _warn_of_unmatched(labels, ids, class_names)
     return _look_up(labels, ids)
+
+
+def _by_name(sources: Sequence[Labels]) -> Labels:
+    """Joins several sources' labels, and warns where names that should meet do not."""
+    values = [[class_number(name) or name for name in labels.names] for labels in sources]
+    classes = [set(own) for own in values]
+    for index, (labels, own) in enumerate(zip(sources, classes, strict=True)):
+        others = set().union(*classes[:index])
+        folded = {column_key(name): name for name in others - own}
+        if alike := sorted(name for name in own - others if column_key(name) in folded):
+            logger.warning(
+                f"{labels.domain_name} has the class {alike[0]!r}, and another source "
+                f"{folded[column_key(alike[0])]!r}. They count as two: spell them alike if not."
+            )
+        elif others and not own & others:
+            logger.warning(
+                f"{labels.domain_name} shares no class with the sources before it. Classes are "
+                "matched by name, never by position."
+            )
+    # A number keeps one of the ways that it was written in, such as 007.
+    written = sorted(
+        {name for labels in sources for name in labels.names}, key=lambda x: (len(x), x)
+    )
+    spelt = {class_number(name) or name: name for name in written}
+    name = " + ".join(labels.domain_name for labels in sources)
+    return Labels(name, tuple(spelt[value] for own in values for value in own))
 
 
 def _ids_by_name(labels: Labels, class_names: Sequence[str]) -> dict[str, int]:

@@ -58,6 +58,23 @@ class Domain:
         )
 
 
+@dataclasses.dataclass(frozen=True, eq=False)
+class StandIns(Domain):
+    """Vectors that were drawn from a summary, in place of a source that is not at hand.
+
+    Their ids name the summary and a row, and so are the same on every machine.
+
+    Attributes:
+        encoded: Whether they are a backbone's vectors of images, and not a table's rows.
+    """
+
+    encoded: bool = False
+
+    @property
+    def is_vectors(self) -> bool:
+        return not self.encoded
+
+
 @dataclasses.dataclass(frozen=True)
 class Labels:
     """A domain's labels as its files give them. `classes.py` turns them into class ids.
@@ -102,6 +119,11 @@ class Labels:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @property
+    def names(self) -> list[str]:
+        """Each example's class by name, where a list's folders give its number one."""
+        return [self.folder_names.get(value, value) for value in self.values]
 
 
 def tidy_name(name: str) -> str:

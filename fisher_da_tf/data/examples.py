@@ -15,7 +15,8 @@ class Examples:
     Attributes:
         domain: `"source"` or `"target"`.
         arrays: What an encoder stored for each example. A teacher gets vectors [N, D].
-        labels: [N], class numbers, or -1 for an example without a label.
+        labels: [N], class numbers, -1 for an example without a label, or -2 for one that is of
+            none of the classes. A target has those of its `teach` rows alone.
         keys: [N]. Equal examples have equal keys.
     """
 

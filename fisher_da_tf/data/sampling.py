@@ -6,6 +6,8 @@ import numpy as np
 SAMPLE_SIZE = 5000
 LEAST_PER_CLASS = 20  # Of a sample of the source, so that a rare class can still be learnt.
 _HELD_OUT_SHARE = 0.1
+_TAUGHT_PART = 0.2  # Taught rows come this often again, against all rows,
+_MOST_REPEATS = 20  # unless they are so few that they would only be learnt by heart.
 
 
 def hold_out(keys: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
@@ -31,6 +33,13 @@ def stratified_rows(labels: np.ndarray, count: int, least: int = 1) -> np.ndarra
     ranks = np.arange(len(labels)) - (np.cumsum(sizes) - sizes)[labels[order]]
     quotas = np.maximum(sizes * count / len(labels), min(least, count // len(sizes)))
     return np.sort(order[ranks < quotas[labels[order]]])
+
+
+def stressed_rows(rows: np.ndarray, is_taught: np.ndarray) -> np.ndarray:
+    """Returns `rows`, with the taught ones repeated until they fill a fair part of a batch."""
+    taught = rows[is_taught[rows]]
+    repeats = min(round(_TAUGHT_PART * len(rows) / max(len(taught), 1)), _MOST_REPEATS)
+    return np.concatenate([rows, np.tile(taught, repeats)])
 
 
 def evened_rows(labels: np.ndarray, power: float) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import stats
 
 from fisher_da_tf.data.examples import NO_CLASS, UNLABELLED
+from fisher_da_tf.evaluation.checks import Checks
 
 HARM = 0.02  # A smaller loss of accuracy may be the seed's.
 _CONFUSIONS_KEPT = 10
@@ -133,6 +134,10 @@ class Truth:
     def take(self, rows: np.ndarray) -> "Truth":
         """Returns the truth about the examples at `rows`."""
         return Truth(self._labels[rows], self._num_classes)
+
+    def checks(self, rows: np.ndarray) -> Checks:
+        """Returns what a user would answer for `rows`, in a benchmark that plays one."""
+        return Checks(rows, self._labels[rows])
 
     def thinned_rows(self, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Returns the rows of a skewed target: random classes keep `shares` [K] of theirs."""

@@ -82,6 +82,11 @@ VALIDATORS = {
         "Accuracy on held-out source examples",
         "The share of right answers on source examples that were kept out of training.",
     ),
+    "taught": Entry(
+        "Fit to your teach rows",
+        "The share of your teach rows that the model answers as you did. It trains on them, so "
+        "this is no measure of its accuracy.",
+    ),
     "last": Entry("No score", "Every checkpoint scores the same, so the last one is kept."),
 }
 

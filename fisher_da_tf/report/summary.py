@@ -26,6 +26,20 @@ class Embedding(NamedTuple):
     target_rows: np.ndarray
 
 
+class LabelCounts(NamedTuple):
+    """The rows of `--target_labels`: answered `teach` rows, and `check` rows with how they went."""
+
+    teach: int
+    check: int = 0
+    check_skipped: int = 0
+    check_right: int = 0
+
+    @property
+    def measures(self) -> bool:
+        """Whether any `check` row is answered."""
+        return self.check > self.check_skipped
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
 class RunSummary:
     """A finished run as plain arrays, with K classes and Nt target rows.
@@ -36,7 +50,7 @@ class RunSummary:
         class_names: [K] names.
         unknown_name: What the model calls an example of no class, if it may say so.
         settings: The run's settings as text, by name.
-        verdict: What can be said without target labels.
+        verdict: What can be said without the labels that score a run.
         commands: The shell command for each of the verdict's actions: export, check and retrain.
         source_only_estimate: The range of the source-only model's accuracy, if that is another
             model.
@@ -53,6 +67,8 @@ class RunSummary:
         adapted: Whether the settings made any use of the target.
         source_only_selected: Whether the run's model learnt from the source alone.
         source_counts: [K] source examples of each class.
+        source_weights: Each source's name, and its share of the source examples that trained.
+        labels: The answers that the user gave, if any.
         source_labels: [Ns] classes of the source rows sampled in `before` and `after`.
         before: Features of the source-only model, if that is another model.
         after: Features of the selected model.
@@ -89,6 +105,8 @@ class RunSummary:
     adapted: bool
     source_only_selected: bool
     source_counts: np.ndarray
+    source_weights: Sequence[tuple[str, float]] = ()
+    labels: LabelCounts | None = None
     source_labels: np.ndarray
     before: Embedding | None
     after: Embedding

@@ -20,6 +20,10 @@ class Estimate(NamedTuple):
     expected: float
     high: float
 
+    def with_known(self, right: int, known: int, size: int) -> "Estimate":
+        """Adds `known` examples, of which `right` are right, to make `size` with the estimated."""
+        return Estimate(*(float(right + (size - known) * share) / size for share in self))
+
 
 def estimate_accuracy(teaching: Teaching, answers: np.ndarray) -> Estimate:
     """Returns a range that holds the accuracy of `answers` [N] about nine times in ten."""

@@ -1,4 +1,4 @@
-"""All that can be known of a target's classes without its labels, in one encoder's vectors."""
+"""All that a run may know of its target's classes, in one encoder's vectors."""
 
 import dataclasses
 import functools
@@ -6,11 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fisher_da_tf.selection.comparison import Comparison, compare
+from fisher_da_tf.data.examples import NO_CLASS, UNLABELLED
+from fisher_da_tf.selection.comparison import Comparison, compare, compare_taught
 from fisher_da_tf.selection.confidence import calibrate
 from fisher_da_tf.selection.estimate import Estimate, estimate_accuracy
 from fisher_da_tf.teachers.committee.teaching import Teaching, deliberate
-from fisher_da_tf.teachers.unknown.finding import Unknowns, find_unknowns
+from fisher_da_tf.teachers.guided.guidance import Guidance, guide
+from fisher_da_tf.teachers.unknown.finding import Unknowns
+from fisher_da_tf.teachers.unknown.teacher import screen
 
 # Unknown examples that resemble a class are missed together, and hard known ones rejected
 # together, so the range widens by this much of the variance of the rows in doubt.
@@ -25,6 +28,8 @@ class Evidence:
     Attributes:
         known_rows: Those that the committee saw: all, unless unknown classes are expected.
         false_alarm: The share that a shift alone can make look unknown in these vectors.
+        taught: [N], the answers of the `teach` rows, and `UNLABELLED` elsewhere.
+        guidance: What those add for `known_rows`, if any names a class.
     """
 
     teaching: Teaching
@@ -32,6 +37,8 @@ class Evidence:
     expects_unknown: bool
     known_rows: np.ndarray
     false_alarm: float
+    taught: np.ndarray
+    guidance: Guidance | None
 
     @classmethod
     def of(
@@ -42,12 +49,17 @@ class Evidence:
         num_classes: int,
         expects_unknown: bool = False,
         false_alarm: float = FALSE_ALARM,
+        taught: np.ndarray | None = None,
     ) -> "Evidence":
         """Weighs source vectors [Ns, D] with their labels, and target vectors [N, D]."""
-        unknowns = find_unknowns(source, labels, target)
-        rows = np.flatnonzero(~(unknowns.called_unknown & expects_unknown))
-        teaching = deliberate(source, labels, target[rows], num_classes)
-        return cls(teaching, unknowns, expects_unknown, rows, false_alarm)
+        taught = np.full(len(target), UNLABELLED) if taught is None else taught
+        unknowns = screen(source, labels, target, taught)
+        aside = unknowns.called_unknown if expects_unknown else taught == NO_CLASS
+        rows = np.flatnonzero(~aside | aside.all())
+        teaching, guidance = deliberate(source, labels, target[rows], num_classes), None
+        if (classes := np.maximum(taught[rows], UNLABELLED)).max() >= 0:
+            guidance = guide(source, labels, target[rows], classes, teaching.sharp_labels)
+        return cls(teaching, unknowns, expects_unknown, rows, false_alarm, taught, guidance)
 
     @property
     def unknown(self) -> np.ndarray:
@@ -56,14 +68,16 @@ class Evidence:
 
     @property
     def credence(self) -> float:
-        """How much of `unknown` is more than a false alarm, unless the user expects it."""
+        """How much of `unknown` is more than a false alarm, unless the user expects or saw it."""
+        if self.expects_unknown or (self.taught == NO_CLASS).any():
+            return 1.0
         share = max(float(self.unknown.mean()), self.false_alarm)
-        return 1.0 if self.expects_unknown else 1 - self.false_alarm / share
+        return 1 - self.false_alarm / share
 
     @functools.cached_property
     def chances(self) -> np.ndarray:
         """[N, K], the probability of each class, given that the row is of one of them."""
-        seen = calibrate(self.teaching)
+        seen = self.guidance.chances if self.guidance else calibrate(self.teaching)
         if len(seen) == len(self.unknown):
             return seen
         chances = np.tile(seen.mean(axis=0), (len(self.unknown), 1))
@@ -71,17 +85,18 @@ class Evidence:
         return chances
 
     def estimate(self, classes: np.ndarray, called_unknown: np.ndarray) -> Estimate:
-        """Returns the range of the accuracy over all rows.
+        """Returns the range of the accuracy over all rows but the taught ones.
 
         Args:
             classes: [N], a model's likeliest classes.
             called_unknown: [N], where it answers "unknown" in their place.
         """
-        on_known = estimate_accuracy(self.teaching, classes[self.known_rows])
+        on_known, untaught = self._on_known(classes[self.known_rows]), _untaught(self.taught)
 
         def overall(accuracy: float, credence: float) -> float:
             unknown = min(credence, 1) * self.unknown
-            return float(np.mean(np.where(called_unknown, unknown, (1 - unknown) * accuracy)))
+            chances = np.where(called_unknown, unknown, (1 - unknown) * accuracy)
+            return float(chances[untaught].mean())
 
         variance = float(np.mean(self.unknown * (1 - self.unknown)))
         margin = (_LEAST_MARGIN + _UNKNOWN_MARGIN * variance) * self.expects_unknown
@@ -93,7 +108,23 @@ class Evidence:
 
     def compare(self, adapted: np.ndarray, source_only: np.ndarray) -> Comparison:
         """Says what adaptation did, from two models' likeliest classes [N]."""
-        return compare(self.teaching, adapted[self.known_rows], source_only[self.known_rows])
+        answers = adapted[self.known_rows], source_only[self.known_rows]
+        unguided = compare(self.teaching, *answers)
+        if self.guidance is None:
+            return unguided
+        return compare_taught(self.guidance, self.taught[self.known_rows], *answers, unguided)
+
+    def _on_known(self, answers: np.ndarray) -> Estimate:
+        if self.guidance is None:
+            return estimate_accuracy(self.teaching, answers)
+        rows, margin = _untaught(self.taught[self.known_rows]), self.guidance.margin
+        expected = float(self.guidance.chances[rows, answers[rows]].mean())
+        return Estimate(max(expected - margin, 0.0), expected, min(expected + margin, 1.0))
+
+
+def _untaught(taught: np.ndarray) -> np.ndarray:
+    """Returns the rows without a label, or all if there are none."""
+    return np.flatnonzero((taught == UNLABELLED) | (taught != UNLABELLED).all())
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -115,6 +146,11 @@ class Panel:
     def known(self) -> np.ndarray:
         """[N], the probability that each row is of a known class, allowing for false alarms."""
         return 1 - np.mean([view.credence * view.unknown for view in self.views], axis=0)
+
+    @property
+    def is_guided(self) -> bool:
+        """Whether `teach` rows have shown any class in the target."""
+        return self.views[0].guidance is not None
 
     @property
     def unlearnable(self) -> str | None:

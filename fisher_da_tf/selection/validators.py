@@ -1,4 +1,4 @@
-"""Validators: scores of a model on the target that need no target labels. Higher is better."""
+"""Validators: scores of a model that need no target label but the taught. Higher is better."""
 
 import dataclasses
 import functools
@@ -57,12 +57,17 @@ class Features:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Candidate:
-    """What validators see of a model: its probabilities [V, K] and [M, K] for `features`."""
+    """What validators see of a model: its probabilities [V, K] and [M, K] for `features`.
+
+    Attributes:
+        taught: [M], the answers of the `teach` rows among the target's, and below 0 elsewhere.
+    """
 
     features: Features
     source_labels: np.ndarray
     source_probabilities: np.ndarray
     target_probabilities: np.ndarray
+    taught: np.ndarray | None = None
 
 
 class Validator:
@@ -133,6 +138,16 @@ class EnsV(Validator):
         return (probabilities.argmax(axis=2) == consensus).mean(axis=1)
 
 
+class Taught(Validator):
+    """Accuracy on the `teach` rows. Without any, it sees no difference."""
+
+    def note(self, candidate: Candidate) -> float:
+        if candidate.taught is None or not (rows := candidate.taught >= 0).any():
+            return 0.0
+        answers = candidate.target_probabilities[rows].argmax(axis=1)
+        return float(np.mean(answers == candidate.taught[rows]))
+
+
 VALIDATORS: dict[str, Validator] = {
     "information": Information(),
     "ami": AMI(),
@@ -140,7 +155,9 @@ VALIDATORS: dict[str, Validator] = {
     "iwcv": IWCV(),
     "source_accuracy": SourceAccuracy(),
     "last": Last(),
+    "taught": Taught(),
 }
+UNSUPERVISED = tuple(name for name in VALIDATORS if name != "taught")
 
 
 def best_index(scores: np.ndarray) -> int:

@@ -1,4 +1,4 @@
-"""A plain verdict on a run, reached without target labels."""
+"""A plain verdict on a run."""
 
 import dataclasses
 from typing import Literal
@@ -7,7 +7,7 @@ from fisher_da_tf.selection.comparison import Comparison, Effect
 from fisher_da_tf.selection.estimate import Estimate
 
 Action = Literal["export", "check", "retrain"]
-Advice = Literal["export", "check", "lower_rate", "mend_source", "allow_unknown"]
+Advice = Literal["export", "check", "teach_more", "lower_rate", "mend_source", "allow_unknown"]
 
 _GOOD_ENOUGH = 0.75  # A range that reaches lower leaves too much open to ship on.
 _SUSPECT = 0.6  # Of a large unknown share. One such class that is found may hide another.
@@ -17,12 +17,22 @@ _HEADLINES: dict[Effect, str] = {
     "harmed": "Adaptation seems to have done harm.",
     "cannot_tell": "Without labels, we cannot tell whether adaptation helped.",
 }
+_MEASURED_HEADLINES: dict[Effect, str] = {
+    "helped": "Your check rows show that adaptation helped.",
+    "no_difference": _HEADLINES["no_difference"],
+    "harmed": "Your check rows show that adaptation did harm.",
+    "cannot_tell": "Your check rows are too few to show whether adaptation helped.",
+}
 _NEXT_STEPS: dict[Advice, tuple[Action, str]] = {
     "export": ("export", "If the low end of the range is good enough for you, export the model."),
     "check": (
         "check",
-        "Before you rely on it, label about 100 target examples drawn at random, save them in the "
-        "form of the source, and measure the model on them.",
+        "Before you rely on it, label a few target examples. Ten minutes' work both teaches the "
+        "model and measures it.",
+    ),
+    "teach_more": (
+        "check",
+        "If that is not good enough, label some more examples. Your answers so far are kept.",
     ),
     "lower_rate": ("retrain", "Train again at a lower learning rate."),
     "mend_source": (
@@ -78,6 +88,9 @@ class Findings:
         large_share: The share above which that is hardly a false alarm.
         warnings: Other reasons for doubt.
         divergence: Why training stopped, if a loss ran away.
+        is_taught: Whether the run had `teach` rows.
+        unanswerable: Those of them that are of no class, if the model cannot say so.
+        is_measured: Whether `check` rows gave the estimate and the comparison.
     """
 
     comparison: Comparison | None
@@ -89,19 +102,29 @@ class Findings:
     large_share: float
     warnings: list[str]
     divergence: str | None
+    is_taught: bool = False
+    unanswerable: int = 0
+    is_measured: bool = False
 
 
 def judge(findings: Findings) -> Verdict:
     """Puts the findings into words, the gravest first."""
     outcome, headline, reason = _outcome(findings)
     warnings = list(findings.warnings)
-    if (share := findings.unhandled_share) > findings.large_share:
+    share = findings.unhandled_share
+    if count := findings.unanswerable:
+        warnings.insert(
+            0,
+            f"You answered “none of these” for {count:,} of the teach rows. Without --unknown, "
+            "this model gives each such example a class.",
+        )
+    elif share > findings.large_share:
         warnings.insert(
             0,
             f"About {share:.0%} of the target seems to belong to none of the source's classes, or "
             "to have changed beyond recognition. This model gives each of those examples a class.",
         )
-    elif share > _SUSPECT * findings.large_share:
+    elif share > _SUSPECT * findings.large_share and not findings.is_measured:
         warnings.append(
             f"About {share:.0%} of the target may belong to none of the source's classes, or only "
             "look strange. If there are such classes, the range is too high."
@@ -134,12 +157,19 @@ def _outcome(findings: Findings) -> tuple[Effect, str, str]:
     if not findings.adapted:
         headline = "These settings leave the target out, so this is a source-only model."
         return "cannot_tell", headline, "Nothing was adapted, so there is nothing to compare."
+    headlines = _HEADLINES
+    if findings.is_taught or findings.is_measured:
+        headlines = headlines | {"cannot_tell": "We cannot tell whether adaptation helped."}
     if findings.comparison is None:
         reason = "The run has no source-only model to compare with."
-        return "cannot_tell", _HEADLINES["cannot_tell"], reason
+        return "cannot_tell", headlines["cannot_tell"], reason
     outcome, reason = findings.comparison
     if not findings.source_only_kept:
-        return outcome, _HEADLINES[outcome], reason
+        return (
+            outcome,
+            (_MEASURED_HEADLINES if findings.is_measured else headlines)[outcome],
+            reason,
+        )
     if outcome == "harmed":
         return (
             outcome,
@@ -155,9 +185,10 @@ def _advice(findings: Findings, outcome: Effect, warnings: list[str]) -> Advice:
         return "lower_rate"
     if findings.unlearnable:
         return "mend_source"
-    if findings.unhandled_share > findings.large_share:
+    if findings.unanswerable or findings.unhandled_share > findings.large_share:
         return "allow_unknown"
-    is_in_doubt = outcome == "cannot_tell" or (
-        outcome == "harmed" and not findings.source_only_kept
-    )
-    return "check" if warnings or is_in_doubt or findings.estimate.low < _GOOD_ENOUGH else "export"
+    is_poor = findings.estimate.low < _GOOD_ENOUGH
+    is_poor |= outcome == "harmed" and not findings.source_only_kept
+    if findings.is_measured:  # Doubts about the estimate are then settled.
+        return "teach_more" if is_poor else "export"
+    return "check" if is_poor or warnings or outcome == "cannot_tell" else "export"

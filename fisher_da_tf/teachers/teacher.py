@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from fisher_da_tf.data.examples import UNLABELLED, Examples
+from fisher_da_tf.data.examples import NO_CLASS, UNLABELLED, Examples
 from fisher_da_tf.data.sampling import LEAST_PER_CLASS, SAMPLE_SIZE, stratified_rows
 from fisher_da_tf.errors import UserError
+
+_MOST_GUESTS = 1000  # Taught rows that join a part. With more, it has enough of its own.
 
 # Turns some rows of stored examples into examples that are vectors.
 Pool = Callable[[Examples, np.ndarray], Examples]
@@ -52,6 +54,11 @@ class Lesson:
         """[K], the estimated share of each class in the target. All 0 if no label counts."""
         mean = self.pseudo_labels.mean(axis=0)
         return mean if self.weights is None else mean / max(self.weights.mean(), 1e-12)
+
+    def first(self, count: int) -> "Lesson":
+        """Returns the lesson for the first `count` examples."""
+        weights, unknown = (None if x is None else x[:count] for x in (self.weights, self.unknown))
+        return Lesson(self.soft_labels[:count], weights, unknown)
 
     def class_weights(self, source_labels: np.ndarray) -> np.ndarray:
         """Returns [K], each class's share of the target over its share of the source."""
@@ -110,6 +117,8 @@ class Teacher:
         source: tuple[np.ndarray, np.ndarray],
         target: np.ndarray,
         num_classes: int | None = None,
+        *,
+        target_labels: np.ndarray | None = None,
     ) -> Lesson:
         """Labels a target of any size, in time and memory that grow in proportion.
 
@@ -117,17 +126,20 @@ class Teacher:
             source: Vectors [Ns, D], such as a backbone's, and their class numbers [Ns].
             target: Vectors [N, D].
             num_classes: K. One more than the highest class number by default.
+            target_labels: [N], for `Guided`: a few class numbers, and -1 for all other examples.
         """
         x, y, target = np.asarray(source[0], "float32"), np.asarray(source[1]), np.asarray(target)
         _check_vectors(x, y, target)
-        num_classes = num_classes or int(y.max()) + 1
-        if y.max() >= num_classes:
-            raise ValueError(f"Labels must be below {num_classes=}. Received: {y.max()}")
+        labels = _checked_target_labels(target_labels, len(target))
+        highest = int(max(y.max(), labels.max()))
+        num_classes = num_classes or highest + 1
+        if highest >= num_classes:
+            raise ValueError(f"Labels must be below {num_classes=}. Received: {highest}")
         # A large target is labelled in parts, each of which must be a fair sample of it.
         rng = np.random.default_rng(0)
         source_order, order = rng.permutation(len(x)), rng.permutation(len(target))
         sources = Examples("source", x, y.astype("int32"), np.arange(len(x)))
-        labels, keys = np.full(len(target), UNLABELLED), np.arange(len(target))
+        keys = np.arange(len(target))
         targets = Examples("target", target.astype("float32", copy=False), labels, keys)
         parts = [*lessons_in_parts(self, sources, source_order, targets.take(order), num_classes)]
         soft_labels, weights, unknown = (
@@ -137,6 +149,19 @@ class Teacher:
             )
         )
         return Lesson(soft_labels.astype("float32"), weights.astype("float32"), unknown)
+
+
+def lesson_without(
+    unknown: np.ndarray, teacher: Teacher, source: Examples, target: Examples, num_classes: int
+) -> Lesson:
+    """Has `teacher` label the target but for the rows that the mask `unknown` [N] sets aside."""
+    rows, unknown = np.flatnonzero(~unknown), unknown.copy()
+    lesson = teacher.checked_label(source, target.take(rows), num_classes)
+    soft_labels = np.zeros((len(target), num_classes), "float32")
+    weights = np.zeros(len(target), "float32")
+    soft_labels[rows], weights[rows] = lesson.soft_labels, lesson.row_weights
+    unknown[rows] = lesson.unknown_rows
+    return Lesson(soft_labels, weights, unknown)
 
 
 def lessons_in_parts(
@@ -150,11 +175,24 @@ def lessons_in_parts(
     """Has `teacher` label a target part by part, given a sample of `source_rows`.
 
     Both `source_rows` and the target must be in an order that owes nothing to their classes.
+    Each part is joined by the taught rows of the others, so that it learns from them too.
     """
     chosen = stratified_rows(source.labels[source_rows], SAMPLE_SIZE, teacher.least_per_class)
     sample = pool(source, source_rows[chosen])
+    taught = np.flatnonzero(target.labels != UNLABELLED)
     for rows in np.array_split(np.arange(len(target)), math.ceil(len(target) / SAMPLE_SIZE)):
-        yield teacher.checked_label(sample, pool(target, rows), num_classes)
+        joined = np.append(rows, np.setdiff1d(taught, rows)[:_MOST_GUESTS])
+        yield teacher.checked_label(sample, pool(target, joined), num_classes).first(len(rows))
+
+
+def _checked_target_labels(given: np.ndarray | None, size: int) -> np.ndarray:
+    labels = np.full(size, UNLABELLED) if given is None else np.asarray(given)
+    if labels.shape != (size,) or labels.dtype.kind not in "iu" or labels.min() < NO_CLASS:
+        raise ValueError(
+            f"`target_labels` must be {size} class numbers, with -1 for an example without a label "
+            f"and -2 for one of no class. Received: {labels.dtype} of shape {labels.shape}"
+        )
+    return labels.astype("int32")
 
 
 def _check_vectors(x: np.ndarray, y: np.ndarray, target: np.ndarray) -> None:

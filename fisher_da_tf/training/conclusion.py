@@ -7,6 +7,7 @@ import numpy as np
 from fisher_da_tf.core.decision import Calibration, Decision
 from fisher_da_tf.core.gate import UnknownGate
 from fisher_da_tf.core.model import FisherDA
+from fisher_da_tf.data.examples import NO_CLASS, UNLABELLED
 from fisher_da_tf.selection.calibration import fit_calibration
 from fisher_da_tf.selection.estimate import Estimate
 from fisher_da_tf.selection.evidence import Panel
@@ -27,26 +28,35 @@ _CLEAR_OF_FALSE_ALARMS = 1.25  # Few closed tasks report an unknown share beyond
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
 class Conclusion:
-    """What a run comes to, reached without target labels.
+    """What a run comes to, reached without any target label but the taught ones.
 
     Attributes:
         outcome: The stages, with the final choice among them.
         model: The chosen one on the whole backbone, with its calibration and its gate.
         answers: That model's, for the whole target.
-        estimate: Of their accuracy.
         source_only_classes: The source-only model's answers, behind the same gate.
         source_only_estimate: Of their accuracy, if that model is another.
         evidence: On the first rows of the target.
+        findings: What the verdict rests on.
     """
 
     outcome: Outcome
     model: FisherDA
     answers: Decision
-    estimate: Estimate
     source_only_classes: np.ndarray | None
     source_only_estimate: Estimate | None
     evidence: Panel
-    verdict: Verdict
+    findings: Findings
+
+    @property
+    def estimate(self) -> Estimate:
+        """Of the accuracy of `answers`."""
+        return self.findings.estimate
+
+    @property
+    def verdict(self) -> Verdict:
+        """The findings in words."""
+        return judge(self.findings)
 
     @property
     def unknown_share(self) -> float:
@@ -66,10 +76,11 @@ def conclude(outcome: Outcome, store: Store, *, calibrate: bool, unknown: str | 
     task, fallback = store.task, outcome.fallback
     evidence = gather_evidence(outcome, store, expects_unknown=bool(unknown))
     judged = len(evidence.unknown)
-    comparison = None
+    # Taught rows can make up for a source that teaches nothing.
+    comparison, unlearnable = None, None if evidence.is_guided else evidence.unlearnable
     if fallback:
         comparison = evidence.compare(outcome.last.classes[:judged], fallback.classes[:judged])
-        if outcome.awaits_committee and (comparison.outcome == "harmed" or evidence.unlearnable):
+        if outcome.awaits_committee and (comparison.outcome == "harmed" or unlearnable):
             outcome = outcome.with_fallback()
     selected = outcome.selected
     model = whole_model(
@@ -80,35 +91,46 @@ def conclude(outcome: Outcome, store: Store, *, calibrate: bool, unknown: str | 
         unknown_gate=_gate(selected, evidence, unknown) if unknown else None,
     )
     answers = answer(model, selected.target.pooled)
-    called_unknown = answers.classes[:judged] < 0
-    estimate = evidence.estimate(selected.classes[:judged], called_unknown)
-    without = None
+    called_unknown = answers.classes < 0
+
+    def estimate(classes: np.ndarray) -> Estimate:
+        untaught = evidence.estimate(classes[:judged], called_unknown[:judged])
+        if not task.is_taught:
+            return untaught
+        right = np.where(called_unknown, NO_CLASS, classes) == task.taught
+        return untaught.with_known(right.sum(), np.sum(task.taught != UNLABELLED), len(right))
+
+    without = other = None
     if fallback:  # Behind the same gate, so that what differs is adaptation's doing.
-        without = np.where(answers.classes < 0, answers.classes, fallback.classes)
-    other = None
-    if fallback and fallback is not selected:
-        other = evidence.estimate(fallback.classes[:judged], called_unknown)
+        without = np.where(called_unknown, answers.classes, fallback.classes)
+        other = None if fallback is selected else estimate(fallback.classes)
+    warnings = warnings_about(answers.classes, task.source_counts, task.class_names)
+    if evidence.unlearnable and not unlearnable:
+        warnings.append(
+            f"The source cannot be learnt, so only your labels teach. {evidence.unlearnable}"
+        )
     share = 0.0 if unknown or evidence.unlearnable else float(evidence.unknown.mean())
     findings = Findings(
         comparison=comparison,
         adapted=outcome.last_stage.objective.uses_target,
         source_only_kept=selected is fallback,
-        estimate=estimate,
-        unlearnable=evidence.unlearnable,
+        estimate=estimate(selected.classes),
+        unlearnable=unlearnable,
         unhandled_share=share,
         large_share=_CLEAR_OF_FALSE_ALARMS * evidence.views[0].false_alarm,
-        warnings=warnings_about(answers.classes, np.bincount(task.source_labels), task.class_names),
+        warnings=warnings,
+        is_taught=task.is_taught,
+        unanswerable=0 if unknown else int(np.sum(task.taught == NO_CLASS)),
         divergence=outcome.last.divergence,
     )
     return Conclusion(
         outcome=outcome,
         model=model,
         answers=answers,
-        estimate=estimate,
         source_only_classes=without,
         source_only_estimate=other,
         evidence=evidence,
-        verdict=judge(findings),
+        findings=findings,
     )
 
 

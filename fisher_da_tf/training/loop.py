@@ -101,13 +101,18 @@ class _Loop:
             labels = (
                 self._syllabus.pseudo_labels if self.learner.model.pseudo_label_weight else None
             )
-            rows = self._syllabus.rows
+            rows = self._target_rows(self._syllabus)
         for step, losses in self.learner.stepper.take(steps, labels, rows):
             self.progress.step, self.progress.losses = step, losses
             check_losses(losses, step)
             monitor.advance(step, losses)
             if monitor.interrupted:
                 break
+
+    def _target_rows(self, syllabus: Syllabus) -> np.ndarray:
+        target = self.learner.target
+        rows = np.arange(len(target)) if syllabus.rows is None else syllabus.rows
+        return sampling.stressed_rows(rows, target.labels >= 0)
 
     def _next_syllabus(self, teacher: Teacher) -> Syllabus:
         """Draws a lesson when the encoder has changed, or the last one again after a break."""
@@ -152,6 +157,7 @@ class _Loop:
             learner.source.labels[rows],
             observer.probabilities(self._features.source, "source"),
             observer.probabilities(self._features.target, "target"),
+            learner.target.labels[: sampling.SAMPLE_SIZE],
         )
 
     def _score(self, monitor: Monitor) -> None:

@@ -1,5 +1,6 @@
 """From a task's domains to what the trainable part of a model takes."""
 
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,8 @@ import tensorflow as tf
 
 from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.data.cache import ArrayCache
-from fisher_da_tf.data.domain import Domain
-from fisher_da_tf.data.examples import UNLABELLED, Examples
+from fisher_da_tf.data.domain import Domain, StandIns
+from fisher_da_tf.data.examples import Examples
 from fisher_da_tf.data.images.extraction import extract
 from fisher_da_tf.data.task import Task
 from fisher_da_tf.training import devices
@@ -27,37 +28,68 @@ class Store:
     def __init__(self, task: Task, strategy: tf.distribute.Strategy, cache_dir: str = "") -> None:
         self.task = task
         self.strategy = strategy
-        self._root = Path(cache_dir or platformdirs.user_cache_dir("fisher-da-tf")).expanduser()
+        self.cache_dir = cache_dir
         self._examples: dict[Encoder, tuple[Examples, Examples]] = {}
 
     def examples(self, encoder: Encoder) -> tuple[Examples, Examples]:
         """Returns the source and the target as views [N, V, ...], or as pixels [N, H, W, 3]."""
         if encoder not in self._examples:
             task = self.task
-            source = self._encode(task.source, task.source_keys, encoder)
-            target = self._encode(task.target, task.target_keys, encoder)
+            source = self._encode_sources(encoder)
+            target = encode(task.target, task.target_keys, encoder, self.strategy, self.cache_dir)
             self._examples[encoder] = (
                 Examples("source", source, task.source_labels, task.source_keys),
-                Examples("target", target, np.full(len(target), UNLABELLED), task.target_keys),
+                Examples("target", target, task.taught, task.target_keys),
             )
         return self._examples[encoder]
 
     def subset(self, source_rows: np.ndarray, target_rows: np.ndarray) -> "Store":
         """Returns a store of some rows of each domain, for this process alone."""
         task = self.task.subset(source_rows, target_rows)
-        return Store(task, tf.distribute.get_strategy(), str(self._root))
+        return Store(task, tf.distribute.get_strategy(), self.cache_dir)
 
-    def _encode(self, domain: Domain, keys: np.ndarray, encoder: Encoder) -> np.ndarray:
-        size = encoder.backbone.size
-        if size is None:
-            assert domain.array is not None
-            return encoder.encode_vectors(domain.array)
-        cache = ArrayCache(self._root / encoder.fingerprint, *encoder.stored_spec())
-        how = encoder.encode_images, cache, size, encoder.batch_size
-        index, count = devices.worker_place(self.strategy)
-        if count > 1:
-            # Each worker fills its share of the cache. One whose cache is its own does the rest.
-            if len(mine := np.arange(index, len(domain), count)):
-                extract(domain.take(mine), keys[mine], *how)
-            devices.wait_for_workers(self.strategy)
-        return extract(domain, keys, *how)
+    def _encode_sources(self, encoder: Encoder) -> np.ndarray:
+        sources, keys = self.task.source, self.task.source_keys
+        if sources.vectors is not None:
+            return encoder.encode_vectors(sources.vectors)
+        how = encoder, self.strategy, self.cache_dir
+        parts = [(at, encode(part, keys[at], *how)) for at, part in sources.parts()]
+        if len(parts) == 1:
+            return parts[0][1]
+        shape, dtype = encoder.stored_spec()
+        _cache_root(self.cache_dir).mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=_cache_root(self.cache_dir)) as file:
+            joined = np.memmap(file, dtype, "w+", shape=(len(sources), *shape))
+        for places, part in parts:
+            joined[places] = part
+        return joined
+
+
+def encode(
+    domain: Domain,
+    keys: np.ndarray,
+    encoder: Encoder,
+    strategy: tf.distribute.Strategy,
+    cache_dir: str,
+) -> np.ndarray:
+    """Returns what `encoder` stores of a domain, given its `content_keys`. See `Store`."""
+    size = encoder.backbone.size
+    if size is None:
+        assert domain.array is not None
+        return encoder.encode_vectors(domain.array)
+    if isinstance(domain, StandIns):
+        assert domain.array is not None
+        return np.broadcast_to(domain.array[:, None], (len(domain), *encoder.stored_spec()[0]))
+    cache = ArrayCache(_cache_root(cache_dir) / encoder.fingerprint, *encoder.stored_spec())
+    how = encoder.encode_images, cache, size, encoder.batch_size
+    index, count = devices.worker_place(strategy)
+    if count > 1:
+        # Each worker fills its share of the cache. One whose cache is its own does the rest.
+        if len(mine := np.arange(index, len(domain), count)):
+            extract(domain.take(mine), keys[mine], *how)
+        devices.wait_for_workers(strategy)
+    return extract(domain, keys, *how)
+
+
+def _cache_root(cache_dir: str) -> Path:
+    return Path(cache_dir or platformdirs.user_cache_dir("fisher-da-tf")).expanduser()

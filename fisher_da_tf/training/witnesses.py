@@ -1,6 +1,5 @@
 """Choosing the vectors by which a run is judged."""
 
-import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,12 +15,13 @@ def gather_evidence(outcome: Outcome, store: Store, expects_unknown: bool) -> Pa
     """Weighs the first rows of the target, which are a random sample, against the source."""
     task, source_rows = store.task, outcome.last.source.rows
     labels, num_classes = task.source_labels[source_rows], len(task.class_names)
+    taught = task.taught[:SAMPLE_SIZE]
     # A small network that has seen nothing else finds more of a shifted target strange.
     encoder = outcome.last_stage.encoder
     false_alarm = FALSE_ALARM * (1 if encoder.backbone.pretrained or encoder.stores_columns else 2)
     return Panel(
         [
-            Evidence.of(source, labels, target, num_classes, expects_unknown, false_alarm)
+            Evidence.of(source, labels, target, num_classes, expects_unknown, false_alarm, taught)
             for source, target in _vectors(outcome, store)
         ]
     )
@@ -35,8 +35,7 @@ def _vectors(outcome: Outcome, store: Store) -> Iterator[tuple[np.ndarray, np.nd
         yield _stored(store, encoder, *rows)
         return
     if not encoder.is_frozen and encoder.backbone.pretrained:
-        untouched = dataclasses.replace(encoder, frozen_count=len(encoder.backbone.stages))
-        yield _stored(store.subset(*rows), untouched, slice(None), slice(None))
+        yield _stored(store.subset(*rows), encoder.untrained(), slice(None), slice(None))
     yield last.source.pooled, last.target.pooled[:SAMPLE_SIZE]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from fisher_da_tf import files
 from fisher_da_tf.core.criteria import TransferCriterion
 from fisher_da_tf.core.model import FisherDA
-from fisher_da_tf.data.classes import check_unknown_name
+from fisher_da_tf.data.readers.answers import write_answers
 from fisher_da_tf.report.page import write_report
 from fisher_da_tf.teachers.teacher import Teacher
 from fisher_da_tf.training import devices
@@ -18,15 +18,18 @@ from fisher_da_tf.training.outcome import run_stages
 from fisher_da_tf.training.store import Store
 from fisher_da_tf.workflows.runs import results
 from fisher_da_tf.workflows.runs.advice import next_commands
+from fisher_da_tf.workflows.runs.checking import measured
 from fisher_da_tf.workflows.runs.folder import RunFolder, write_json
+from fisher_da_tf.workflows.runs.handing_on import hand_on
 from fisher_da_tf.workflows.runs.identity import Identity
 from fisher_da_tf.workflows.runs.predictions import write_predictions
 from fisher_da_tf.workflows.runs.request import Request
 from fisher_da_tf.workflows.runs.summarizing import summarize
 from fisher_da_tf.workflows.settings.config_files import save_config
 from fisher_da_tf.workflows.settings.extensions import Extensions
-from fisher_da_tf.workflows.settings.stages import load_encoder, plan_stages
-from fisher_da_tf.workflows.tasks import read_task
+from fisher_da_tf.workflows.settings.stages import EncoderPool, plan_stages
+from fisher_da_tf.workflows.sources import inherited_backbone
+from fisher_da_tf.workflows.tasks import read_inputs
 
 
 def train(
@@ -44,7 +47,8 @@ def train(
         model_class: A subclass of `FisherDA` to train in its place.
         criterion: A subclass of `TransferCriterion` to add to those of `transfer`.
         teacher_class: A subclass of `Teacher` to draw the pseudo-labels.
-        **settings: Any flags of `train.py`, such as `source`, `target` and `workdir`.
+        **settings: Any flags of `train.py`, such as `source`, `target` and `workdir`. Several
+            sources are a list.
 
     Returns:
         The results. A worker other than the chief returns an empty dictionary.
@@ -59,16 +63,18 @@ def train(
     strategy = devices.get_strategy(settled.strategy, settled.cpu_replicas)
     devices.check_batch_size(settled.batch_size, strategy)
     is_chief = devices.worker_place(strategy)[0] == 0
-    task, truth = read_task(**request.config.data_settings())
-    check_unknown_name(settled.unknown, task.class_names)
-    identity = Identity.of(settled, extensions.names, task.fingerprint())
+    inputs = read_inputs(**request.config.data_settings())
+    identity = Identity.of(settled, extensions.names, inputs.task.fingerprint())
     folder = RunFolder(settled.workdir)
     lock = folder.locked() if is_chief else contextlib.nullcontext()
     with lock, devices.explaining_failures(strategy):
         request.check(identity, extensions.flags)
-        stages = plan_stages(settled, load_encoder(settled, task.source), extensions)
+        whole = Store(inputs.task, strategy, settled.cache_dir)
+        encoders = EncoderPool(inherited_backbone(inputs.sources, extensions.classes))
+        encoder, store = encoders.prepare(settled, whole)
+        task, truth = store.task, inputs.truth
+        stages = plan_stages(settled, encoder, extensions, is_taught=task.is_taught)
         clock.lap("loading")
-        store = Store(task, strategy, settled.cache_dir)
         for stage in stages:
             store.examples(stage.encoder)
         clock.lap("features")
@@ -83,19 +89,24 @@ def train(
             return {}
 
         conclusion = conclude(outcome, store, calibrate=settled.calibrate, unknown=settled.unknown)
+        conclusion = measured(conclusion, task.taught, inputs.checks)
         clock.lap("judging")
         # The model comes first: whatever fails after it, the folder holds nothing older.
         _save_model(conclusion.model, folder)
         ids = [task.target.ids[row] for row in task.input_order]
         answers = conclusion.answers.take(task.input_order)
         write_predictions(folder.predictions, ids, [answers], [*task.class_names, settled.unknown])
+        inherited = {at: x.summarized for at, x in enumerate(inputs.sources) if x.summarized}
+        hand_on(conclusion, whole, store, inherited).write(folder.summary)
+        if inputs.answers:
+            write_answers(folder.answers, inputs.answers)
         clock.lap("saving")
         commands = next_commands(
             conclusion.verdict, folder, extensions.flags, settled.as_text(), task.class_names
         )
-        summary = summarize(conclusion, task, truth, settled.as_text(), commands)
+        summary = summarize(conclusion, task, truth, inputs.checks, settled.as_text(), commands)
         found = results.describe(conclusion, summary, strategy.num_replicas_in_sync)
-        found |= results.accuracies(conclusion, truth) if truth else {}
+        found |= results.accuracies(conclusion, truth, task.taught) if truth else {}
         try:
             write_report(folder.report, summary)
         finally:
@@ -111,7 +122,12 @@ def train(
 def _save_model(model: FisherDA, folder: RunFolder) -> None:
     with files.atomic_path(folder.model) as partial:
         model.save(partial)
-        for about_the_old_model in (folder.predictions, folder.results, folder.report):
+        for about_the_old_model in (
+            folder.predictions,
+            folder.results,
+            folder.report,
+            folder.summary,
+        ):
             about_the_old_model.unlink(missing_ok=True)
 
 

@@ -1,4 +1,4 @@
-"""Searching a grid of settings, without target labels."""
+"""Searching a grid of settings, without any target label but the taught ones."""
 
 import itertools
 import tempfile
@@ -15,13 +15,15 @@ from fisher_da_tf.training import devices
 from fisher_da_tf.training.divergence import DivergedError
 from fisher_da_tf.training.outcome import run_stages
 from fisher_da_tf.training.store import Store
+from fisher_da_tf.workflows.runs.inheritance import check_inherited, inherited_settings
 from fisher_da_tf.workflows.settings import parsers
 from fisher_da_tf.workflows.settings.config import DATA_SETTINGS, Config
 from fisher_da_tf.workflows.settings.config_files import save_config
 from fisher_da_tf.workflows.settings.extensions import Extensions
 from fisher_da_tf.workflows.settings.stages import EncoderPool, plan_stages
 from fisher_da_tf.workflows.settings.yaml_files import read_mapping
-from fisher_da_tf.workflows.tasks import read_task
+from fisher_da_tf.workflows.sources import inherited_backbone
+from fisher_da_tf.workflows.tasks import read_inputs
 
 MAX_TRIALS = 10_000
 
@@ -82,8 +84,10 @@ def tune(
         raise UserError(f"--grid has more than {MAX_TRIALS:,} points. Search fewer values.")
     points += [dict(zip(grid, point, strict=True)) for point in itertools.product(*grid.values())]
     trials = [config.updated(point) for point in points]
+    inherited = inherited_settings(config.source)
     for trial in trials:
         trial.check()
+        check_inherited(inherited, trial.with_full_paths().as_text())
     folder = Path(config.workdir).expanduser()
     winner, table = folder / "best.yaml", folder / "trials.csv"
     if taken := [path for path in (winner, table) if path.exists()]:
@@ -93,14 +97,19 @@ def tune(
     strategy = devices.get_single_process_strategy(config.strategy, config.cpu_replicas)
     for trial in trials:
         devices.check_batch_size(trial.batch_size, strategy)
-    task, _ = read_task(**config.data_settings())
-    encoders = EncoderPool()
+    inputs = read_inputs(**config.data_settings())
+    task, encoders = (
+        inputs.task,
+        EncoderPool(inherited_backbone(inputs.sources, extensions.classes)),
+    )
     steps, notes = {}, {}
     for index, trial in enumerate(progress_bar("Tuning", "trial", iterable=trials)):
-        encoder = encoders.get(trial, task.source)
-        stages = plan_stages(trial, encoder, extensions, with_source_only=False)
+        encoder, store = encoders.prepare(trial, Store(task, strategy, config.cache_dir))
+        stages = plan_stages(
+            trial, encoder, extensions, with_source_only=False, is_taught=task.is_taught
+        )
         try:
-            fitted = run_stages(stages, Store(task, strategy, config.cache_dir)).selected
+            fitted = run_stages(stages, store).selected
         except DivergedError:
             continue
         if not fitted.divergence:

@@ -24,13 +24,13 @@ def labels(cells, folders="", named=False):
     ],
 )
 def test_source_classes(source, names, ids):
-    assert source_classes(source, "d")[0] == names
-    np.testing.assert_array_equal(source_classes(source, "d")[1], np.int32(ids), strict=True)
+    assert source_classes([source])[0] == names
+    np.testing.assert_array_equal(source_classes([source])[1], np.int32(ids), strict=True)
 
 
 def test_the_number_of_classes_is_limited():
     with pytest.raises(UserError, match="25,001 classes, and the limit is 25,000"):
-        source_classes(Labels("d", tuple(map(str, range(MAX_CLASSES + 1)))), "d")
+        source_classes([Labels("d", tuple(map(str, range(MAX_CLASSES + 1))))])
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_the_number_of_classes_is_limited():
     ],
 )
 def test_classes_are_matched_by_name(source, target, expected, caplog):
-    ids = match_classes(target, source_classes(source, "d")[0], source)
+    ids = match_classes(target, source_classes([source])[0], source)
     np.testing.assert_array_equal(ids, np.int32(expected), strict=True)
     assert not caplog.text
 

@@ -102,3 +102,13 @@ def test_the_model_predicts_exports_and_trains_on():
     assert served["label"][:3].tolist() == [b"blue", b"green", b"red"]
     model.fit(fda.pair_domains((source, np.arange(24) % 3), target), steps_per_epoch=1, verbose=0)
     assert int(model.optimizer.iterations.numpy()) == 21
+
+
+def test_the_run_can_be_asked_about_and_is_a_source_while_its_own_is_there(run):
+    assert "3 examples to teach with" in run("label", workdir="run", count=3, check=2)
+    flags = {"source": "run", "target": "target.npz", "steps": 10}
+    run("train", **flags, workdir="next")
+    assert load_config("next/config.yaml").backbone == str(Path("backbone.keras").absolute())
+    Path("source.npz").unlink()
+    with pytest.raises(fda.UserError, match=r"format 1, .* source\.npz is gone"):
+        fda.train(**flags, workdir="late")

@@ -12,13 +12,14 @@ from fisher_da_tf.training.outcome import run_stages
 from fisher_da_tf.training.store import Store
 from fisher_da_tf.workflows.settings.config_files import load_config
 from fisher_da_tf.workflows.settings.stages import load_encoder, plan_stages
-from fisher_da_tf.workflows.tasks import read_task
+from fisher_da_tf.workflows.tasks import read_inputs
 
 
 @pytest.fixture(scope="module")
 def planned(photos):
     config = load_config("fast", photos | {"precision": "float32", "validator": "last"})
-    task, truth = read_task(**config.data_settings())
+    inputs = read_inputs(**config.data_settings())
+    task, truth = inputs.task, inputs.truth
     return (
         plan_stages(config, load_encoder(config, task.source)),
         Store(task, get_strategy()),

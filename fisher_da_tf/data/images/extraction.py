@@ -11,9 +11,10 @@ import tensorflow as tf
 from fisher_da_tf.core.views import resize
 from fisher_da_tf.data.batches import untuned
 from fisher_da_tf.data.cache import ArrayCache, content_key
-from fisher_da_tf.data.domain import Domain
+from fisher_da_tf.data.domain import Domain, StandIns
 from fisher_da_tf.data.images.decoding import decode_image
 from fisher_da_tf.data.images.image_files import refuse_undecodable
+from fisher_da_tf.data.sources import Sources
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.progress import progress_bar
 
@@ -75,6 +76,13 @@ def load_pixels(domain: Domain, row: int) -> np.ndarray:
         assert domain.array is not None
         return domain.array[row]
     return decode_image(tf.constant(domain.paths[row].read_bytes())).numpy()
+
+
+def class_pictures(sources: Sources, labels: np.ndarray, label: int, most: int) -> list[np.ndarray]:
+    """Returns the first images of a class. Stand-ins have none."""
+    real = [at for at, domain in enumerate(sources.domains) if not isinstance(domain, StandIns)]
+    places = np.flatnonzero((labels == label) & np.isin(sources.origins, real))[:most]
+    return [load_pixels(sources.domains[sources.origins[at]], sources.rows[at]) for at in places]
 
 
 def _two_at_a_time(

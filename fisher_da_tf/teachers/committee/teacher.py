@@ -29,8 +29,7 @@ class Committee(Teacher):
 
     def label(self, source: Examples, target: Examples, num_classes: int) -> Lesson:
         teaching = deliberate(source.arrays, source.labels, target.arrays, num_classes)
-        # On flatter labels, the source's own examples outweigh them in a model's training.
-        labels = as_shares(teaching.labels**2)
+        labels = teaching.sharp_labels
         if not self.estimate_shares:
             shares = as_shares(np.bincount(source.labels, minlength=num_classes))
             labels = pull_shares(labels + 1e-6, shares, pull=1.0)

@@ -57,6 +57,11 @@ class Teaching:
     held_out: HeldOut | None  # None if the source has no examples to spare
 
     @property
+    def sharp_labels(self) -> np.ndarray:
+        """[N, K], to train on: the source's own examples would outweigh flatter ones."""
+        return as_shares(self.labels**2)
+
+    @property
     def learnable(self) -> bool:
         """False if a classifier cannot tell the source's own classes apart."""
         return self.held_out is None or self.held_out.learnable

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from fisher_da_tf.data.examples import Examples
-from fisher_da_tf.teachers.teacher import Lesson, Teacher
-from fisher_da_tf.teachers.unknown.finding import find_unknowns
+from fisher_da_tf.data.examples import NO_CLASS, UNLABELLED, Examples
+from fisher_da_tf.teachers.guided.unknowns import guide_unknowns
+from fisher_da_tf.teachers.teacher import Lesson, Teacher, lesson_without
+from fisher_da_tf.teachers.unknown.finding import Unknowns, find_unknowns
 
 
 class Screened(Teacher):
@@ -15,11 +16,16 @@ class Screened(Teacher):
         self.least_per_class = teacher.least_per_class
 
     def label(self, source: Examples, target: Examples, num_classes: int) -> Lesson:
-        unknown = find_unknowns(source.arrays, source.labels, target.arrays).called_unknown
-        rows = np.flatnonzero(~unknown)
-        lesson = self.teacher.checked_label(source, target.take(rows), num_classes)
-        soft_labels = np.zeros((len(target), num_classes), "float32")
-        weights = np.zeros(len(target), "float32")
-        soft_labels[rows], weights[rows] = lesson.soft_labels, lesson.row_weights
-        unknown[rows] = lesson.unknown_rows
-        return Lesson(soft_labels, weights, unknown)
+        unknown = screen(source.arrays, source.labels, target.arrays, target.labels).called_unknown
+        return lesson_without(unknown, self.teacher, source, target, num_classes)
+
+
+def screen(
+    source: np.ndarray, source_labels: np.ndarray, target: np.ndarray, taught: np.ndarray
+) -> Unknowns:
+    """Does what `find_unknowns` does, and corrects it by the target's `taught` labels [N]."""
+    found = find_unknowns(source, source_labels, target)
+    if (taught == UNLABELLED).all():
+        return found
+    guided = guide_unknowns(source, source_labels, target, taught, found.if_expected)
+    return Unknowns(guided, 1.0 if (taught == NO_CLASS).any() else found.presence)

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from fisher_da_tf.workflows.benchmark.tasks import NamedTask
 
-STUDIES = ("methods", "ablation", "source_fraction", "sensitivity", "skew", "validators")
+STUDIES = ("methods", "ablation", "source_fraction", "sensitivity", "skew", "validators", "labels")
 FORMS = {"": "none", "+td": "trace_difference", "+tr": "trace_ratio"}
 SKEWS = ("partial", "long_tail")
+LABEL_COUNTS = (10, 25, 50, 100)
 SOURCE_FRACTIONS = (0.2, 0.5, 0.8, 1.0)
 
 _PLAIN: dict[str, object] = {
@@ -62,6 +63,8 @@ class Trial:
         value: Its place on the horizontal axis of its study's plot.
         source_fraction: The share of each source class that it keeps.
         skew: How the target's classes are thinned out, if they are.
+        taught: How many target labels it is given, as a user would give them after a first run.
+        chosen: Whether `label` chooses those examples, or chance does.
         with_baseline: Whether the source-only model is a candidate, as it is in `train`.
         all_validators: Whether it records every validator, and so holds out source examples.
     """
@@ -74,6 +77,8 @@ class Trial:
     value: float = 0.0
     source_fraction: float = 1.0
     skew: str | None = None
+    taught: int = 0
+    chosen: bool = True
     with_baseline: bool = False
     all_validators: bool = False
 
@@ -86,6 +91,7 @@ class Plan:
     methods: Sequence[str]
     tasks: Sequence[NamedTask]
     seeds: Sequence[int]
+    label_counts: Sequence[int] = LABEL_COUNTS
 
     @property
     def main_task(self) -> NamedTask:
@@ -109,6 +115,18 @@ class Plan:
             yield Trial("validators", name, task, seed, METHODS[name], all_validators=True)
         for skew in SKEWS:
             yield Trial("skew", skew, task, seed, {}, skew=skew, with_baseline=True)
+        for row, count in itertools.product(("chosen", "random"), (0, *self.label_counts)):
+            yield Trial(
+                "labels",
+                row,
+                task,
+                seed,
+                {},
+                count,
+                taught=count,
+                chosen=row == "chosen",
+                with_baseline=True,
+            )
         if task != self.main_task:
             return
         for row, settings in ABLATION.items():

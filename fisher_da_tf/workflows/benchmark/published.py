@@ -59,6 +59,6 @@ def published(row: str, task: NamedTask) -> float | None:
     if task.source_classes or task.target_classes:
         return None
     initials = (
-        _INITIALS.get(domain_name(path).lower(), "?") for path in (task.source, *task.targets)
+        _INITIALS.get(domain_name(path).lower(), "?") for path in (*task.sources, *task.targets)
     )
     return _FIGURES.get((row, "".join(initials)))

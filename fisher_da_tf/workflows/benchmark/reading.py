@@ -8,44 +8,42 @@ import numpy as np
 
 from fisher_da_tf.data.domain import Domain, Labels
 from fisher_da_tf.data.readers.reading import read_domain
-from fisher_da_tf.data.task import Task
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.evaluation.truth import Truth
 from fisher_da_tf.workflows.benchmark.tasks import NamedTask
-from fisher_da_tf.workflows.tasks import split_off_truth
+from fisher_da_tf.workflows.sources import columns_of, read_sources
+from fisher_da_tf.workflows.tasks import Inputs, split_off_truth
 
 _Labelled = tuple[Domain, Labels]
 
 
-def read_named_task(
-    named: NamedTask, label_column: str, skip_unreadable: bool
-) -> tuple[Task, Truth]:
+def read_named_task(named: NamedTask, label_column: str, skip_unreadable: bool) -> Inputs:
     """Returns the task and, apart, its target's labels."""
+    sources = read_sources(named.sources, label_column, skip_unreadable)
+    for index, source in enumerate(sources):
+        domain, labels = _keep(source.domain, source.labels, named.source_classes)
+        sources[index] = dataclasses.replace(source, domain=domain, labels=labels)
 
-    def read(spec: str, columns: Sequence[str] | None) -> _Labelled:
+    def read(spec: str) -> _Labelled:
         domain, labels = read_domain(
-            spec, label_column=label_column, skip_unreadable=skip_unreadable, columns=columns
+            spec,
+            label_column=label_column,
+            skip_unreadable=skip_unreadable,
+            columns=columns_of(sources),
         )
         if labels is None:
             raise UserError(f"{spec} has no labels, and a benchmark needs them on both sides.")
         return domain, labels
 
-    source = _keep(*read(named.source, None), named.source_classes)
-    targets = [read(spec, source[0].columns) for spec in named.targets]
-    task, truth = split_off_truth(*source, *_keep(*_join(targets), named.target_classes))
-    if truth is None:
-        raise UserError(f"{task.target.name} has no labels that {named.source} has too.")
-    return task, truth
-
-
-def _names(labels: Labels) -> list[str]:
-    return [labels.folder_names.get(value, value) for value in labels.values]
+    target = _keep(*_join([*map(read, named.targets)]), named.target_classes)
+    if (inputs := split_off_truth(sources, *target)).truth is None:
+        raise UserError(f"{target[0].name} has no labels that {inputs.task.source.name} has too.")
+    return inputs
 
 
 def _keep(domain: Domain, labels: Labels, classes: Sequence[str]) -> _Labelled:
     if not classes:
         return domain, labels
-    names = _names(labels)
+    names = labels.names
     if missing := sorted(set(classes) - set(names)):
         raise UserError(f"{domain.name} has no class {missing[0]!r}. Check the file of --tasks.")
     rows = np.flatnonzero(np.isin(names, classes))
@@ -64,5 +62,5 @@ def _join(parts: Sequence[_Labelled]) -> _Labelled:
     ids = tuple(itertools.chain(*(domain.ids for domain in domains)))
     paths = tuple(itertools.chain(*(domain.paths or () for domain in domains)))
     array = np.concatenate(arrays) if arrays else None
-    values = tuple(itertools.chain(*(_names(labels) for _, labels in parts)))
+    values = tuple(itertools.chain(*(labels.names for _, labels in parts)))
     return Domain(name, ids, paths or None, array, domains[0].columns), Labels(name, values)

@@ -1,5 +1,6 @@
 """Running a benchmark's trials, and keeping each one's record so that it runs once."""
 
+import dataclasses
 import functools
 import hashlib
 import importlib.metadata
@@ -20,20 +21,23 @@ from fisher_da_tf.data.classes import check_unknown_name
 from fisher_da_tf.data.task import Task
 from fisher_da_tf.evaluation.truth import Truth
 from fisher_da_tf.progress import progress_bar
-from fisher_da_tf.selection.validators import VALIDATORS
+from fisher_da_tf.selection.validators import UNSUPERVISED
 from fisher_da_tf.training import devices
 from fisher_da_tf.training.conclusion import conclude
 from fisher_da_tf.training.divergence import DivergedError
 from fisher_da_tf.training.outcome import run_stages
 from fisher_da_tf.training.stage import Stage
 from fisher_da_tf.training.store import Store
+from fisher_da_tf.workflows.benchmark.labels import check_coverage, taught_labels
 from fisher_da_tf.workflows.benchmark.plan import Plan, Trial
 from fisher_da_tf.workflows.benchmark.reading import read_named_task
 from fisher_da_tf.workflows.runs import results
 from fisher_da_tf.workflows.runs.identity import Identity
+from fisher_da_tf.workflows.runs.inheritance import check_inherited, inherited_settings
 from fisher_da_tf.workflows.settings.config import Config
 from fisher_da_tf.workflows.settings.extensions import Extensions
 from fisher_da_tf.workflows.settings.stages import EncoderPool, plan_stages
+from fisher_da_tf.workflows.sources import inherited_backbone
 
 Record: TypeAlias = dict[str, Any]
 
@@ -48,42 +52,62 @@ def run_benchmark(
 ) -> list[tuple[Trial, Record]]:
     """Returns each trial's record: from `folder` if the same run was made before, else by training.
 
-    Target labels thin out the `skew` study's targets and score finished runs. No run sees them.
+    Target labels thin out the `skew` study's targets and score finished runs. No run sees them,
+    but for the few that the `labels` study asks about.
+
     """
     strategy = devices.get_single_process_strategy(config.strategy, config.cpu_replicas)
-    encoders, code = EncoderPool(), _code_fingerprint(extensions)
-
+    shared, code = EncoderPool(), _code_fingerprint(extensions)
     read = functools.lru_cache(1)(read_named_task)
-    records = []
-    for trial in progress_bar("Benchmark", "run", iterable=plan.trials()):
+
+    def record_of(trial: Trial) -> Record:
         named = trial.task
-        place = {"source": named.source, "target": named.targets[0], "seed": trial.seed}
+        place = {"source": named.sources, "target": named.targets[0], "seed": trial.seed}
         settings = config.updated({**dict(named.settings), **trial.settings, **place})
         settings.check()
+        check_inherited(inherited_settings(settings.source), settings.with_full_paths().as_text())
         devices.check_batch_size(settings.batch_size, strategy)
-        task, truth = _thin_out(
-            trial, *read(named, settings.label_column, settings.skip_unreadable)
-        )
+        inputs = read(named, settings.label_column, settings.skip_unreadable)
+        assert inputs.truth
+        task, truth = _thin_out(trial, inputs.task, inputs.truth)
         check_unknown_name(settings.unknown, task.class_names)
         identity = (
             *(Identity.of(settings, extensions.names, task.fingerprint()), truth.fingerprint()),
             *(settings.steps, settings.patience, settings.precision, settings.calibrate, code),
-            *(trial.with_baseline, trial.all_validators),
+            *(
+                trial.with_baseline,
+                trial.all_validators,
+                trial.taught and (trial.taught, trial.chosen),
+            ),
         )
         path = folder / "trials" / f"{hashlib.sha256(repr(identity).encode()).hexdigest()[:20]}.npz"
         if not path.exists():
+            inherited = inherited_backbone(inputs.sources, extensions.classes)
+            encoders = EncoderPool(inherited) if inherited else shared
+            encoder, store = encoders.prepare(settings, Store(task, strategy, config.cache_dir))
+            if trial.taught and "classes" in (
+                first := record_of(dataclasses.replace(trial, taught=0))
+            ):
+                labels = taught_labels(trial, first, store, encoder, truth)
+                taught = task.with_taught(labels[task.input_order])
+                truth = truth.take(task.input_order[np.argsort(taught.input_order)])
+                encoder, store = encoders.prepare(
+                    settings, Store(taught, strategy, config.cache_dir)
+                )
             stages = plan_stages(
-                *(settings, encoders.get(settings, task.source), extensions),
+                *(settings, encoder, extensions),
                 with_source_only=trial.with_baseline,
-                more_validators=tuple(VALIDATORS) if trial.all_validators else (),
+                more_validators=UNSUPERVISED if trial.all_validators else (),
+                is_taught=store.task.is_taught,
             )
-            store = Store(task, strategy, config.cache_dir)
             record = _run(trial, stages, store, truth, settings.calibrate, settings.unknown)
             with files.atomic_path(path) as partial:
                 np.savez(partial, allow_pickle=False, **record)
             keras.backend.clear_session()
-        records.append((trial, dict(np.load(path, allow_pickle=False))))
-    return records
+        return dict(np.load(path, allow_pickle=False))
+
+    trials = progress_bar("Benchmark", "run", iterable=plan.trials())
+    return [(trial, record_of(trial)) for trial in trials]
 
 
 def _code_fingerprint(extensions: Extensions) -> list[str]:
@@ -129,7 +153,14 @@ def _run(
     labelled = measured.selected.counts.sum() + measured.selected.others
     source_labels = store.task.source_labels[selected.source.rows]
     shown = sampling.stratified_rows(source_labels, _PLOTTED)
-    return results.accuracies(conclusion, truth) | {
+    taught = store.task.taught
+    return {
+        **results.accuracies(conclusion, truth, taught),
+        **(check_coverage(conclusion.answers, taught, truth) if trial.taught else {}),
+        "classes": conclusion.answers.classes,
+        "confidences": conclusion.answers.confidences,
+        "taught": taught,
+        "true_classes": measured.true_classes,
         "seconds": seconds,
         "source_only_selected": selected is outcome.fallback,
         "estimated_accuracy": conclusion.estimate.expected,

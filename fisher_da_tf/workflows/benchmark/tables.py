@@ -11,7 +11,7 @@ import numpy as np
 
 from fisher_da_tf import files
 from fisher_da_tf.report import figures
-from fisher_da_tf.selection.validators import VALIDATORS, best_index, replaces_best
+from fisher_da_tf.selection.validators import UNSUPERVISED, VALIDATORS, best_index, replaces_best
 from fisher_da_tf.training.checkpoints import group
 from fisher_da_tf.workflows.benchmark.plan import SENSITIVITY, Plan, Trial
 from fisher_da_tf.workflows.benchmark.published import published
@@ -27,6 +27,7 @@ _COLUMNS = (
     *("source_only_accuracy", "source_only_selected", "estimated_accuracy", "seconds"),
     *("target_accuracy_all", "source_only_accuracy_all", "low", "high", "outcome"),
     *("mean_confidence", "calibration_error", "unknown_share", "true_unknown_share", "h_score"),
+    *("target_accuracy_untaught", "coverage", "width", "wilson_width"),
 )
 
 
@@ -121,11 +122,54 @@ def _skew(records: Records, _: Path) -> dict[str, Table]:
     return {"Target accuracy on skewed targets": _by_task(records)} | _verdicts(records)
 
 
+def _labels(records: Records, folder: Path) -> dict[str, Table]:
+    """Accuracy is on the examples that were not labelled."""
+    runs: dict[tuple[str, float], dict[NamedTask, list[Record]]] = collections.defaultdict(dict)
+    for trial, record in records:
+        runs[trial.row, trial.value].setdefault(trial.task, []).append(record)
+    accuracy = [["Labels", *map(str, next(iter(runs.values()))), "Mean"]]
+    honesty = [
+        [
+            "Labels",
+            "Interval holds",
+            "Its width",
+            "Wilson's",
+            "Without checks, range holds",
+            "Its width",
+            "Calibration error",
+        ]
+    ]
+    curves: dict[str, dict[float, float]] = collections.defaultdict(dict)
+    for (row, count), by_task in runs.items():
+        key = "target_accuracy_untaught" if count else "target_accuracy_all"
+        scores = 100 * np.array([[run.get(key, np.nan) for run in own] for own in by_task.values()])
+        curves[row][count] = float(scores.mean())
+        if count or row == "chosen":
+            name = f"{count:g} {row}" if count else "none"
+            accuracy.append([name, *map(_spread, [*scores, scores.mean(axis=0)])])
+        if checked := [run for own in by_task.values() for run in own if "coverage" in run]:
+            figures_of_runs = [
+                [
+                    *(run[key] for key in ("coverage", "width", "wilson_width")),
+                    run["low"] <= run["target_accuracy_all"] <= run["high"],
+                    *(run["high"] - run["low"], run["calibration_error"]),
+                ]
+                for run in checked
+            ]
+            honesty.append([name, *(f"{x:.1f}" for x in 100 * np.mean(figures_of_runs, axis=0))])
+    figures.plot_curves(folder / "labels.png", curves, "Target labels", False)
+    return {
+        "Accuracy on the examples without a label": accuracy,
+        "Repeated draws of 50 check rows, and the run's own range, in percent": honesty,
+    }
+
+
 def _validators(records: Records, _: Path) -> dict[str, Table]:
     """Regret is the best accuracy on offer minus that of the validator's choice."""
     records = [(trial, record) for trial, record in records if "accuracies" in record]
     table = [["Validator", "Across checkpoints", "Worst", "Across methods", "Worst"]]
-    for name, validator in VALIDATORS.items():
+    for name in UNSUPERVISED:
+        validator = VALIDATORS[name]
         within, finalists = [], collections.defaultdict(list)
         for trial, record in records:
             notes, accuracies, best = record[f"notes/{name}"], 100 * record["accuracies"], 0
@@ -157,6 +201,7 @@ _TABLES: dict[str, Callable[[Records, Path], dict[str, Table]]] = {
     "sensitivity": _sensitivity,
     "skew": _skew,
     "validators": _validators,
+    "labels": _labels,
 }
 
 

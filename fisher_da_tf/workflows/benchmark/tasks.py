@@ -19,13 +19,14 @@ class NamedTask:
     """Where a task's data are, and what it changes in the config.
 
     Attributes:
+        sources: One or several, as `--source` takes them.
         targets: One domain, or several that together are the target.
         source_classes: The only classes of the source to keep, if any are named.
         target_classes: The same for the target.
     """
 
     name: str
-    source: str
+    sources: tuple[str, ...]
     targets: tuple[str, ...]
     source_classes: tuple[str, ...] = ()
     target_classes: tuple[str, ...] = ()
@@ -44,7 +45,9 @@ def pairs_in(data: Path, chosen: Sequence[str]) -> list[NamedTask]:
     """Returns the pairs of domains in `data` that are `chosen` as SOURCE:TARGET, or all."""
     domains = _find_domains(data)
     pairs = {
-        f"{source}:{target}": NamedTask(f"{source}→{target}", domains[source], (domains[target],))
+        f"{source}:{target}": NamedTask(
+            f"{source}→{target}", (domains[source],), (domains[target],)
+        )
         for source, target in itertools.permutations(domains, 2)
     }
     if unknown := [pair for pair in chosen if pair not in pairs]:
@@ -66,6 +69,8 @@ def read_tasks(path: Path, data: Path | None) -> list[NamedTask]:
 def _task(name: str, path: Path, start: int, lines: Lines, root: Path) -> NamedTask:
     settings = {}
     for key, (line, value) in lines.items():
+        if key in ("target_labels", "new_classes"):
+            raise UserError(f"{path}, line {line}: {key} is not read. Use --studies=labels.")
         if key in _SHARED:
             raise UserError(f"{path}, line {line}: {key} is the same for all tasks. Use a flag.")
         if key not in SETTINGS and (close := difflib.get_close_matches(key, _OWN_KEYS, 1, 0.8)):
@@ -93,11 +98,11 @@ def _task(name: str, path: Path, start: int, lines: Lines, root: Path) -> NamedT
             )
         return str(full)
 
-    if len(listed("source")) != 1 or not listed("target"):
-        raise UserError(f"{path}, line {start}: {name} needs one source, and a target.")
+    if not (listed("source") and listed("target")):
+        raise UserError(f"{path}, line {start}: {name} needs a source and a target.")
     return NamedTask(
         name,
-        found("source", *listed("source")),
+        tuple(found("source", spec) for spec in listed("source")),
         tuple(found("target", spec) for spec in listed("target")),
         *(listed("source_classes"), listed("target_classes"), tuple(settings.items())),
     )

@@ -2,11 +2,16 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from fisher_da_tf.evaluation.truth import HARM, Measured
 from fisher_da_tf.selection.verdict import Verdict
-from fisher_da_tf.workflows.runs.commands import command, free_path
+from fisher_da_tf.workflows.runs.commands import (
+    CHECK_COUNT,
+    TEACH_COUNT,
+    command,
+    free_answers,
+    free_path,
+)
 from fisher_da_tf.workflows.runs.folder import RunFolder
 
 
@@ -19,9 +24,7 @@ def next_commands(
 ) -> dict[str, str]:
     """Returns the command for each action, given the flags that import the user's classes."""
     model = {"workdir": folder.path} | {k: x for k, x in code.items() if k != "teacher_class"}
-    source, column = Path(settings["source"]), settings["label_column"]
-    sample = {"input": f"labelled_sample{source.suffix if source.is_file() else ''}"}
-    sample |= {} if column == "label" else {"label_column": column}
+    asking = {"count": TEACH_COUNT, "check": CHECK_COUNT, "output": free_answers(folder.path)}
     names = (f"unknown{'_' * count}" for count in itertools.count())
     changes: dict[str, dict[str, object]] = {
         "lower_rate": {"learning_rate": f"{float(settings['learning_rate']) / 3:.2g}"},
@@ -30,7 +33,7 @@ def next_commands(
     again = {"config": folder.config, **code, **changes.get(verdict.advice, {})}
     return {
         "export": command("export", model),
-        "check": command("evaluate", model | sample),
+        "check": command("label", model | asking),
         "retrain": command("train", again | {"workdir": free_path(folder.path)}),
     }
 

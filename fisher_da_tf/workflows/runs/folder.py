@@ -26,6 +26,8 @@ class RunFolder:
         self.results = self.path / "results.json"
         self.predictions = self.path / "predictions.csv"
         self.report = self.path / "report.html"
+        self.summary = self.path / "summary.npz"
+        self.answers = self.path / "used_labels.csv"
         self.checkpoints = self.path / "checkpoints"
         self.logs = self.path / "logs"
 
@@ -33,7 +35,7 @@ class RunFolder:
     def outputs(self) -> list[Path]:
         """All that a run writes, beside its marker."""
         written = self.config, self.model, self.results, self.predictions, self.report
-        return [*written, self.checkpoints, self.logs]
+        return [*written, self.summary, self.answers, self.checkpoints, self.logs]
 
     @property
     def step(self) -> int:

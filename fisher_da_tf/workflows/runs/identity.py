@@ -62,7 +62,9 @@ class Identity:
             for name in {**old, **new}
             if old.get(name) != new.get(name)
         ]
-        return changes + ["--source or --target held other examples"] * (self.data != other.data)
+        return changes + [
+            "--source or --target held other examples, or --target_labels other teach rows"
+        ] * (self.data != other.data)
 
 
 def _fixed(settings: Mapping[str, str]) -> dict[str, str]:

@@ -7,6 +7,7 @@ from fisher_da_tf.errors import UserError
 from fisher_da_tf.workflows.runs.commands import command, free_path
 from fisher_da_tf.workflows.runs.folder import RunFolder
 from fisher_da_tf.workflows.runs.identity import Identity
+from fisher_da_tf.workflows.runs.inheritance import check_inherited, inherited_settings
 from fisher_da_tf.workflows.settings.config import DATA_SETTINGS, FORMAT_VERSION, Config
 from fisher_da_tf.workflows.settings.config_files import load_config
 
@@ -31,11 +32,14 @@ class Request:
     def of(cls, name_or_file: str, settings: Mapping[str, object]) -> "Request":
         """Reads a request. In a stored run's folder, it means what it did when that run began."""
         flags, config = {"config": name_or_file, **settings}, load_config(name_or_file, settings)
+        if inherited := inherited_settings(config.source):
+            config = load_config(name_or_file, settings, inherited=inherited)
+            check_inherited(inherited, config.with_full_paths().as_text())
         request, folder = cls(flags, config, FORMAT_VERSION), RunFolder(config.workdir)
         if config.workdir and folder.marker.exists():
             marker = folder.read_marker()
             version = marker.get("defaults_version", marker["format_version"])
-            old = cls(flags, load_config(name_or_file, settings, version), version)
+            old = cls(flags, load_config(name_or_file, settings, version, inherited), version)
             settled = Identity.of(old.config, {}, "").settings.items()
             if folder.has_progress or settled <= Identity.from_marker(marker).settings.items():
                 request = old

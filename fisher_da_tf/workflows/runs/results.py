@@ -4,9 +4,11 @@ import dataclasses
 import importlib.metadata
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 import fisher_da_tf
+from fisher_da_tf.data.examples import UNLABELLED
 from fisher_da_tf.evaluation.truth import Truth
 from fisher_da_tf.report.summary import RunSummary
 from fisher_da_tf.training.conclusion import Conclusion
@@ -25,6 +27,8 @@ def describe(conclusion: Conclusion, summary: RunSummary, replicas: int) -> dict
         "measured_warning": summary.measured_warning,
         "source_only_estimate": summary.source_only_estimate,
         "threshold": summary.threshold and summary.threshold._asdict(),
+        "labels": summary.labels and summary.labels._asdict(),
+        "source_weights": dict(summary.source_weights) if summary.source_weights[1:] else None,
         "effective_sample_size": last.effective_sample_size,
     }
     return {
@@ -49,7 +53,7 @@ def describe(conclusion: Conclusion, summary: RunSummary, replicas: int) -> dict
     }
 
 
-def accuracies(conclusion: Conclusion, truth: Truth) -> dict[str, float]:
+def accuracies(conclusion: Conclusion, truth: Truth, taught: np.ndarray) -> dict[str, float]:
     """Returns the figures that need the target's labels."""
     outcome, measured = conclusion.outcome, truth.measure(*conclusion.answers, None)
     found = {
@@ -63,6 +67,9 @@ def accuracies(conclusion: Conclusion, truth: Truth) -> dict[str, float]:
     if outcome.fallback and conclusion.source_only_classes is not None:
         found["source_only_accuracy"] = truth.score(outcome.fallback.classes).overall
         more["source_only_accuracy_all"] = truth.score(conclusion.source_only_classes).of_all
+    if 0 < len(others := np.flatnonzero(taught == UNLABELLED)) < len(taught):
+        score = truth.take(others).score(conclusion.answers.classes[others])
+        more |= {"target_accuracy_untaught": score.of_all} if score.counts.any() else {}
     if conclusion.model.unknown_gate and measured.selected.others:
         more["h_score"] = measured.selected.h_score
     by_checkpoint = [truth.score(classes).overall for classes in outcome.last.history.predictions]

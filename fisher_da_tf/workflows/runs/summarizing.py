@@ -5,11 +5,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from fisher_da_tf.data.images.extraction import load_pixels
+from fisher_da_tf.data.examples import UNLABELLED
+from fisher_da_tf.data.images.extraction import class_pictures, load_pixels
 from fisher_da_tf.data.sampling import SAMPLE_SIZE
 from fisher_da_tf.data.task import Task
+from fisher_da_tf.evaluation.checks import Checks
 from fisher_da_tf.evaluation.truth import Truth
-from fisher_da_tf.report.summary import Embedding, RunSummary
+from fisher_da_tf.report.summary import Embedding, LabelCounts, RunSummary
 from fisher_da_tf.selection.groups import group_unknowns
 from fisher_da_tf.selection.threshold import choose_threshold
 from fisher_da_tf.training.conclusion import Conclusion
@@ -21,6 +23,7 @@ def summarize(
     conclusion: Conclusion,
     task: Task,
     truth: Truth | None,
+    checks: Checks | None,
     settings: Mapping[str, str],
     commands: Mapping[str, str],
 ) -> RunSummary:
@@ -57,7 +60,12 @@ def summarize(
         selected_step=selected.selected_step,
         adapted=outcome.last_stage.objective.uses_target,
         source_only_selected=not outcome.selected_stage.objective.uses_target,
-        source_counts=np.bincount(task.source_labels),
+        source_counts=task.source_counts,
+        source_weights=[
+            (domain.name, float(share))
+            for domain, share in zip(task.source.domains, task.source.shares, strict=True)
+        ],
+        labels=_label_counts(conclusion, task, checks),
         source_labels=task.source_labels[selected.source.rows],
         before=_embedding(other) if other else None,
         after=after,
@@ -84,4 +92,14 @@ def _embedding(fitted: Fitted) -> Embedding:
 
 
 def _source_picture(task: Task, label: int) -> np.ndarray:
-    return load_pixels(task.source, int(np.argmax(task.source_labels == label)))
+    if not (found := class_pictures(task.source, task.source_labels, label, 1)):
+        raise ValueError(f"The source has no picture of class {label}.")
+    return found[0]
+
+
+def _label_counts(conclusion: Conclusion, task: Task, checks: Checks | None) -> LabelCounts | None:
+    taught = int(np.sum(task.taught != UNLABELLED))
+    if checks is None:
+        return LabelCounts(taught) if taught else None
+    right = checks.right(conclusion.answers.classes)
+    return LabelCounts(taught, len(right), int(checks.skipped.sum()), int(right.sum()))

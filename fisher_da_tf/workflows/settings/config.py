@@ -20,9 +20,16 @@ from fisher_da_tf.workflows.settings.parsers import (
 
 FORMAT_VERSION = 2  # Of run folders and of the config files that we write.
 
-DATA_SETTINGS = ("source", "target", "label_column", "skip_unreadable")
+DATA_SETTINGS = (
+    "source",
+    "target",
+    "target_labels",
+    "new_classes",
+    "label_column",
+    "skip_unreadable",
+)
 TRANSFERS = ("adversarial", "mmd", "coral", "dan", "jan", "mada", "cdan", "mcc", "none")
-VALIDATORS = ("information", "ami", "ensv", "iwcv", "source_accuracy", "last")
+VALIDATORS = ("information", "ami", "ensv", "iwcv", "source_accuracy", "last", "taught")
 
 
 def _setting(default: Any, parser: parsers.Parser, help_text: str) -> Any:
@@ -34,10 +41,19 @@ class Config:
     """A run's settings. The defaults are those of the `fast` config."""
 
     source: str = _setting(
-        "", str, "Labelled data: class folders, a list, a CSV, an .npz, or tfds:NAME[:SPLIT]."
+        "",
+        str,
+        "Labelled data: class folders, a list, a CSV, an .npz, tfds:NAME[:SPLIT], or an earlier "
+        "run's folder. Several may be given, with commas between.",
     )
     target: str = _setting("", str, "The data to adapt to: the same, or a flat folder of images.")
     workdir: str = _setting("", str, "The run's folder. The same command resumes a run in it.")
+    target_labels: str = _setting(
+        "", str, "A CSV of answers for a few target examples, as `fisher-da label` writes it."
+    )
+    new_classes: tuple[str, ...] = _setting(
+        (), parsers.names, "Classes in --target_labels that the source lacks, with commas between."
+    )
     label_column: str = _setting("label", str, "The column of a CSV that holds the labels.")
     skip_unreadable: bool = _setting(False, boolean, "Leave out unreadable images, and go on.")
     unknown: str = _setting(
@@ -146,7 +162,8 @@ class Config:
     validator: str = _setting(
         "information",
         choice(*VALIDATORS),
-        f"What selects the checkpoint, without target labels: {', '.join(VALIDATORS)}.",
+        f"What selects the checkpoint: {', '.join(VALIDATORS)}. With --target_labels, taught "
+        "takes the place of information.",
     )
     patience: int | None = _setting(
         2500, optional(whole(1)), "Stop this many steps after the best checkpoint, or none."
@@ -180,7 +197,7 @@ class Config:
             if name not in SETTINGS:
                 (nearest,) = difflib.get_close_matches(name, SETTINGS, n=1, cutoff=0)
                 raise UserError(f"{place} is not a setting. Did you mean {nearest}?")
-            text = parsers.as_text(value)
+            text = parsers.as_text(value, quoted=name == "new_classes")
             try:
                 parsed[name] = SETTINGS[name].metadata["parser"](text)
             except ValueError as error:
@@ -192,6 +209,9 @@ class Config:
         for name in ("source", "target", "workdir"):
             if not getattr(self, name):
                 raise UserError(f"--{name} is missing. {SETTINGS[name].metadata['help']}")
+        if not self.target_labels and (self.new_classes or self.validator == "taught"):
+            flag = "--new_classes" if self.new_classes else "--validator=taught"
+            raise UserError(f"{flag} needs answers. Give their file as --target_labels.")
         if len(self.transfer_weight) not in (1, len(self.transfer)):
             raise UserError(
                 f"--transfer_weight has {len(self.transfer_weight)} values, but --transfer has "
@@ -206,18 +226,22 @@ class Config:
 
     def with_full_paths(self) -> "Config":
         """Returns a copy with its files' paths in full, so that it works from any folder."""
-        paths = {name: Path(getattr(self, name)).expanduser() for name in ("source", "target")}
-        if self.backbone.endswith(".keras") or "/" in self.backbone:
-            paths["backbone"] = Path(self.backbone).expanduser()
-        return self.updated({name: x.absolute() for name, x in paths.items() if x.exists()})
+        names = ["target", "target_labels"]
+        names += ["backbone"] if self.backbone.endswith(".keras") or "/" in self.backbone else []
+        paths = {name: _full_path(getattr(self, name)) for name in names}
+        return self.updated({**paths, "source": [*map(_full_path, parsers.paths(self.source))]})
 
     def data_settings(self) -> dict[str, Any]:
-        """Returns the settings that say what to read: the arguments of `read_task`."""
-        return {name: getattr(self, name) for name in DATA_SETTINGS}
+        """Returns the settings that say what to read: the arguments of `read_inputs`."""
+        return {name: getattr(self, name) for name in (*DATA_SETTINGS, "unknown")}
 
     def as_text(self) -> dict[str, str]:
         """Returns each setting as a user would type it."""
-        return {name: parsers.as_text(getattr(self, name)) for name in SETTINGS}
+        return {name: parsers.as_text(getattr(self, name), quoted=True) for name in SETTINGS}
+
+
+def _full_path(spec: str) -> str:
+    return str(Path(spec).expanduser().absolute()) if parsers.exists(spec) else spec
 
 
 SETTINGS = {field.name: field for field in dataclasses.fields(Config)}

@@ -23,11 +23,13 @@ def load_config(
     name_or_file: str = "fast",
     overrides: Mapping[str, object] | None = None,
     defaults_version: int = FORMAT_VERSION,
+    inherited: Mapping[str, object] | None = None,
 ) -> Config:
     """Returns a named config or a file's, with `overrides` on top.
 
     The rest are the defaults of the format that the file names. One that names none and holds
     every key of format 1 was written in it, and any other takes those of `defaults_version`.
+    `inherited` values come between those defaults and the file.
     """
     path = NAMED_CONFIGS.get(name_or_file, Path(name_or_file).expanduser())
     if not path.is_file():
@@ -49,6 +51,7 @@ def load_config(
         config = config.updated(format_1.DEFAULTS | format_1.LATER)
         if name_or_file in format_1.NAMED:
             config, lines = config.updated(format_1.NAMED[name_or_file]), {}
+    config = config.updated(inherited or {})
     for name, (line, value) in lines.items():
         config = config.updated({name: value}, f"{path}, line {line}")
     return config.updated(overrides)

@@ -42,6 +42,8 @@ DEFAULTS: dict[str, object] = {
 
 # Each setting that came later, at the value that does what format 1 did.
 LATER: dict[str, object] = {
+    "target_labels": "",
+    "new_classes": (),
     "unknown": "",
     "last_blocks": 2,
     "squash_columns": False,

@@ -3,7 +3,10 @@
 Each raises a `ValueError` that says what the value must be.
 """
 
+import csv
+import io
 import math
+import os
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -100,10 +103,39 @@ def several(parser: Parser) -> Parser:
     return parse
 
 
-def as_text(value: object) -> str:
-    """Writes a value as a user would type it, which the parsers read back."""
+def names(text: str) -> tuple[str, ...]:
+    """Accepts a comma list of any names. One that holds a comma stands in quotation marks."""
+    cells = next(csv.reader([" ".join(text.split())], skipinitialspace=True))
+    return (*dict.fromkeys(filter(None, map(str.strip, cells))),)
+
+
+def paths(text: str) -> list[str]:
+    """Splits a comma list of paths. Pieces that together name an existing path stay together."""
+    pieces, found = text.split(","), []
+    while pieces:
+        ends = (end for end in range(len(pieces), 0, -1) if exists(",".join(pieces[:end])))
+        end = next(ends, 0)
+        found.append(",".join(pieces[:end]) if end else pieces[0].strip())
+        del pieces[: end or 1]
+    return [path for path in found if path]
+
+
+def exists(path: str) -> bool:
+    """Whether any text names a file or folder. `Path` raises on ~nobody, or on a long name."""
+    return os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111
+
+
+def as_text(value: object, quoted: bool = False) -> str:
+    """Writes a value as a user would type it, which the parsers read back.
+
+    With `quoted`, the items of a list are written as `names` reads them.
+    """
     if isinstance(value, list | tuple):
-        return ",".join(map(as_text, value))
+        items = [*map(as_text, value)]
+        if quoted and any(items):
+            csv.writer(line := io.StringIO(), lineterminator="").writerow(items)
+            return line.getvalue()
+        return ",".join(items)
     if value is None:
         return ""
     return str(value).lower() if isinstance(value, bool) else str(value)

@@ -7,17 +7,21 @@ from collections.abc import Callable
 
 import keras
 
+from fisher_da_tf.backbones.backbone import Backbone
 from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.backbones.loading import load_backbone
 from fisher_da_tf.core.criteria import CRITERIA, Adversarial, TransferCriterion
-from fisher_da_tf.data.domain import Domain
+from fisher_da_tf.data.sources import Sources
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.teachers.committee.teacher import Committee
 from fisher_da_tf.teachers.discriminant import Discriminant
+from fisher_da_tf.teachers.guided.teacher import Given, Guided
 from fisher_da_tf.teachers.teacher import Teacher
 from fisher_da_tf.teachers.unknown.teacher import Screened
 from fisher_da_tf.training import devices
 from fisher_da_tf.training.stage import Objective, Schedule, Stage
+from fisher_da_tf.training.store import Store
+from fisher_da_tf.training.weighing import weighed
 from fisher_da_tf.workflows.settings.config import Config
 from fisher_da_tf.workflows.settings.extensions import Extensions
 
@@ -41,6 +45,7 @@ def plan_stages(
     *,
     with_source_only: bool = True,
     more_validators: tuple[str, ...] = (),
+    is_taught: bool = False,
 ) -> list[Stage]:
     """Returns the stages that `config` stands for.
 
@@ -51,18 +56,24 @@ def plan_stages(
         with_source_only: Whether a source-only model stands by, where that is cheap: on a frozen
             backbone, or on a small one that starts from scratch.
         more_validators: Which validators to record, besides those that select.
+        is_taught: Whether any target example has a label.
     """
     extensions = extensions or Extensions()
+    teacher = _teacher(config, extensions, is_taught)
+    selectors = [config.validator]
+    if is_taught:  # Labels reach a model as pseudo-labels, even where no others do.
+        config = dataclasses.replace(config, pseudo_label_weight=config.pseudo_label_weight or 1.0)
+        selectors = ["taught", "information"] if config.validator == "information" else selectors
     objective = _objective(config, extensions)
     with_source_only &= encoder.is_frozen or not encoder.backbone.pretrained
-    referee = _referee(config)
+    referee = None if selectors[0] == "taught" else _referee(config)
     referees = [referee] if referee and with_source_only else []
     adapted = Stage(
         name="adapted",
         title="Adapting" if objective.uses_target else "Source only",
         encoder=encoder,
         objective=objective,
-        teacher=_teacher(config, extensions) if objective.uses_target else None,
+        teacher=teacher if objective.uses_target else None,
         schedule=Schedule(
             steps=config.steps,
             round_steps=config.checkpoint_every,
@@ -74,7 +85,7 @@ def plan_stages(
             evening=config.balance_source,
             seed=config.seed,
         ),
-        validators=(*dict.fromkeys([config.validator, *more_validators, *referees]),),
+        validators=(*dict.fromkeys([*selectors, *more_validators, *referees]),),
     )
     if not (with_source_only and objective.uses_target):
         return [adapted]
@@ -91,11 +102,16 @@ def plan_stages(
     return [source_only, adapted]
 
 
-def load_encoder(config: Config, source: Domain) -> Encoder:
-    """Loads the backbone and decides how much of it is frozen."""
+def load_encoder(config: Config, source: Sources, inherited: Backbone | None = None) -> Encoder:
+    """Loads the backbone, unless one is `inherited`, and decides how much of it is frozen."""
     keras.utils.set_random_seed(config.seed)
-    vectors = source.array if source.is_vectors else None
-    backbone = load_backbone(
+    vectors = source.vectors
+    if inherited and config.finetune != "none":
+        raise UserError(
+            f"--finetune={config.finetune} needs the source's images, and the run in --source "
+            "keeps only a summary of their vectors. Use --finetune=none."
+        )
+    backbone = inherited or load_backbone(
         config.backbone,
         config.pooling,
         vectors,
@@ -118,19 +134,25 @@ def load_encoder(config: Config, source: Domain) -> Encoder:
 
 
 class EncoderPool:
-    """Loads encoders for many runs, and a frozen one only once for all that share it."""
+    """Loads encoders as `load_encoder` does, and a pretrained one only once."""
 
-    def __init__(self) -> None:
+    def __init__(self, inherited: Backbone | None = None) -> None:
+        self._inherited = inherited
         self._kept: dict[tuple[object, ...], Encoder] = {}
 
-    def get(self, config: Config, source: Domain) -> Encoder:
-        """Does what `load_encoder` does."""
+    def get(self, config: Config, source: Sources) -> Encoder:
+        """Returns the encoder for a config."""
         network = config.backbone, config.finetune, config.last_blocks, config.batch_norm
         key = *network, config.pooling, config.views, config.precision
-        encoder = self._kept.get(key) or load_encoder(config, source)
-        if encoder.is_frozen:
+        encoder = self._kept.get(key) or load_encoder(config, source, self._inherited)
+        if encoder.backbone.pretrained:
             self._kept = {key: encoder}
         return encoder
+
+    def prepare(self, config: Config, store: Store) -> tuple[Encoder, Store]:
+        """Weighs the store's sources, and returns what is kept of them with its encoder."""
+        store = weighed(store, functools.partial(self.get, config))
+        return self.get(config, store.task.source), store
 
 
 def _objective(config: Config, extensions: Extensions) -> Objective:
@@ -165,7 +187,7 @@ def _criteria(
     return chosen
 
 
-def _teacher(config: Config, extensions: Extensions) -> Teacher | None:
+def _teacher(config: Config, extensions: Extensions, is_taught: bool) -> Teacher | None:
     estimates_shares = config.class_shares == "estimate"
     is_heard = config.pseudo_label_weight or estimates_shares
     if extensions.teacher_class and not is_heard:
@@ -176,9 +198,11 @@ def _teacher(config: Config, extensions: Extensions) -> Teacher | None:
         else Discriminant(estimates_shares)
     )
     chosen = extensions.teacher_class() if extensions.teacher_class else teacher
+    if is_taught:
+        chosen = Guided(chosen) if config.pseudo_label_weight else Given()
     if config.unknown:
         return Screened(chosen)
-    return chosen if is_heard else None
+    return chosen if is_heard or is_taught else None
 
 
 def _referee(config: Config) -> str | None:

@@ -1,0 +1,127 @@
+"""Reading `--source`: one or several domains, of which any may be an earlier run."""
+
+import dataclasses
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from fisher_da_tf.backbones.backbone import Backbone
+from fisher_da_tf.backbones.stored import stored_backbone
+from fisher_da_tf.data.classes import complete_labels, source_classes
+from fisher_da_tf.data.domain import Domain, Labels
+from fisher_da_tf.data.readers.reading import read_domain
+from fisher_da_tf.errors import UserError
+from fisher_da_tf.workflows.export import load_run
+from fisher_da_tf.workflows.runs.commands import command
+from fisher_da_tf.workflows.runs.folder import RunFolder
+from fisher_da_tf.workflows.runs.inheritance import as_run
+from fisher_da_tf.workflows.runs.summary_file import Network, Summarized, SummaryFile
+from fisher_da_tf.workflows.settings import parsers
+from fisher_da_tf.workflows.settings.config_files import load_config
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Source:
+    """One labelled domain.
+
+    Attributes:
+        run: The folder and the file that it was drawn from, if it is not the data themselves.
+        summarized: Its entry in that file.
+    """
+
+    domain: Domain
+    labels: Labels
+    run: tuple[RunFolder, SummaryFile] | None = None
+    summarized: Summarized | None = None
+
+
+def read_sources(specs: Sequence[str], label_column: str, skip_unreadable: bool) -> list[Source]:
+    """Reads each source. The columns of tables are matched to the first one's that has names."""
+    places = [Path(spec).expanduser().resolve() if parsers.exists(spec) else spec for spec in specs]
+    if len(set(places)) < len(places):
+        twice = next(spec for spec, at in zip(specs, places, strict=True) if places.count(at) > 1)
+        raise UserError(f"--source names {twice} twice. Name each source once.")
+    if not specs:
+        raise UserError("--source names nothing. Give a folder or a file.")
+    sources: list[Source] = []
+    # Runs come first, as their columns and classes are settled.
+    for spec in sorted(specs, key=lambda spec: not as_run(spec)):
+        columns = columns_of(sources)
+        if not (folder := as_run(spec)):
+            sources.append(_read_data(spec, label_column, skip_unreadable, columns))
+        elif folder.summary.is_file() and folder.model.is_file():
+            sources += _read_summary(folder, columns, sources)
+        else:
+            sources.append(_read_old_source(folder, columns))
+    return sources
+
+
+def columns_of(sources: Sequence[Source]) -> tuple[str, ...] | None:
+    """Returns the column names that any further table is matched to."""
+    return next((source.domain.columns for source in sources if source.domain.columns), None)
+
+
+def inherited_backbone(sources: Sequence[Source], code: Mapping[str, type]) -> Backbone | None:
+    """Loads the network that made the vectors of any summarised images, from that run's model."""
+    folder, file = next((source.run for source in sources if source.run), (None, None))
+    if not (folder and file and file.network):
+        return None
+    model = load_run(str(folder.path), **code)[0]
+    backbone = stored_backbone(model.backbone, file.network.identity, file.network.prefers_xla)
+    if Network.of(backbone) != file.network:
+        raise UserError(
+            f"{folder.summary} was not made by {folder.model}. Run that run's command again, "
+            "which writes both."
+        )
+    return backbone
+
+
+def _read_data(
+    spec: str, label_column: str, skip_unreadable: bool, columns: Sequence[str] | None
+) -> Source:
+    domain, labels = read_domain(
+        spec, label_column=label_column, skip_unreadable=skip_unreadable, columns=columns
+    )
+    return Source(domain, complete_labels(labels, domain.name))
+
+
+def _read_summary(
+    folder: RunFolder, columns: Sequence[str] | None, earlier: Sequence[Source]
+) -> list[Source]:
+    file = SummaryFile.read(folder.summary)
+    networks = {x.run[1].network for x in earlier if x.run} | {file.network}
+    if len(networks) > 1 or (columns and file.columns and [*columns] != [*file.columns]):
+        raise UserError(
+            f"{folder.path} has other {'weights in its backbone' if file.network else 'columns'} "
+            "than another run in --source. Give one of them."
+        )
+    seen = {x.summarized.summary.prototypes.tobytes() for x in earlier if x.summarized}
+    return [
+        Source(
+            *file.stand_ins(source, f"{source.name} (from {folder.path})"), (folder, file), source
+        )
+        for source in file.sources
+        if source.summary.prototypes.tobytes() not in seen  # Two runs may share a source.
+    ]
+
+
+def _read_old_source(folder: RunFolder, columns: Sequence[str] | None) -> Source:
+    """Reads the data of a run that has no summary, as those of format 1 have not."""
+    again = command("train", {"config": folder.config, "workdir": folder.path})
+    if not folder.results.is_file() or folder.read_marker()["format_version"] > 1:
+        raise UserError(
+            f"{folder.path} is not finished: it lacks {folder.summary.name} or "
+            f"{folder.model.name}. Finish it first: `{again}`."
+        )
+    config = load_config(str(folder.config))
+    why = f"{folder.path} is a run of format 1, which keeps no summary, and its source"
+    if not (config.source.startswith(("tfds:", "demo:")) or parsers.exists(config.source)):
+        raise UserError(
+            f"{why} {config.source} is gone. Put that back, or give its new place as --source."
+        )
+    source = _read_data(config.source, config.label_column, config.skip_unreadable, columns)
+    if [*source_classes([source.labels])[0]] != json.loads(folder.results.read_bytes())[
+        "class_names"
+    ]:
+        raise UserError(f"{why} {config.source} now has other classes. Give it as --source itself.")
+    return source
