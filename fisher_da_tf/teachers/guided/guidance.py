@@ -3,21 +3,34 @@
 import dataclasses
 
 import numpy as np
-from sklearn.preprocessing import normalize
+from scipy import special
 
 from fisher_da_tf.teachers.committee.problem import pose
-from fisher_da_tf.teachers.geometry import as_shares, membership, on_one_thread, whitening
+from fisher_da_tf.teachers.committee.regression import regression_logits
+from fisher_da_tf.teachers.geometry import as_shares, membership, on_one_thread
+from fisher_da_tf.teachers.guided.chances import calibrate_guided, margin_of
+from fisher_da_tf.teachers.guided.likeness import Likeness
+from fisher_da_tf.teachers.guided.scoring import score, sharpen
 from fisher_da_tf.teachers.memory import remember_last
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Guidance:
-    """What is known of N target rows, T of which have a label."""
+    """What is known of N target rows, T of which have a label.
 
-    labels: np.ndarray  # [N, K], soft, and one-hot on labelled rows
-    chances: np.ndarray  # [N, K], calibrated. A labelled row's are made without its label.
-    held_out: np.ndarray  # [T], each labelled row's answer when its own label is withheld
-    margin: float  # How far an accuracy may lie from the mean chance of the answers
+    Attributes:
+        labels: [N, K], soft labels to train on, which are one-hot on labelled rows.
+        chances: [N, K], the calibrated chance that each class is right. A labelled row's are what
+            they would be without its label.
+        held_out: [T], the answer for each labelled row when its own label is withheld.
+        margin: The accuracy of answers on the unlabelled rows is this close to their mean chance
+            about nine times in ten.
+    """
+
+    labels: np.ndarray
+    chances: np.ndarray
+    held_out: np.ndarray
+    margin: float
 
 
 @remember_last
@@ -29,18 +42,40 @@ def guide(
     target_labels: np.ndarray,
     unguided: np.ndarray,
 ) -> Guidance:
-    """Corrects `unguided` [N, K] by a Gaussian process on its errors at the labelled rows."""
-    problem = pose(source, np.unique(source_labels, return_inverse=True)[1], target)
-    centred = problem.target - problem.target.mean(axis=0)
-    rows = normalize(centred @ whitening(problem.covariance, 1.0))
-    taught = np.flatnonzero(target_labels >= 0)
-    truth = membership(target_labels[taught], unguided.shape[1]).toarray()
-    kernel = np.exp(2 * (rows @ rows[taught].T - 1))
-    inverse = np.linalg.inv(kernel[taught] + 0.1 * np.eye(len(taught)))
-    weights = inverse @ (truth - unguided[taught] / 2)
-    scores = unguided / 2 + kernel @ weights
-    scores[taught] = truth - weights / inverse.diagonal()[:, None]
-    chances = as_shares(np.maximum(scores, 1e-3) ** 2).astype("float32")
-    labels = as_shares(chances**2)
-    labels[taught] = truth
-    return Guidance(labels, chances, chances[taught].argmax(axis=1), 0.1)
+    """Corrects a teacher by the target's labels.
+
+    Args:
+        source: A backbone's vectors, or standardised columns, [Ns, D].
+        source_labels: [Ns]. A class that they lack is learnt from the target's labels alone.
+        target: [N, D].
+        target_labels: [N], class numbers or `UNLABELLED`, with at least one class number.
+        unguided: [N, K], a teacher's soft labels, made without those. A source model makes up
+            what a row lacks of a sum of 1.
+    """
+    rows, count = np.flatnonzero(target_labels >= 0), unguided.shape[1]
+    if not len(rows):
+        raise ValueError("The target needs at least one label.")
+    truth, likeness = target_labels[rows], Likeness.of(target)
+    plain = _source_model(source, source_labels, target, count)
+    silence = np.maximum(1 - unguided.sum(axis=1, keepdims=True), 0)
+    taught = as_shares(unguided + silence * plain).astype("float32", copy=False)
+    scores = score(likeness, taught, plain, rows, truth)
+    del taught, plain  # With many classes, they are large.
+    chances, labels = calibrate_guided(scores, likeness, rows, truth), sharpen(scores)
+    labels[rows] = membership(truth, count).toarray()
+    return Guidance(labels, chances, scores[rows].argmax(axis=1), margin_of(chances, rows))
+
+
+def _source_model(
+    source: np.ndarray, source_labels: np.ndarray, target: np.ndarray, num_classes: int
+) -> np.ndarray:
+    """Returns the probabilities [N, K] of a regression that has not adapted."""
+    classes, labels = np.unique(source_labels, return_inverse=True)
+    wide = np.zeros((len(target), num_classes), "float32")
+    if len(classes) == 1:
+        wide[:, classes] = 1
+    else:
+        problem = pose(source, labels, target)
+        logits = regression_logits(problem.source, labels, problem.target)
+        wide[:, classes] = special.softmax(logits, axis=1)
+    return wide
