@@ -20,7 +20,8 @@ from fisher_da_tf.training.stage import Stage
 from fisher_da_tf.training.stepping import Stepper
 from fisher_da_tf.training.store import Store
 from fisher_da_tf.workflows.settings.config_files import load_config
-from fisher_da_tf.workflows.settings.stages import load_encoder, plan_stages
+from fisher_da_tf.workflows.settings.encoders import load_encoder
+from fisher_da_tf.workflows.settings.stages import plan_stages
 from fisher_da_tf.workflows.tasks import read_inputs
 
 

@@ -71,6 +71,7 @@ def test_flags_the_config_and_scoring_labels_stay_where_the_manual_says():
     assert {module.split(".")[0] for module in importers("absl.flags")} == {"cli"}
     assert importers("fisher_da_tf.workflows.settings.config.Config") == {
         *("workflows.settings.config_files", "workflows.settings.stages"),
+        *("workflows.settings.encoders", "workflows.label"),
         *("workflows.runs.identity", "workflows.runs.request"),
         *("workflows.tune", "workflows.benchmark.runner", "workflows.benchmark.tasks"),
     }

@@ -1,5 +1,6 @@
 """Trains a classifier for an unlabelled target from a labelled source."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from absl import flags as absl_flags
@@ -48,6 +49,7 @@ def _summary(results: dict[str, Any]) -> str:
     lines = [
         f"\nSelected {model} at step {results['selected_step']}, {used}.",
         *([f"Weights of the sources: {' | '.join(weights)}"] if weights else []),
+        *_later_stages(results),
         f"{verdict['headline']} {verdict['reason']}",
         accuracy,
         *(f"Warning: {warning}" for warning in verdict["warnings"]),
@@ -58,6 +60,7 @@ def _summary(results: dict[str, Any]) -> str:
     columns = {
         "source only": "source_only_accuracy",
         "adapted (last step)" if results["adapted"] else "last step": "target_accuracy_last",
+        **{name: f"{name}_accuracy" for name in ("frozen", "refined", "teacher")},
         "selected": "target_accuracy",
         "selected, without the teach rows": "target_accuracy_untaught",
     }
@@ -71,3 +74,14 @@ def _summary(results: dict[str, Any]) -> str:
     if warning := results.get("measured_warning"):
         lines.append(f"Warning: {warning}")
     return "\n".join([*lines, f"Next: {verdict['next_step']}", f"  {results['next_command']}"])
+
+
+def _later_stages(results: dict[str, Any]) -> Iterator[str]:
+    if "refined_kept" in results:
+        yield f"The refined network was {'kept' if results['refined_kept'] else 'dropped'}."
+    if likeness := results.get("student"):
+        sizes = [likeness[role]["megabytes"] for role in ("student", "teacher")]
+        yield (
+            f"Its student takes its place, at {sizes[0]:g} MB against {sizes[1]:g}, and agrees "
+            f"with it on {likeness['agreement']:.0%} of {likeness['held_out']:,} held-out examples."
+        )

@@ -54,6 +54,21 @@ class Batch(NamedTuple):
         """[B], weights that give the source examples the target's class shares."""
         return ops.take(self.class_weights, self.source_labels)
 
+    def labelled(self, confidence: float | None) -> tuple[Tensor, ...]:
+        """Returns the source's features and labels, as `FisherCenters` takes them.
+
+        With a `confidence`, the target's follow, and a mask that leaves out those of them whose
+        pseudo-label is less sure.
+        """
+        if confidence is None:
+            return self.source_features, self.source_labels
+        is_sure = ops.max(self.pseudo_labels, axis=1) >= confidence
+        return (
+            ops.concatenate([self.source_features, self.target_features]),
+            ops.concatenate([self.source_labels, ops.argmax(self.pseudo_labels, axis=1)]),
+            ops.concatenate([ops.ones_like(self.source_labels, "bool"), is_sure]),
+        )
+
 
 def class_numbers(labels: Tensor, num_classes: int) -> Tensor:
     """Turns numbers [B] or [B, 1], or one-hot rows [B, K], into int32 [B], and checks them."""

@@ -19,6 +19,8 @@ register = keras.saving.register_keras_serializable("fisher_da_tf")
 class FisherCenters(keras.layers.Layer):
     """Trainable class centres. Called on features [B, P] and labels [B], gives the Fisher loss.
 
+    A third argument, a mask [B], names the only rows to count.
+
     Args:
         num_classes: The number of centres, K.
         form: `"trace_ratio"` or `"trace_difference"`.
@@ -54,8 +56,10 @@ class FisherCenters(keras.layers.Layer):
             name="centers",
         )
 
-    def call(self, features: Tensor, labels: Tensor) -> Tensor:
+    def call(self, features: Tensor, labels: Tensor, counted: Tensor | None = None) -> Tensor:
         labels = ops.cast(ops.reshape(labels, (-1,)), "int32")
+        if counted is not None:  # At its own centre, a row adds nothing to the scatter.
+            features = ops.where(counted[:, None], features, ops.take(self.centers, labels, axis=0))
         if self.form == "trace_ratio":
             return losses.trace_ratio(features, labels, self.centers)
         return losses.trace_difference(features, labels, self.centers, self.between_weight)

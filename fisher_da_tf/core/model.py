@@ -45,6 +45,8 @@ class FisherDA(keras.Model):
         transfer: A criterion or its name, a list of them, or `"none"`.
         fisher_weight: λ₀. By default 0.1 for the ratio and 1e-4 for the difference.
         between_weight: λ_b of the trace difference.
+        fisher_target_confidence: From this pseudo-label on, a target example joins the source's
+            in the Fisher loss. By default none does.
         entropy_weight: λ₁.
         transfer_weight: λ₂ of the criteria given by name: one number for all, or one each.
         pseudo_label_weight: The weight of the cross-entropy with the target's pseudo-labels.
@@ -80,6 +82,7 @@ class FisherDA(keras.Model):
         *,
         fisher_weight: float | None = None,
         between_weight: float = 1.0,
+        fisher_target_confidence: float | None = None,
         entropy_weight: float = 0.1,
         transfer_weight: float | Sequence[float] = 1.0,
         pseudo_label_weight: float = 0.0,
@@ -115,6 +118,7 @@ class FisherDA(keras.Model):
             raise ValueError(f"Expected {num_classes} class names. Received: {class_names=}")
         self.num_classes = num_classes
         self.between_weight = between_weight
+        self.fisher_target_confidence = fisher_target_confidence
         self.entropy_weight = entropy_weight
         self.pseudo_label_weight = pseudo_label_weight
         self.task_loss = task_loss
@@ -191,7 +195,7 @@ class FisherDA(keras.Model):
         """Returns the named, weighted terms of the loss. Override it to add or change one."""
         terms = {"task": self._task(batch.source_logits, batch.source_labels, batch.sample_weights)}
         if self.fisher_centers:
-            fisher = self.fisher_centers(batch.source_features, batch.source_labels)
+            fisher = self.fisher_centers(*batch.labelled(self.fisher_target_confidence))
             terms["fisher"] = self.fisher_weight * fisher
         if self.entropy_weight:
             terms["entropy"] = self.entropy_weight * losses.entropy(batch.target_logits)
@@ -360,7 +364,9 @@ class FisherDA(keras.Model):
             "confidence_calibration": self.confidence_calibration,
             "unknown_gate": self.unknown_gate,
         }
+        confidence = self.fisher_target_confidence  # A subclass may not take what it never got.
         return super().get_config() | {
+            **({} if confidence is None else {"fisher_target_confidence": confidence}),
             **{k: keras.saving.serialize_keras_object(x) for k, x in fitted.items() if x},
             "backbone": keras.saving.serialize_keras_object(self.backbone),
             "num_classes": self.num_classes,

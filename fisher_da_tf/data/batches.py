@@ -14,7 +14,7 @@ _CHUNK_BYTES = 2**23  # Several steps are gathered at once, which spares calls i
 
 @dataclasses.dataclass(frozen=True)
 class Cropping:
-    """Random resized crops of stored pixels.
+    """Random resized crops of stored pixels or feature maps.
 
     Attributes:
         side: The side of a crop once it is resized.
@@ -55,7 +55,7 @@ class Batches:
         target: Stored like `source`, or `None` to leave the target's half of a batch empty.
         batch_size: Examples per domain, over all replicas.
         seed: Decides the order, the views and the crops.
-        cropping: How views are cut from pixels.
+        cropping: How views are cut from pixels, or from stored views that are feature maps.
         target_rows: The target examples to train on, if not all.
     """
 
@@ -125,7 +125,10 @@ class Batches:
         self, name: str, stored: np.ndarray, rows: np.ndarray, noise: np.ndarray
     ) -> dict[str, np.ndarray]:
         if self.cropping:
-            return {name: stored[rows], f"{name}_noise": noise}
+            # Feature maps are never mirrored, so that number is free to pick among their views.
+            views = (noise[..., 4] * stored.shape[1]).astype(int)
+            cropped = stored[rows] if stored.ndim == 4 else stored[rows, views]
+            return {name: cropped, f"{name}_noise": noise}
         views = (noise[..., 0] * stored.shape[1]).astype(int)
         return {name: stored[rows, views][:, :, None]}
 

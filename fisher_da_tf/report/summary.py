@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fisher_da_tf.evaluation.truth import Measured
+from fisher_da_tf.selection.student import Likeness
 from fisher_da_tf.selection.threshold import Threshold
 from fisher_da_tf.selection.verdict import Verdict
 
@@ -66,6 +67,8 @@ class RunSummary:
         selected_step: The chosen checkpoint's step.
         adapted: Whether the settings made any use of the target.
         source_only_selected: Whether the run's model learnt from the source alone.
+        refined_kept: Whether the validators preferred the refined network, if there was one.
+        student: How the model compares with its teacher, if it is a student.
         source_counts: [K] source examples of each class.
         source_weights: Each source's name, and its share of the source examples that trained.
         labels: The answers that the user gave, if any.
@@ -104,6 +107,8 @@ class RunSummary:
     selected_step: int
     adapted: bool
     source_only_selected: bool
+    refined_kept: bool | None = None
+    student: Likeness | None = None
     source_counts: np.ndarray
     source_weights: Sequence[tuple[str, float]] = ()
     labels: LabelCounts | None = None

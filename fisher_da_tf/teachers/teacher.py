@@ -86,6 +86,7 @@ class Teacher:
     """
 
     least_per_class = LEAST_PER_CLASS  # Of the examples that it sees of a large source.
+    reads_vectors = True  # If not, it gets keys and labels alone, and is asked only once.
 
     def label(self, source: Examples, target: Examples, num_classes: int) -> Lesson:
         """Labels at most 5,000 target vectors, given about as many of the source's."""

@@ -39,9 +39,9 @@ def load_checkpoint(folder: Path) -> dict[str, np.ndarray] | None:
     return None
 
 
-def stage_folder(run: Path, stage: str) -> Path:
+def stage_folder(run: Path, stage: str, lineage: str = "") -> Path:
     """Returns where a run keeps the checkpoints of one stage."""
-    return run / "checkpoints" / stage
+    return run / "checkpoints" / (f"{stage}-{lineage}" if lineage else stage)
 
 
 def newest_step(folder: Path) -> int:

@@ -8,10 +8,12 @@ from fisher_da_tf.core.decision import Calibration, Decision
 from fisher_da_tf.core.gate import UnknownGate
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.data.examples import NO_CLASS, UNLABELLED
+from fisher_da_tf.data.task import Task
 from fisher_da_tf.selection.calibration import fit_calibration
 from fisher_da_tf.selection.estimate import Estimate
 from fisher_da_tf.selection.evidence import Panel
 from fisher_da_tf.selection.gate import fit_gate
+from fisher_da_tf.selection.student import Likeness
 from fisher_da_tf.selection.verdict import Findings, Verdict, judge
 from fisher_da_tf.selection.warnings import warnings_about
 from fisher_da_tf.teachers.unknown.finding import UNKNOWN_ABOVE
@@ -38,6 +40,8 @@ class Conclusion:
         source_only_estimate: Of their accuracy, if that model is another.
         evidence: On the first rows of the target.
         findings: What the verdict rests on.
+        student: How the model compares with its teacher, if it is a student.
+        teacher_classes: That teacher's answers.
     """
 
     outcome: Outcome
@@ -47,6 +51,8 @@ class Conclusion:
     source_only_estimate: Estimate | None
     evidence: Panel
     findings: Findings
+    student: Likeness | None = None
+    teacher_classes: np.ndarray | None = None
 
     @property
     def estimate(self) -> Estimate:
@@ -83,27 +89,13 @@ def conclude(outcome: Outcome, store: Store, *, calibrate: bool, unknown: str | 
         if outcome.awaits_committee and (comparison.outcome == "harmed" or unlearnable):
             outcome = outcome.with_fallback()
     selected = outcome.selected
-    model = whole_model(
-        *(outcome.selected_stage, selected.weights, task.class_names),
-        confidence_calibration=_calibration(selected, evidence, bool(unknown))
-        if calibrate
-        else None,
-        unknown_gate=_gate(selected, evidence, unknown) if unknown else None,
-    )
+    model = finished_model(outcome, evidence, task, calibrate, unknown)
     answers = answer(model, selected.target.pooled)
-    called_unknown = answers.classes < 0
-
-    def estimate(classes: np.ndarray) -> Estimate:
-        untaught = evidence.estimate(classes[:judged], called_unknown[:judged])
-        if not task.is_taught:
-            return untaught
-        right = np.where(called_unknown, NO_CLASS, classes) == task.taught
-        return untaught.with_known(right.sum(), np.sum(task.taught != UNLABELLED), len(right))
-
     without = other = None
     if fallback:  # Behind the same gate, so that what differs is adaptation's doing.
-        without = np.where(called_unknown, answers.classes, fallback.classes)
-        other = None if fallback is selected else estimate(fallback.classes)
+        without = np.where(answers.classes < 0, answers.classes, fallback.classes)
+        if fallback is not selected:
+            other = estimate_of(fallback.classes, answers, evidence, task)
     warnings = warnings_about(answers.classes, task.source_counts, task.class_names)
     if evidence.unlearnable and not unlearnable:
         warnings.append(
@@ -114,7 +106,7 @@ def conclude(outcome: Outcome, store: Store, *, calibrate: bool, unknown: str | 
         comparison=comparison,
         adapted=outcome.last_stage.objective.uses_target,
         source_only_kept=selected is fallback,
-        estimate=estimate(selected.classes),
+        estimate=estimate_of(selected.classes, answers, evidence, task),
         unlearnable=unlearnable,
         unhandled_share=share,
         large_share=_CLEAR_OF_FALSE_ALARMS * evidence.views[0].false_alarm,
@@ -134,8 +126,36 @@ def conclude(outcome: Outcome, store: Store, *, calibrate: bool, unknown: str | 
     )
 
 
-def _calibration(fitted: Fitted, evidence: Panel, has_gate: bool) -> Calibration:
-    rows = np.arange(len(fitted.probabilities))
+def finished_model(
+    outcome: Outcome,
+    evidence: Panel,
+    task: Task,
+    calibrate: bool,
+    unknown: str | None,
+    count: int | None = None,
+) -> FisherDA:
+    """Returns the selected model with its gate, and calibrated on the first `count` target rows."""
+    fitted = outcome.selected
+    calibration = _calibration(fitted, evidence, bool(unknown), count) if calibrate else None
+    return whole_model(
+        *(outcome.selected_stage, fitted.weights, task.class_names),
+        confidence_calibration=calibration,
+        unknown_gate=_gate(fitted, evidence, unknown) if unknown else None,
+    )
+
+
+def estimate_of(classes: np.ndarray, gated: Decision, evidence: Panel, task: Task) -> Estimate:
+    """Returns the accuracy of a model's `classes` [N], where `gated` does not say "unknown"."""
+    judged, called_unknown = len(evidence.unknown), gated.classes < 0
+    untaught = evidence.estimate(classes[:judged], called_unknown[:judged])
+    if not task.is_taught:
+        return untaught
+    right = np.where(called_unknown, NO_CLASS, classes) == task.taught
+    return untaught.with_known(right.sum(), np.sum(task.taught != UNLABELLED), len(right))
+
+
+def _calibration(fitted: Fitted, evidence: Panel, has_gate: bool, count: int | None) -> Calibration:
+    rows = np.arange(len(fitted.probabilities))[:count]
     chances = evidence.chances[rows, fitted.classes[rows]]
     if has_gate:  # Which brings its own factor for the chance that an example is unknown.
         rows = rows[evidence.unknown[rows] <= max(UNKNOWN_ABOVE, evidence.unknown[rows].min())]

@@ -57,7 +57,7 @@ class Learner:
         batches = Batches(
             *(self.source.arrays, self.source.labels, self.training_rows[evened]),
             self.target.arrays if stage.objective.uses_target else None,
-            *(schedule.batch_size, schedule.seed, _cropping(encoder)),
+            *(schedule.batch_size, schedule.seed, _cropping(encoder, stage.least_area)),
         )
         is_quick = encoder.is_frozen or encoder.backbone.size is None
         self.stepper = Stepper(self.model, batches, is_quick)
@@ -104,11 +104,14 @@ def whole_model(
     return model
 
 
-def _cropping(encoder: Encoder) -> Cropping | None:
+def _cropping(encoder: Encoder, least_area: float | None) -> Cropping | None:
     if not encoder.stores_pixels:
+        # A crop of a feature map stands in for one of its image, which would have to be run anew.
+        if least_area and len(encoder.view_shape) == 3:
+            return Cropping(encoder.view_shape[0], least_area, False)
         return None
     side = encoder.view_shape[0]
-    # Small images such as digits survive neither a tight crop nor a mirror.
-    return (
-        Cropping(side, 0.08, True) if encoder.backbone.pretrained else Cropping(side, 0.75, False)
-    )
+    if not encoder.backbone.pretrained:
+        # Small images such as digits survive neither a tight crop nor a mirror.
+        return Cropping(side, 0.75, False)
+    return Cropping(side, least_area or 0.08, True)

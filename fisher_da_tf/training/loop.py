@@ -42,7 +42,7 @@ def run_stage(
     loop, monitor, saving = _Loop(learner), Monitor(), None
     if folder:
         index, count = devices.worker_place(store.strategy)
-        kept = checkpoints.stage_folder(folder, stage.name)
+        kept = checkpoints.stage_folder(folder, stage.name, stage.lineage)
         loop.resume(kept)
         if index == 0:
             # Workers cannot agree on a step to stop at, so they resume from their last checkpoint.
@@ -124,15 +124,19 @@ class _Loop:
             return self._syllabus
         shape = len(learner.target), learner.model.num_classes
         knows_nothing = not (
-            stage.encoder.backbone.pretrained or stage.encoder.stores_columns or stage.start
+            stage.encoder.backbone.pretrained or stage.encoder.stores_columns or stage.lineage
         )
         if knows_nothing and progress.step < stage.schedule.round_steps:
             return Syllabus(np.broadcast_to(np.float32(0), shape))
         if progress.lesson_labels is None:
             weights.assign(learner.variables, progress.lesson_weights)
+            observer = learner.observer
             lessons = lessons_in_parts(
                 *(teacher, learner.source, learner.training_rows, learner.target),
-                *(learner.model.num_classes, learner.observer.as_taught),
+                *(
+                    learner.model.num_classes,
+                    observer.as_taught if teacher.reads_vectors else observer.by_key,
+                ),
             )
             syllabus = Syllabus.of(lessons, *shape)
             weights.assign(learner.variables, now)

@@ -44,6 +44,11 @@ class Observer:
         taken = stored.take(rows)
         return dataclasses.replace(taken, arrays=taken.arrays[:, 0])
 
+    @staticmethod
+    def by_key(stored: Examples, rows: np.ndarray) -> Examples:
+        """Returns some rows for a teacher that reads no vectors."""
+        return dataclasses.replace(stored, arrays=np.empty((len(stored), 0))).take(rows)
+
     def features(self, vectors: np.ndarray, domain: str) -> np.ndarray:
         """Turns the encoder's vectors into features [M, P]."""
         return np.concatenate([self._model.head(x, domain=domain) for x in _blocks(vectors)])

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from fisher_da_tf.selection.validators import VALIDATORS
+from fisher_da_tf.training import weights
 from fisher_da_tf.training.divergence import DivergedError
 from fisher_da_tf.training.fitted import Fitted
 from fisher_da_tf.training.loop import run_stage
@@ -21,8 +22,8 @@ class Outcome:
 
     Attributes:
         fitted: Each stage's result by its name, in order.
-        last_stage: The stage that the run led up to.
-        selected_stage: The stage whose model is the run's: the last, or its fallback.
+        last_stage: The stage that adaptation led up to, without any that its judges dropped.
+        selected_stage: The stage whose model is the run's: the last, its fallback, or a student.
         fallback_stage: The stage that stands by, if there is one.
     """
 
@@ -62,12 +63,18 @@ def run_stages(stages: Sequence[Stage], store: Store, folder: Path | None = None
     fallback = None
     for stage in stages:
         start = fitted[stage.start] if stage.start else None
-        if not stage.is_fallback:
+        if start:
+            stage = dataclasses.replace(stage, lineage=weights.digest(start.weights))
+        if not (stage.is_fallback or stage.judges):
             last, fitted[stage.name] = stage, run_stage(stage, store, start, folder)
             if fitted[stage.name].divergence:
                 break
-        elif found := _run_fallback(stage, store, start, folder):
-            fallback, fitted[stage.name] = stage, found
+        elif found := _run_spare(stage, store, start, folder):
+            fitted[stage.name] = found
+            if stage.is_fallback:
+                fallback = stage
+            elif not (start and any(_beats(start, found, judge) for judge in stage.judges)):
+                last = stage
     outcome = Outcome(fitted, last, last, fallback)
     if (
         fallback
@@ -78,7 +85,7 @@ def run_stages(stages: Sequence[Stage], store: Store, folder: Path | None = None
     return outcome
 
 
-def _run_fallback(
+def _run_spare(
     stage: Stage, store: Store, start: Fitted | None, folder: Path | None
 ) -> Fitted | None:
     try:

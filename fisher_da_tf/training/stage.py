@@ -87,6 +87,12 @@ class Stage:
             before each round.
         validators: Those that score its checkpoints. The first selects.
         start: The name of an earlier stage. Each weight of the same name starts at its value.
+        judges: The validators that must all find it as good as that stage, or it is dropped. So
+            is it if it diverges. Without judges it always counts.
+        lineage: Stands for the earlier weights that it depends on, so that its checkpoints are not
+            taken up once those have changed.
+        least_area: The smallest share of an image or a feature map that a random view covers. By
+            default only images are cropped, as the paper does it.
         is_fallback: Whether it only stands by, to replace the last stage's model if that does
             worse. A run goes on without a fallback that diverges.
         referee: The validator that tells whether it does worse. Without one, the committee does.
@@ -100,10 +106,14 @@ class Stage:
     schedule: Schedule
     validators: Sequence[str]
     start: str | None = None
+    judges: Sequence[str] = ()
+    lineage: str = ""
+    least_area: float | None = None
     is_fallback: bool = False
     referee: str | None = None
 
     @property
     def redraws_lessons(self) -> bool:
         """Whether training changes the vectors that the teacher reads."""
-        return bool(self.teacher) and not (self.encoder.is_frozen or self.encoder.stores_columns)
+        is_fixed = self.encoder.is_frozen or self.encoder.stores_columns
+        return bool(self.teacher and self.teacher.reads_vectors) and not is_fixed

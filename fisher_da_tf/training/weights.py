@@ -1,6 +1,7 @@
 """Names for a model's variables that hold in every process, which Keras's own do not."""
 
 import collections
+import hashlib
 import re
 from collections.abc import Mapping
 from typing import Any, TypeAlias
@@ -60,6 +61,14 @@ def optimizer_variables(model: FisherDA, variables: Variables) -> Variables:
 def read(variables: Variables) -> Weights:
     """Returns a copy of the variables' values."""
     return {name: variable.numpy() for name, variable in variables.items()}
+
+
+def digest(weights: Weights) -> str:
+    """Returns a short name for these values."""
+    found = hashlib.sha256()
+    for name in sorted(weights):
+        found.update(weights[name].tobytes())
+    return found.hexdigest()[:8]
 
 
 def assign(variables: Variables, weights: Weights) -> None:

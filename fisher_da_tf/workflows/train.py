@@ -13,6 +13,7 @@ from fisher_da_tf.report.page import write_report
 from fisher_da_tf.teachers.teacher import Teacher
 from fisher_da_tf.training import devices
 from fisher_da_tf.training.conclusion import conclude
+from fisher_da_tf.training.distillation import distil
 from fisher_da_tf.training.divergence import DivergedError
 from fisher_da_tf.training.outcome import run_stages
 from fisher_da_tf.training.store import Store
@@ -26,8 +27,9 @@ from fisher_da_tf.workflows.runs.predictions import write_predictions
 from fisher_da_tf.workflows.runs.request import Request
 from fisher_da_tf.workflows.runs.summarizing import summarize
 from fisher_da_tf.workflows.settings.config_files import save_config
+from fisher_da_tf.workflows.settings.encoders import EncoderPool
 from fisher_da_tf.workflows.settings.extensions import Extensions
-from fisher_da_tf.workflows.settings.stages import EncoderPool, plan_stages
+from fisher_da_tf.workflows.settings.stages import plan_stages, plan_student
 from fisher_da_tf.workflows.sources import inherited_backbone
 from fisher_da_tf.workflows.tasks import read_inputs
 
@@ -43,7 +45,7 @@ def train(
     """Does what `train.py` does, and returns the content of `results.json`.
 
     Args:
-        config: `"demo"`, `"paper"`, `"fast"`, `"accurate"` or a YAML file.
+        config: `"demo"`, `"paper"`, `"fast"`, `"accurate"`, `"best"` or a YAML file.
         model_class: A subclass of `FisherDA` to train in its place.
         criterion: A subclass of `TransferCriterion` to add to those of `transfer`.
         teacher_class: A subclass of `Teacher` to draw the pseudo-labels.
@@ -74,8 +76,9 @@ def train(
         encoder, store = encoders.prepare(settled, whole)
         task, truth = store.task, inputs.truth
         stages = plan_stages(settled, encoder, extensions, is_taught=task.is_taught)
+        students = plan_student(settled, stages, task.source)
         clock.lap("loading")
-        for stage in stages:
+        for stage in (*stages, *students):
             store.examples(stage.encoder)
         clock.lap("features")
         if is_chief:
@@ -85,10 +88,17 @@ def train(
         outcome = run_stages(stages, store, folder.path)
         clock.lap("training")
         devices.wait_for_workers(strategy)
+        if not (is_chief or students):
+            return {}
+        finishing: dict[str, Any] = {"calibrate": settled.calibrate, "unknown": settled.unknown}
+        conclusion = conclude(outcome, store, **finishing)
+        if students:
+            conclusion = distil(conclusion, students, store, folder.path, **finishing)
+            clock.lap("student")
+            devices.wait_for_workers(strategy)
         if not is_chief:
             return {}
 
-        conclusion = conclude(outcome, store, calibrate=settled.calibrate, unknown=settled.unknown)
         conclusion = measured(conclusion, task.taught, inputs.checks)
         clock.lap("judging")
         # The model comes first: whatever fails after it, the folder holds nothing older.
@@ -113,7 +123,7 @@ def train(
             clock.lap("report")
             found["timings"] = clock.laps
             write_json(folder.results, found)
-    if divergence := outcome.last.divergence:
+    if divergence := conclusion.findings.divergence:
         kept = "source-only" if found["source_only_selected"] else "last good"
         raise DivergedError(f"{divergence} The {kept} model is {folder.model}.", found)
     return found
@@ -122,13 +132,8 @@ def train(
 def _save_model(model: FisherDA, folder: RunFolder) -> None:
     with files.atomic_path(folder.model) as partial:
         model.save(partial)
-        for about_the_old_model in (
-            folder.predictions,
-            folder.results,
-            folder.report,
-            folder.summary,
-        ):
-            about_the_old_model.unlink(missing_ok=True)
+        for outdated in (folder.predictions, folder.results, folder.report, folder.summary):
+            outdated.unlink(missing_ok=True)
 
 
 class _Clock:

@@ -19,8 +19,9 @@ from fisher_da_tf.workflows.runs.inheritance import check_inherited, inherited_s
 from fisher_da_tf.workflows.settings import parsers
 from fisher_da_tf.workflows.settings.config import DATA_SETTINGS, Config
 from fisher_da_tf.workflows.settings.config_files import save_config
+from fisher_da_tf.workflows.settings.encoders import EncoderPool
 from fisher_da_tf.workflows.settings.extensions import Extensions
-from fisher_da_tf.workflows.settings.stages import EncoderPool, plan_stages
+from fisher_da_tf.workflows.settings.stages import plan_stages
 from fisher_da_tf.workflows.settings.yaml_files import read_mapping
 from fisher_da_tf.workflows.sources import inherited_backbone
 from fisher_da_tf.workflows.tasks import read_inputs
@@ -32,6 +33,8 @@ _FIXED = (
     *DATA_SETTINGS,
     "workdir",
     "unknown",
+    "student",
+    "student_steps",
     "calibrate",
     "validator",
     "strategy",

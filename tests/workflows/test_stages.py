@@ -11,7 +11,8 @@ from fisher_da_tf.training.devices import get_strategy
 from fisher_da_tf.training.outcome import run_stages
 from fisher_da_tf.training.store import Store
 from fisher_da_tf.workflows.settings.config_files import load_config
-from fisher_da_tf.workflows.settings.stages import load_encoder, plan_stages
+from fisher_da_tf.workflows.settings.encoders import load_encoder
+from fisher_da_tf.workflows.settings.stages import plan_stages
 from fisher_da_tf.workflows.tasks import read_inputs
 
 
@@ -40,7 +41,7 @@ def test_a_third_stage_tunes_the_network_from_where_the_second_ended(planned):
     outcome = run_stages([source_only, adapted, tuned], store)
 
     second, third = outcome.fitted["adapted"].weights, outcome.selected.weights
-    assert outcome.selected_stage is tuned
+    assert outcome.selected_stage.name == "tuned"
     assert truth.score(outcome.selected.classes).overall > 0.9
     head = "head/classifier/kernel"
     assert 0 < np.abs(third[head] - second[head]).max() < 0.02 * np.abs(second[head]).max()

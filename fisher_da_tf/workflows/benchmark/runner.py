@@ -24,6 +24,7 @@ from fisher_da_tf.progress import progress_bar
 from fisher_da_tf.selection.validators import UNSUPERVISED
 from fisher_da_tf.training import devices
 from fisher_da_tf.training.conclusion import conclude
+from fisher_da_tf.training.distillation import distil
 from fisher_da_tf.training.divergence import DivergedError
 from fisher_da_tf.training.outcome import run_stages
 from fisher_da_tf.training.stage import Stage
@@ -35,8 +36,9 @@ from fisher_da_tf.workflows.runs import results
 from fisher_da_tf.workflows.runs.identity import Identity
 from fisher_da_tf.workflows.runs.inheritance import check_inherited, inherited_settings
 from fisher_da_tf.workflows.settings.config import Config
+from fisher_da_tf.workflows.settings.encoders import EncoderPool
 from fisher_da_tf.workflows.settings.extensions import Extensions
-from fisher_da_tf.workflows.settings.stages import EncoderPool, plan_stages
+from fisher_da_tf.workflows.settings.stages import plan_stages, plan_student
 from fisher_da_tf.workflows.sources import inherited_backbone
 
 Record: TypeAlias = dict[str, Any]
@@ -74,6 +76,7 @@ def run_benchmark(
         identity = (
             *(Identity.of(settings, extensions.names, task.fingerprint()), truth.fingerprint()),
             *(settings.steps, settings.patience, settings.precision, settings.calibrate, code),
+            *(settings.refine_steps, settings.student_steps),
             *(
                 trial.with_baseline,
                 trial.all_validators,
@@ -100,7 +103,10 @@ def run_benchmark(
                 more_validators=UNSUPERVISED if trial.all_validators else (),
                 is_taught=store.task.is_taught,
             )
-            record = _run(trial, stages, store, truth, settings.calibrate, settings.unknown)
+            students = plan_student(settings, stages, store.task.source)
+            record = _run(
+                trial, stages, students, store, truth, settings.calibrate, settings.unknown
+            )
             with files.atomic_path(path) as partial:
                 np.savez(partial, allow_pickle=False, **record)
             keras.backend.clear_session()
@@ -135,9 +141,16 @@ def _thin_out(trial: Trial, task: Task, truth: Truth) -> tuple[Task, Truth]:
 
 
 def _run(
-    trial: Trial, stages: Sequence[Stage], store: Store, truth: Truth, calibrate: bool, unknown: str
+    trial: Trial,
+    stages: Sequence[Stage],
+    students: Sequence[Stage],
+    store: Store,
+    truth: Truth,
+    calibrate: bool,
+    unknown: str,
 ) -> Record:
-    store.examples(stages[-1].encoder)
+    for stage in (*stages, *students):
+        store.examples(stage.encoder)
     start = time.perf_counter()
     try:
         outcome = run_stages(stages, store)
@@ -147,6 +160,8 @@ def _run(
     if outcome.last.divergence:
         logger.warning(f"{trial.row} on {trial.task} ended early: {outcome.last.divergence}")
     conclusion = conclude(outcome, store, calibrate=calibrate, unknown=unknown)
+    if students:
+        conclusion = distil(conclusion, students, store, calibrate=calibrate, unknown=unknown)
     seconds = time.perf_counter() - start
     history, selected = outcome.last.history, conclusion.outcome.selected
     measured = truth.measure(*conclusion.answers, None)
@@ -162,7 +177,8 @@ def _run(
         "taught": taught,
         "true_classes": measured.true_classes,
         "seconds": seconds,
-        "source_only_selected": selected is outcome.fallback,
+        "source_only_selected": conclusion.findings.source_only_kept,
+        "refined_kept": outcome.last_stage.name == "refined",
         "estimated_accuracy": conclusion.estimate.expected,
         "low": conclusion.estimate.low,
         "high": conclusion.estimate.high,

@@ -28,6 +28,7 @@ _COLUMNS = (
     *("target_accuracy_all", "source_only_accuracy_all", "low", "high", "outcome"),
     *("mean_confidence", "calibration_error", "unknown_share", "true_unknown_share", "h_score"),
     *("target_accuracy_untaught", "coverage", "width", "wilson_width"),
+    *("frozen_accuracy", "refined_accuracy", "refined_kept", "teacher_accuracy"),
 )
 
 
@@ -206,10 +207,12 @@ _TABLES: dict[str, Callable[[Records, Path], dict[str, Table]]] = {
 
 
 def _accuracies(records: Records) -> Mapping[str, Mapping[NamedTask, list[float]]]:
-    """Returns percentages by row, task and seed. A run's source-only model gets a row too."""
+    """Returns percentages by row, task and seed. A run's other models get rows too."""
     found: dict[str, dict[NamedTask, list[float]]] = collections.defaultdict(dict)
     for trial, record in records:
-        rows = {f"{trial.row}: source only": "source_only_accuracy", trial.row: "target_accuracy"}
+        earlier = ("source_only", "frozen", "refined", "teacher")
+        rows = {f"{trial.row}: {name.replace('_', ' ')}": f"{name}_accuracy" for name in earlier}
+        rows[trial.row] = "target_accuracy"
         for row, key in rows.items():
             if key in record:
                 found[row].setdefault(trial.task, []).append(100 * float(record[key]))

@@ -34,7 +34,7 @@ def measured(conclusion: Conclusion, taught: np.ndarray, checks: Checks | None) 
     )
     without, comparison = conclusion.source_only_classes, None
     if without is not None:
-        adapted = np.where(classes < 0, classes, conclusion.outcome.last.classes)
+        adapted = np.where(without < 0, without, conclusion.outcome.last.classes)
         comparison = compare_checked(checks, adapted, without)
     findings = dataclasses.replace(
         findings,

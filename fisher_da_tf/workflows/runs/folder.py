@@ -39,10 +39,9 @@ class RunFolder:
 
     @property
     def step(self) -> int:
-        """The step that every stage with a checkpoint has reached, or 0."""
-        return min(
-            filter(None, map(checkpoints.newest_step, self.checkpoints.glob("*"))), default=0
-        )
+        """The step that every stage of `--steps` with a checkpoint has reached, or 0."""
+        stages = (checkpoints.stage_folder(self.path, name) for name in ("source_only", "adapted"))
+        return min(filter(None, map(checkpoints.newest_step, stages)), default=0)
 
     @property
     def has_progress(self) -> bool:

@@ -15,6 +15,8 @@ _FREE_SETTINGS = {
     *(
         "workdir",
         "steps",
+        "refine_steps",
+        "student_steps",
         "patience",
         "calibrate",
         "precision",
@@ -42,9 +44,10 @@ class Identity:
         """Returns the identity of a run that is about to begin or go on."""
         fixed = _fixed(config.as_text())
         # Like the data, a backbone's file may move, but not change.
-        backbone = Path(config.backbone).expanduser()
-        if backbone.suffix == ".keras" and backbone.is_file():
-            fixed["backbone"] = f"a file with SHA-256 {files.digest(backbone)[:16]}"
+        for name in ("backbone", "student"):
+            path = Path(fixed[name]).expanduser()
+            if path.suffix == ".keras" and path.is_file():
+                fixed[name] = f"a file with SHA-256 {files.digest(path)[:16]}"
         return cls(fixed | dict(code), data)
 
     @classmethod

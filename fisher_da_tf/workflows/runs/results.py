@@ -11,6 +11,7 @@ import fisher_da_tf
 from fisher_da_tf.data.examples import UNLABELLED
 from fisher_da_tf.evaluation.truth import Truth
 from fisher_da_tf.report.summary import RunSummary
+from fisher_da_tf.selection.student import Likeness
 from fisher_da_tf.training.conclusion import Conclusion
 from fisher_da_tf.workflows.settings.config import FORMAT_VERSION
 
@@ -27,6 +28,8 @@ def describe(conclusion: Conclusion, summary: RunSummary, replicas: int) -> dict
         "measured_warning": summary.measured_warning,
         "source_only_estimate": summary.source_only_estimate,
         "threshold": summary.threshold and summary.threshold._asdict(),
+        "refined_kept": summary.refined_kept,
+        "student": summary.student and _student(summary.student),
         "labels": summary.labels and summary.labels._asdict(),
         "source_weights": dict(summary.source_weights) if summary.source_weights[1:] else None,
         "effective_sample_size": last.effective_sample_size,
@@ -67,6 +70,11 @@ def accuracies(conclusion: Conclusion, truth: Truth, taught: np.ndarray) -> dict
     if outcome.fallback and conclusion.source_only_classes is not None:
         found["source_only_accuracy"] = truth.score(outcome.fallback.classes).overall
         more["source_only_accuracy_all"] = truth.score(conclusion.source_only_classes).of_all
+    if "refined" in outcome.fitted:
+        for name, stage in (("frozen", "adapted"), ("refined", "refined")):
+            more[f"{name}_accuracy"] = truth.score(outcome.fitted[stage].classes).overall
+    if conclusion.teacher_classes is not None:
+        more["teacher_accuracy"] = truth.score(conclusion.teacher_classes).overall
     if 0 < len(others := np.flatnonzero(taught == UNLABELLED)) < len(taught):
         score = truth.take(others).score(conclusion.answers.classes[others])
         more |= {"target_accuracy_untaught": score.of_all} if score.counts.any() else {}
@@ -74,3 +82,8 @@ def accuracies(conclusion: Conclusion, truth: Truth, taught: np.ndarray) -> dict
         more["h_score"] = measured.selected.h_score
     by_checkpoint = [truth.score(classes).overall for classes in outcome.last.history.predictions]
     return found | {"target_accuracy_oracle": max(*found.values(), *by_checkpoint)} | more
+
+
+def _student(likeness: Likeness) -> dict[str, Any]:
+    costs = {"student": likeness.student._asdict(), "teacher": likeness.teacher._asdict()}
+    return likeness._asdict() | costs

@@ -29,11 +29,12 @@ def summarize(
 ) -> RunSummary:
     """Returns a finished run as plain arrays, with its settings and next commands as text."""
     outcome, answers, gate = conclusion.outcome, conclusion.answers, conclusion.model.unknown_gate
-    last, selected = outcome.last, outcome.selected
-    other = None if outcome.fallback is selected else outcome.fallback
+    last, selected, findings = outcome.last, outcome.selected, conclusion.findings
+    # What a student does otherwise than another backbone's source-only model is not adaptation.
+    other = None if outcome.fallback is selected or conclusion.student else outcome.fallback
     earlier, estimate = (
         conclusion.source_only_classes if other else None,
-        conclusion.source_only_estimate,
+        conclusion.source_only_estimate if other else None,
     )
     measured = truth.measure(*answers, earlier) if truth else None
     validator, after = outcome.last_stage.validators[0], _embedding(selected)
@@ -57,9 +58,11 @@ def summarize(
         losses=last.history.losses,
         validator=validator,
         scores=last.history.scores(validator).tolist(),
-        selected_step=selected.selected_step,
+        selected_step=(last if conclusion.student else selected).selected_step,
         adapted=outcome.last_stage.objective.uses_target,
-        source_only_selected=not outcome.selected_stage.objective.uses_target,
+        source_only_selected=findings.source_only_kept or not findings.adapted,
+        refined_kept=None if settings["refine"] == "none" else outcome.last_stage.name == "refined",
+        student=conclusion.student,
         source_counts=task.source_counts,
         source_weights=[
             (domain.name, float(share))

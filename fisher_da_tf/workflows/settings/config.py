@@ -73,8 +73,23 @@ class Config:
         choice("all", "last_stage", "none"),
         "What of a pretrained backbone trains: all, last_stage or none.",
     )
+    refine: str = _setting(
+        "none",
+        choice("all", "last_stage", "none"),
+        "What of the backbone a further stage trains, after the frozen one: all, last_stage or "
+        "none. It is kept only if the validators prefer it.",
+    )
+    refine_steps: int = _setting(200, whole(1), "The steps of that stage.")
+    student: str = _setting(
+        "",
+        parsers.name_or_none,
+        "A smaller backbone, such as resnet18, that learns from the adapted model and replaces it.",
+    )
+    student_steps: int = _setting(
+        200, whole(0), "The steps for which the student's last stage trains, after its head."
+    )
     last_blocks: int = _setting(
-        1, whole(1, 1000), "How many of a transformer's blocks --finetune=last_stage trains."
+        1, whole(1, 1000), "How many of a transformer's blocks count as its last stage."
     )
     batch_norm: str = _setting(
         "frozen",
@@ -212,6 +227,11 @@ class Config:
         if not self.target_labels and (self.new_classes or self.validator == "taught"):
             flag = "--new_classes" if self.new_classes else "--validator=taught"
             raise UserError(f"{flag} needs answers. Give their file as --target_labels.")
+        if self.refine != "none" and self.finetune != "none":
+            raise UserError(
+                f"--refine follows a frozen stage, which --finetune={self.finetune} leaves out. "
+                "Use --finetune=none with it."
+            )
         if len(self.transfer_weight) not in (1, len(self.transfer)):
             raise UserError(
                 f"--transfer_weight has {len(self.transfer_weight)} values, but --transfer has "
@@ -226,8 +246,9 @@ class Config:
 
     def with_full_paths(self) -> "Config":
         """Returns a copy with its files' paths in full, so that it works from any folder."""
-        names = ["target", "target_labels"]
-        names += ["backbone"] if self.backbone.endswith(".keras") or "/" in self.backbone else []
+        networks = {"backbone": self.backbone, "student": self.student}
+        names = [name for name, x in networks.items() if x.endswith(".keras") or "/" in x]
+        names += ["target", "target_labels"]
         paths = {name: _full_path(getattr(self, name)) for name in names}
         return self.updated({**paths, "source": [*map(_full_path, parsers.paths(self.source))]})
 

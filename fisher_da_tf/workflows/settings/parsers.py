@@ -78,6 +78,11 @@ def name(text: str) -> str:
     return text
 
 
+def name_or_none(text: str) -> str:
+    """Accepts any text, and `none` as nothing."""
+    return "" if text.strip().lower() in ("", "none", "null", "off") else text
+
+
 def optional(parser: Parser) -> Parser:
     """Also accepts `none`, `null`, `off` and nothing, as `None`."""
 

@@ -3,13 +3,9 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-import keras
-
-from fisher_da_tf.backbones.backbone import Backbone
 from fisher_da_tf.backbones.encoder import Encoder
-from fisher_da_tf.backbones.loading import load_backbone
 from fisher_da_tf.core.criteria import CRITERIA, Adversarial, TransferCriterion
 from fisher_da_tf.data.sources import Sources
 from fisher_da_tf.errors import UserError
@@ -18,11 +14,9 @@ from fisher_da_tf.teachers.discriminant import Discriminant
 from fisher_da_tf.teachers.guided.teacher import Given, Guided
 from fisher_da_tf.teachers.teacher import Teacher
 from fisher_da_tf.teachers.unknown.teacher import Screened
-from fisher_da_tf.training import devices
 from fisher_da_tf.training.stage import Objective, Schedule, Stage
-from fisher_da_tf.training.store import Store
-from fisher_da_tf.training.weighing import weighed
 from fisher_da_tf.workflows.settings.config import Config
+from fisher_da_tf.workflows.settings.encoders import frozen_count_for, load_encoder
 from fisher_da_tf.workflows.settings.extensions import Extensions
 
 # Settings that are arguments of `FisherDA` under the same name.
@@ -34,6 +28,9 @@ _TASK_LOSS_ALONE = {
     **{"fisher": "none", "entropy_weight": 0.0, "pseudo_label_weight": 0.0},
     **{"center_domains": False, "prediction": "linear"},
 }
+_CONFIDENT = 0.9  # A target example with this pseudo-label joins a refining Fisher loss.
+_TUNING_RATE = 1 / 3  # Of the frozen stage's, which would undo what a network has learnt.
+_LEAST_AREA = 0.5  # A tighter view would often miss what gave an example its pseudo-label.
 
 logger = logging.getLogger(__name__)
 
@@ -68,6 +65,7 @@ def plan_stages(
     with_source_only &= encoder.is_frozen or not encoder.backbone.pretrained
     referee = None if selectors[0] == "taught" else _referee(config)
     referees = [referee] if referee and with_source_only else []
+    judges = [] if config.refine == "none" else [selectors[0], *["ami"] * (selectors != ["last"])]
     adapted = Stage(
         name="adapted",
         title="Adapting" if objective.uses_target else "Source only",
@@ -85,10 +83,11 @@ def plan_stages(
             evening=config.balance_source,
             seed=config.seed,
         ),
-        validators=(*dict.fromkeys([*selectors, *more_validators, *referees]),),
+        validators=(*dict.fromkeys([*selectors, *more_validators, *referees, *judges]),),
     )
+    refined = [_refined(config, adapted, judges)] if judges else []
     if not (with_source_only and objective.uses_target):
-        return [adapted]
+        return [adapted, *refined]
     source_only = dataclasses.replace(
         adapted,
         name="source_only",
@@ -99,60 +98,66 @@ def plan_stages(
         is_fallback=True,
         referee=referee,
     )
-    return [source_only, adapted]
+    return [source_only, adapted, *refined]
 
 
-def load_encoder(config: Config, source: Sources, inherited: Backbone | None = None) -> Encoder:
-    """Loads the backbone, unless one is `inherited`, and decides how much of it is frozen."""
-    keras.utils.set_random_seed(config.seed)
-    vectors = source.vectors
-    if inherited and config.finetune != "none":
-        raise UserError(
-            f"--finetune={config.finetune} needs the source's images, and the run in --source "
-            "keeps only a summary of their vectors. Use --finetune=none."
-        )
-    backbone = inherited or load_backbone(
-        config.backbone,
-        config.pooling,
-        vectors,
-        last_blocks=config.last_blocks,
-        squash=config.squash_columns,
+def _refined(config: Config, frozen: Stage, judges: Sequence[str]) -> Stage:
+    if not frozen.encoder.backbone.pretrained:
+        raise UserError(f"{config.backbone} trains whole from the start. Use --refine=none.")
+    options = {**frozen.objective.options, "fisher_target_confidence": _CONFIDENT}
+    return dataclasses.replace(
+        _tuning(
+            frozen, frozen_count_for(frozen.encoder.backbone, config, "refine"), config.refine_steps
+        ),
+        name="refined",
+        title="Refining",
+        objective=dataclasses.replace(frozen.objective, options=options),
+        judges=judges,
     )
-    frozen_count = backbone.frozen_count(config.finetune)
-    if frozen_count is None:
-        raise UserError(
-            f"The last stage of {config.backbone} is not known, as it is for ResNet and DINOv2. "
-            "Use --finetune=none or --finetune=all."
-        )
-    if config.backbone == "small_cnn" and config.views != "center":
-        raise UserError("small_cnn sees whole images, and never mirrored. Use --views=center.")
-    # Bfloat16 keeps under three digits, and the columns of a table often need more.
-    is_exact = vectors is not None and config.precision == "auto"
-    precision = "float32" if is_exact else devices.resolve_precision(config.precision)
-    views = config.views if vectors is None else "center"
-    return Encoder(backbone, frozen_count, views, precision, config.batch_norm)
 
 
-class EncoderPool:
-    """Loads encoders as `load_encoder` does, and a pretrained one only once."""
+def plan_student(config: Config, stages: Sequence[Stage], source: Sources) -> list[Stage]:
+    """Returns a student's stages, if any, to follow `stages`. `distil` gives them a teacher."""
+    if not config.student:
+        return []
+    if source.vectors is not None:
+        raise UserError("--student is for images. A table's model is small already.")
+    adapted = next(stage for stage in stages if stage.name == "adapted")
+    own = dataclasses.replace(config, backbone=config.student, finetune="none", student="")
+    encoder, options = load_encoder(own, source), adapted.objective.options
+    options = {**options, "pseudo_label_weight": max(options["pseudo_label_weight"], 1.0)}
+    head = dataclasses.replace(
+        adapted,
+        name="student",
+        title="Student",
+        encoder=encoder,
+        objective=dataclasses.replace(
+            adapted.objective, options=options, criteria=(), uses_target=True
+        ),
+        validators=("last",),
+    )
+    if not (encoder.backbone.pretrained and config.student_steps):
+        return [head]
+    # A network whose last stage is not known trains whole.
+    tuned = _tuning(head, encoder.backbone.last_stage or 0, config.student_steps)
+    return [
+        head,
+        dataclasses.replace(
+            tuned, name="tuned_student", title="Tuning the student", judges=("last",)
+        ),
+    ]
 
-    def __init__(self, inherited: Backbone | None = None) -> None:
-        self._inherited = inherited
-        self._kept: dict[tuple[object, ...], Encoder] = {}
 
-    def get(self, config: Config, source: Sources) -> Encoder:
-        """Returns the encoder for a config."""
-        network = config.backbone, config.finetune, config.last_blocks, config.batch_norm
-        key = *network, config.pooling, config.views, config.precision
-        encoder = self._kept.get(key) or load_encoder(config, source, self._inherited)
-        if encoder.backbone.pretrained:
-            self._kept = {key: encoder}
-        return encoder
-
-    def prepare(self, config: Config, store: Store) -> tuple[Encoder, Store]:
-        """Weighs the store's sources, and returns what is kept of them with its encoder."""
-        store = weighed(store, functools.partial(self.get, config))
-        return self.get(config, store.task.source), store
+def _tuning(frozen: Stage, frozen_count: int, steps: int) -> Stage:
+    """Returns a stage that goes on from `frozen` with less of its backbone frozen."""
+    rate = _TUNING_RATE * frozen.schedule.learning_rate
+    return dataclasses.replace(
+        frozen,
+        start=frozen.name,
+        encoder=dataclasses.replace(frozen.encoder, frozen_count=frozen_count),
+        schedule=dataclasses.replace(frozen.schedule, steps=steps, learning_rate=rate),
+        least_area=_LEAST_AREA,
+    )
 
 
 def _objective(config: Config, extensions: Extensions) -> Objective:
