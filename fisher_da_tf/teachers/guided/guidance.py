@@ -55,7 +55,7 @@ def guide(
     rows, count = np.flatnonzero(target_labels >= 0), unguided.shape[1]
     if not len(rows):
         raise ValueError("The target needs at least one label.")
-    truth, likeness = target_labels[rows], Likeness.of(target)
+    truth, likeness = target_labels[rows], Likeness.of(target, count)
     plain = _source_model(source, source_labels, target, count)
     silence = np.maximum(1 - unguided.sum(axis=1, keepdims=True), 0)
     taught = as_shares(unguided + silence * plain).astype("float32", copy=False)

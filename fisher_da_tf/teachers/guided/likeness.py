@@ -7,10 +7,11 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from fisher_da_tf.teachers.geometry import principal_axes, whitening
-from fisher_da_tf.teachers.graph import neighbour_graph, spread
+from fisher_da_tf.teachers.graph import links, spread, weigh_links
 from fisher_da_tf.teachers.unknown.space import NEAR, lift_of, on_sphere
 
 _DIMENSIONS = 256
+_NEIGHBOURS = (3, 7)  # Of these, as many as half an average class holds, since classes are uneven.
 _WALK = (0.9, 20)  # The chance of another step between neighbours, and the most steps.
 _PROBES = 256  # Random columns that stand in for one column a row, to within 1 / 16.
 _NARROWNESS = 3.0  # Likeness halves at a cosine of about 0.75.
@@ -27,18 +28,19 @@ class Likeness:
     graph: sparse.csr_array  # [N, N], each row's neighbours
 
     @classmethod
-    def of(cls, vectors: np.ndarray) -> "Likeness":
+    def of(cls, vectors: np.ndarray, num_classes: int = 1) -> "Likeness":
         """Takes a backbone's vectors, or standardised columns [N, D].
 
         Directions in which neighbours differ are shrunk, since those seldom change the class.
         """
+        count = int(np.clip(len(vectors) // (2 * num_classes) - 1, *_NEIGHBOURS))
         rows = on_sphere(vectors, lift_of(vectors))
         rows -= rows.mean(axis=0)
         rows = rows @ principal_axes(rows, _DIMENSIONS)
-        residuals = rows - neighbour_graph(on_sphere(rows, lift_of(rows))) @ rows
+        residuals = rows - weigh_links(links(None, on_sphere(rows, lift_of(rows)), count)) @ rows
         rows = rows @ whitening(residuals.T @ residuals, 1.0)
         directions = on_sphere(rows, lift_of(rows))
-        graph = neighbour_graph(directions)
+        graph = weigh_links(links(None, directions, count))
         probes = np.random.default_rng(0).standard_normal((len(rows), _PROBES), "float32")
         places, walks = spread(graph, directions, *NEAR), spread(graph, probes, *_WALK)
         return cls(directions, normalize(places), normalize(walks), graph)
