@@ -12,11 +12,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from fisher_da_tf.teachers.geometry import on_one_thread
-from fisher_da_tf.teachers.guided.likeness import Likeness
+from fisher_da_tf.teachers.guided.kinship import Kinship
 
 _LEAST_DOUBT = 0.05  # Under a shift, a whole cluster can be confidently wrong.
 _OTHER_ANSWER = 0.7  # A row speaks less for those with another answer, so rare classes get asked.
-_BASE_LIKENESS = 0.1  # Any label says a little of every row, by way of the class shares.
+_BASE_KINSHIP = 0.1  # Any label says a little of every row, by way of the class shares.
 _BLOCK = 512
 
 
@@ -56,10 +56,10 @@ def choose(
 
 def _reach(vectors: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Returns [N, N]: how well each row's label would speak for each other row."""
-    likeness, reach = Likeness.of(vectors), np.empty((len(vectors),) * 2, "float32")
+    kinship, reach = Kinship.of(vectors), np.empty((len(vectors),) * 2, "float32")
     for start in range(0, len(vectors), _BLOCK):
         block = slice(start, start + _BLOCK)
-        reach[block] = likeness.between(block, slice(None)) + _BASE_LIKENESS
+        reach[block] = kinship.between(block, slice(None)) + _BASE_KINSHIP
         reach[block] *= np.where(classes[block, None] == classes, 1, _OTHER_ANSWER)
     return reach
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import optimize, special
 
 from fisher_da_tf.teachers.graph import consistency
-from fisher_da_tf.teachers.guided.likeness import Likeness
+from fisher_da_tf.teachers.guided.kinship import Kinship
 
 # A logistic regression on `signals`, fitted to eighteen tasks with 3 to 100 labels.
 _WEIGHTS = (1.7, 3.1, 1.9, 0.12, 2.45, -5.0)
@@ -19,28 +19,28 @@ _SHARPNESS = 9.0  # Turns the other classes' scores into logits.
 _MARGINS = (0.027, 1.4, 1.25)
 
 
-def signals(scores: np.ndarray, likeness: Likeness, rows: np.ndarray) -> np.ndarray:
+def signals(scores: np.ndarray, kinship: Kinship, rows: np.ndarray) -> np.ndarray:
     """Returns [N, 6]: three signals of each row, two of the whole task, and a constant."""
     second, best = np.partition(scores, -2, axis=1)[:, -2:].T
-    to_labelled = likeness.between(slice(None), rows)
+    to_labelled = kinship.between(slice(None), rows)
     to_labelled[rows, np.arange(len(rows))] = 0
     columns = (
         np.minimum(best - second, 1),
         np.minimum(best, 1),
         to_labelled.max(axis=1),
         np.log(min(len(rows), _MOST_LABELS)),
-        consistency(likeness.graph, scores.argmax(axis=1)),
+        consistency(kinship.graph, scores.argmax(axis=1)),
         1.0,
     )
     return np.stack(np.broadcast_arrays(*columns), axis=1)
 
 
 def calibrate_guided(
-    scores: np.ndarray, likeness: Likeness, rows: np.ndarray, labels: np.ndarray
+    scores: np.ndarray, kinship: Kinship, rows: np.ndarray, labels: np.ndarray
 ) -> np.ndarray:
     """Returns chances [N, K], from scores in which `rows` have their `labels` withheld."""
     answers = scores.argmax(axis=1)
-    odds = _corrected(signals(scores, likeness, rows) @ _WEIGHTS, rows, answers[rows] == labels)
+    odds = _corrected(signals(scores, kinship, rows) @ _WEIGHTS, rows, answers[rows] == labels)
     best, others = (np.arange(len(scores)), answers), _SHARPNESS * scores
     others[best] = -np.inf
     others = special.softmax(others, axis=1)

@@ -9,7 +9,7 @@ from fisher_da_tf.teachers.committee.problem import pose
 from fisher_da_tf.teachers.committee.regression import regression_logits
 from fisher_da_tf.teachers.geometry import as_shares, membership, on_one_thread
 from fisher_da_tf.teachers.guided.chances import calibrate_guided, margin_of
-from fisher_da_tf.teachers.guided.likeness import Likeness
+from fisher_da_tf.teachers.guided.kinship import Kinship
 from fisher_da_tf.teachers.guided.scoring import score, sharpen
 from fisher_da_tf.teachers.memory import remember_last
 
@@ -55,13 +55,13 @@ def guide(
     rows, count = np.flatnonzero(target_labels >= 0), unguided.shape[1]
     if not len(rows):
         raise ValueError("The target needs at least one label.")
-    truth, likeness = target_labels[rows], Likeness.of(target, count)
+    truth, kinship = target_labels[rows], Kinship.of(target, count)
     plain = _source_model(source, source_labels, target, count)
     silence = np.maximum(1 - unguided.sum(axis=1, keepdims=True), 0)
     taught = as_shares(unguided + silence * plain).astype("float32", copy=False)
-    scores = score(likeness, taught, plain, rows, truth)
+    scores = score(kinship, taught, plain, rows, truth)
     del taught, plain  # With many classes, they are large.
-    chances, labels = calibrate_guided(scores, likeness, rows, truth), sharpen(scores)
+    chances, labels = calibrate_guided(scores, kinship, rows, truth), sharpen(scores)
     labels[rows] = membership(truth, count).toarray()
     return Guidance(labels, chances, scores[rows].argmax(axis=1), margin_of(chances, rows))
 

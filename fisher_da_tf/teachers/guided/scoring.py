@@ -12,7 +12,7 @@ from scipy import linalg
 
 from fisher_da_tf.teachers.committee.problem import MANY_CLASSES
 from fisher_da_tf.teachers.geometry import as_shares, membership
-from fisher_da_tf.teachers.guided.likeness import Likeness
+from fisher_da_tf.teachers.guided.kinship import Kinship
 from fisher_da_tf.teachers.guided.process import Process
 
 _SHARED_ERROR = 0.1  # The variance of an error that all rows share, as of wrong class shares,
@@ -29,12 +29,12 @@ _MANY_LABELS = 300  # So many show the directions themselves, and refits to each
 
 
 def score(
-    likeness: Likeness, taught: np.ndarray, plain: np.ndarray, rows: np.ndarray, labels: np.ndarray
+    kinship: Kinship, taught: np.ndarray, plain: np.ndarray, rows: np.ndarray, labels: np.ndarray
 ) -> np.ndarray:
     """Returns scores [N, K] from about 0 to 1. A labelled row's owe nothing to its own label.
 
     Args:
-        likeness: Of the target's rows.
+        kinship: Of the target's rows.
         taught: [N, K], a teacher's probabilities.
         plain: [N, K], a source model's, which take over as far as the labels prefer them.
         rows: [T], the labelled rows.
@@ -42,14 +42,14 @@ def score(
     """
     count = taught.shape[1]
     truth = membership(labels, count).toarray()
-    kernel = likeness.between(slice(None), rows)
+    kernel = kinship.between(slice(None), rows)
     kernel += _SHARED_ERROR + _CLASS_ERROR * taught @ taught[rows].T
     scarcity = count / (count + len(rows) / _FEW_A_CLASS)
     noise = float(np.interp(scarcity, (0, 1), _NOISE))
     process = Process.of(rows, kernel, noise)
     if len(rows) > _MANY_LABELS or count > MANY_CLASSES:
         return process.correct(_opinion(process, taught, plain, truth), truth)
-    ridge, part = _Ridge.of(likeness.directions), _REFIT_PART * (1 - scarcity)
+    ridge, part = _Ridge.of(kinship.directions), _REFIT_PART * (1 - scarcity)
 
     def learn(process: Process, truth: np.ndarray) -> np.ndarray:
         opinion = _opinion(process, taught, plain, truth)

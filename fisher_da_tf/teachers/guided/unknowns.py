@@ -4,12 +4,12 @@ import numpy as np
 
 from fisher_da_tf.data.examples import NO_CLASS, UNLABELLED
 from fisher_da_tf.teachers.geometry import on_one_thread
-from fisher_da_tf.teachers.guided.likeness import Likeness
+from fisher_da_tf.teachers.guided.kinship import Kinship
 from fisher_da_tf.teachers.guided.process import Process
 from fisher_da_tf.teachers.guided.scoring import score
 from fisher_da_tf.teachers.memory import remember_last
 
-_LOCAL_POWER = 2  # Of the likeness, which leaves a label only the rows around it.
+_LOCAL_POWER = 2  # Of the kinship, which leaves a label only the rows around it.
 _LOCAL_NOISE = 0.1
 _FAIR_DOUBT = (
     0.5,
@@ -40,11 +40,11 @@ def guide_unknowns(
     rows = np.flatnonzero(target_labels != UNLABELLED)
     if not len(rows):
         return unguided
-    unknown, likeness = target_labels[rows] == NO_CLASS, Likeness.of(target)
+    unknown, kinship = target_labels[rows] == NO_CLASS, Kinship.of(target)
     taught = np.stack([1 - unguided, unguided], axis=1).astype("float32")
     closed = np.broadcast_to(np.array([1, 0], "float32"), taught.shape)  # As a source model says.
-    everywhere = score(likeness, taught, closed, rows, unknown.astype(int))[:, 1]
-    kernel = likeness.between(slice(None), rows) ** _LOCAL_POWER
+    everywhere = score(kinship, taught, closed, rows, unknown.astype(int))[:, 1]
+    kernel = kinship.between(slice(None), rows) ** _LOCAL_POWER
     around = Process.of(rows, kernel, _LOCAL_NOISE).correct(unguided[:, None], unknown[:, None])[
         :, 0
     ]

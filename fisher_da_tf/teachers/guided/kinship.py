@@ -14,12 +14,12 @@ _DIMENSIONS = 256
 _NEIGHBOURS = (3, 7)  # Of these, as many as half an average class holds, since classes are uneven.
 _WALK = (0.9, 20)  # The chance of another step between neighbours, and the most steps.
 _PROBES = 256  # Random columns that stand in for one column a row, to within 1 / 16.
-_NARROWNESS = 3.0  # Likeness halves at a cosine of about 0.75.
+_NARROWNESS = 3.0  # Kinship halves at a cosine of about 0.75.
 _PARTS = (0.4, 0.4, 0.2)  # Of directions, places and walks.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Likeness:
+class Kinship:
     """Three views of N rows, each as unit vectors, which carry a label different distances."""
 
     directions: np.ndarray  # Their products carry it across the whole target, as a linear model.
@@ -28,7 +28,7 @@ class Likeness:
     graph: sparse.csr_array  # [N, N], each row's neighbours
 
     @classmethod
-    def of(cls, vectors: np.ndarray, num_classes: int = 1) -> "Likeness":
+    def of(cls, vectors: np.ndarray, num_classes: int = 1) -> "Kinship":
         """Takes a backbone's vectors, or standardised columns [N, D].
 
         Directions in which neighbours differ are shrunk, since those seldom change the class.
