@@ -102,6 +102,7 @@ class _Loop:
                 self._syllabus.pseudo_labels if self.learner.model.pseudo_label_weight else None
             )
             rows = self._target_rows(self._syllabus)
+        monitor.start_steps()
         for step, losses in self.learner.stepper.take(steps, labels, rows):
             self.progress.step, self.progress.losses = step, losses
             check_losses(losses, step)

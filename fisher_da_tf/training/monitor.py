@@ -47,6 +47,10 @@ class Monitor:
                     stack.callback(signal.signal, number, signal.signal(number, self._on_signal))
             yield
 
+    def start_steps(self) -> None:
+        """Leaves the time since the last step out of the time left."""
+        self._bar.unpause()
+
     def advance(self, step: int, losses: Mapping[str, float]) -> None:
         """Moves the bar."""
         self._bar.set_postfix(loss=f"{sum(losses.values()):.3f}", refresh=False)

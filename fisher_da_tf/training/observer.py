@@ -1,6 +1,7 @@
 """Running a model over stored examples, in inference mode and in bounded memory."""
 
 import dataclasses
+from collections.abc import Iterator
 
 import numpy as np
 import tensorflow as tf
@@ -9,8 +10,12 @@ from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.core.decision import Decision
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.data.examples import Examples
+from fisher_da_tf.data.sampling import SAMPLE_SIZE
+from fisher_da_tf.progress import progress_bar
+from fisher_da_tf.training import weights
 
 _BLOCK = 2048
+_MOST_KEPT = 3 * SAMPLE_SIZE  # Vectors: a sample of each domain, and some to spare.
 
 
 class Observer:
@@ -22,6 +27,8 @@ class Observer:
         self._batch_size = encoder.batch_size
         self._stores_columns = encoder.stores_columns
         self._is_pooled = encoder.is_frozen and type(model).pool is FisherDA.pool
+        self._pooled_by = ""
+        self._pooled: dict[tuple[str, bytes], np.ndarray] = {}
         self._pool = tf.function(
             lambda stored: model.pool(views(tf.cast(stored, "float32"))),
             autograph=False,
@@ -33,9 +40,23 @@ class Observer:
         if self._is_pooled:
             vectors = stored.arrays[rows].mean(axis=1)
         else:
-            parts = _blocks(rows, self._batch_size)
-            vectors = np.concatenate([self._pool(stored.arrays[part]) for part in parts])
+            vectors = np.concatenate([*self._run(stored, rows)])
         return Examples(stored.domain, vectors, stored.labels[rows], stored.keys[rows])
+
+    def _run(self, stored: Examples, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Runs each batch once for the same weights, though validators and teachers all ask."""
+        now = weights.digest({str(at): x.numpy() for at, x in enumerate(self._model.weights)})
+        if now != self._pooled_by:
+            self._pooled_by, self._pooled = now, {}
+        title = f"Running the {stored.domain}"
+        with progress_bar(title, "example", total=len(rows), delay=5, leave=False) as progress:
+            for part in _blocks(rows, self._batch_size):
+                if (vectors := self._pooled.get(key := (stored.domain, part.tobytes()))) is None:
+                    vectors = self._pool(stored.arrays[part]).numpy()
+                    if len(self._pooled) * self._batch_size < _MOST_KEPT:
+                        self._pooled[key] = vectors
+                progress.update(len(part))
+                yield vectors
 
     def as_taught(self, stored: Examples, rows: np.ndarray) -> Examples:
         """Returns some rows as a teacher reads them."""

@@ -68,7 +68,7 @@ def digest(weights: Weights) -> str:
     found = hashlib.sha256()
     for name in sorted(weights):
         found.update(weights[name].tobytes())
-    return found.hexdigest()[:8]
+    return found.hexdigest()[:12]
 
 
 def assign(variables: Variables, weights: Weights) -> None:
