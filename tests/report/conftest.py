@@ -52,7 +52,7 @@ def make_summary():
             "verdict": dataclasses.replace(HEALTHY, **of_verdict),
             "commands": {
                 "export": "fisher-da export --workdir=run --output='my model'",
-                "check": "fisher-da evaluate --workdir=run --data=labelled",
+                "check": "fisher-da label --workdir=run --count=50",
                 "retrain": "fisher-da train --config=run/config.yaml --workdir=run-2",
             },
             "source_only_estimate": (0.55, 0.8),

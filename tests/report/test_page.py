@@ -56,7 +56,7 @@ def test_the_page_states_an_unlabelled_run(render):
         ({}, "clear", "Ready to export", "export"),
         ({"warnings": ["Few examples."]}, "wait", "Read the warning first", "export"),
         ({"measured_warning": "It lost."}, "stop", "The labels raise a doubt", "export"),
-        ({"action": "check"}, "wait", "Check it first", "evaluate"),
+        ({"action": "check"}, "wait", "Check it first", "label"),
         ({"action": "retrain"}, "stop", "Train again first", "train"),
         ({"divergence": "The loss ran away."}, "stop", "Training diverged", "export"),
     ],

@@ -162,11 +162,12 @@ def test_unknown_pictures_stay_out_of_training_and_are_shown(photos, tmp_path, m
 
 def test_the_command_to_check_with_works_on_a_table(run, tmp_path, monkeypatch, blobs):
     monkeypatch.chdir(tmp_path)
-    for name in ("source", "target", "labelled_sample"):
-        rows = np.c_[tuple(blobs(40, seed=len(name)).values())]
+    for name in ("source", "target"):
+        rows = np.c_[tuple(blobs(40, seed=ord(name[0])).values())]
         np.savetxt(f"{name}.csv", rows, "%.2f", ",", header="a,b,c,d,e,f,g,h,kind", comments="")
     flags = {"source": "source.csv", "target": "target.csv", "label_column": "kind", "steps": 10}
     results = fda.train(**flags, backbone="mlp", workdir="run", calibrate=False)
     assert results["verdict"]["action"] == "check" and "threshold" not in results
     assert "--calibrate" in (tmp_path / "run" / "report.html").read_text()
     assert main(shlex.split(results["next_command"])[1:]) == 0
+    assert len((tmp_path / "run" / "ask.csv").read_text().splitlines()) == 41

@@ -31,8 +31,12 @@ def run_commands(run, photos, tmp_path, monkeypatch):
             _, command, *words = shlex.split(line)
             command = command.removesuffix(".py")
             given = dict(word.removeprefix("--").split("=") for word in words)
-            given |= small if "source" in given else {}
+            given |= small if given.get("source", "run") != "run" else {}
+            given |= {"count": 3, "check": 2} if command == "label" else {}
             run(command, **given | ({"steps": 10} if command in ("train", "tune") else {}))
+            if command == "label":  # Answers each row by its folder.
+                table = Path(given["output"])
+                table.write_text(re.sub(r"/(\w+)/(\w+\.jpg),,", r"/\1/\2,\1,", table.read_text()))
 
     return run_commands
 
@@ -47,6 +51,9 @@ def test_from_training_to_serving(run_commands, photos, tmp_path, capsys):
     assert load_config("config.yaml").transfer_weight == (0.3, 1)
     run_commands("training.md")
     run_commands("serving.md")
+    run_commands("labels.md")
+    assert len(Path("more.csv").read_text().splitlines()) == 11
+    run_commands("sources.md")
     assert load_config("tuned/config.yaml") == load_config("search/best.yaml")
     assert len(Path("predictions.csv").read_text().splitlines()) == 61
     exec(*blocks("serving.md", "python"), {})
