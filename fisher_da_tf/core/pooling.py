@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import keras
 from keras import ops
 
-from fisher_da_tf.core.layers import register
+from fisher_da_tf.core.layers import Shape, register
 from fisher_da_tf.core.losses import Tensor
+from fisher_da_tf.core.transformer import AttentionLayer
 
 
 @register
@@ -15,6 +16,23 @@ class ClassToken(keras.layers.Layer):
 
     def call(self, tokens: Tensor) -> Tensor:
         return tokens[:, 0]
+
+
+@register
+class AttentionPooling(AttentionLayer):
+    """Turns tokens [N, T, D] into what a learnt probe draws from them (Zhai et al., 2022)."""
+
+    def build(self, tokens_shape: Shape) -> None:
+        super().build(tokens_shape)
+        self.probe = self.add_weight((1, self.width), "zeros", name="probe")
+
+    def call(self, tokens: Tensor) -> Tensor:
+        probes = ops.tile(self.probe, (ops.shape(tokens)[0], 1))
+        rows = ops.reshape(tokens, (-1, self.width))
+        return self._add_perceptron(self._attend(probes, 1, rows, tokens.shape[1]))
+
+    def compute_output_shape(self, tokens_shape: Shape) -> Shape:
+        return (tokens_shape[0], self.width)
 
 
 @register

@@ -26,7 +26,8 @@ class Views(keras.layers.Layer):
         size: The side that images are resized to.
         crop: The side of a view.
         views: `"center"`, `"mirror"` (the centre and its mirror image), or `"ten_crop"` (the
-            centre, the corners and their mirror images).
+            centre, the corners and their mirror images). Where `crop` is `size`, the centre is
+            the whole image, and a corner is seven eighths of its side, enlarged.
     """
 
     def __init__(self, size: int, crop: int, views: str = "center", **kwargs: Any) -> None:
@@ -39,11 +40,10 @@ class Views(keras.layers.Layer):
     def call(self, pixels: Tensor) -> Tensor:
         if tuple(pixels.shape[1:3]) != (self.size, self.size):
             pixels = resize(pixels, self.size, self.size)
-        far = self.size - self.crop
-        corners = [(far // 2, far // 2)]
+        near = (self.size - self.crop) // 2
+        crops = [pixels[:, near : near + self.crop, near : near + self.crop]]
         if self.views == "ten_crop":
-            corners += [(0, 0), (0, far), (far, 0), (far, far)]
-        crops = [pixels[:, y : y + self.crop, x : x + self.crop] for y, x in corners]
+            crops += self._corners(pixels)
         if self.views != "center":
             crops += [ops.flip(crop, axis=2) for crop in crops]
         return ops.cast(ops.stack(crops, axis=1), "float32")
@@ -53,6 +53,15 @@ class Views(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"size": self.size, "crop": self.crop, "views": self.views}
+
+    def _corners(self, pixels: Tensor) -> list[Tensor]:
+        side = self.size
+        if side == self.crop:
+            side = side * 8 // 7
+            # Enlarging needs no antialiasing, which XLA and LiteRT lack.
+            pixels = tf.image.resize(pixels, (side, side))
+        starts = (0, side - self.crop)
+        return [pixels[:, y : y + self.crop, x : x + self.crop] for y in starts for x in starts]
 
 
 @register
