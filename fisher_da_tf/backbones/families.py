@@ -1,32 +1,26 @@
 """One adapter for each family of networks, which lays a network out as a `Backbone`'s stages.
 
 A new family of KerasHub is one function here, under `@_adapts`, and a row in `presets` if it is to
-have a short name.
+have a short name. One that KerasHub cannot convert is a reader in `towers`.
 """
 
 import dataclasses
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import keras
 import numpy as np
 
 from fisher_da_tf import files
+from fisher_da_tf.backbones import support
 from fisher_da_tf.backbones.backbone import Backbone
+from fisher_da_tf.backbones.preprocessing import Preprocessing, Scaling
+from fisher_da_tf.backbones.towers import Tower
 from fisher_da_tf.core import workarounds
 from fisher_da_tf.core.pooling import ClassToken, CubicMeanPooling
 from fisher_da_tf.errors import UserError
 
 CROP = 224  # The side of a view, unless the network has one of its own.
-
-
-class Scaling(NamedTuple):
-    """A network takes `pixels * scale + offset`. Each is one number, or one for each channel."""
-
-    scale: np.ndarray
-    offset: np.ndarray
-
 
 _MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 _IMAGENET = Scaling(1 / (255 * _DEVIATION), -_MEAN / _DEVIATION)
@@ -102,11 +96,23 @@ def _vit(pretrained: Pretrained) -> Backbone:
 def _any_image_model(pretrained: Pretrained) -> Backbone:
     network = pretrained.network
     if len(network.inputs) != 1 or len(network.inputs[0].shape) != 4:
-        raise UserError(
-            f"--backbone={pretrained.handle} does not take images alone. Choose an image model."
-        )
+        raise support.refusal(pretrained.handle, "does not take images alone")
     stages = [network, *_pooling(network, pretrained.pooling)]
     return _image_backbone(pretrained, pretrained.read_scaling(), stages)
+
+
+def tower(handle: str, network: Tower, preprocessing: Preprocessing, last_blocks: int) -> Backbone:
+    """Lays out a transformer that `towers` has read. It sees whole images unless it asks not to."""
+    scale, offset = (numbers.tolist() for numbers in preprocessing.scaling)
+    first = [keras.layers.Rescaling(scale, offset), network.embedding]
+    side = network.architecture.image_size
+    return Backbone(
+        repr((handle, scale, offset, dataclasses.astuple(network.architecture))),
+        [*first, *network.blocks, *network.pooling],
+        (side, side, 3),
+        size=side * 8 // 7 if preprocessing.crops else side,
+        last_stage=len(first) + max(0, len(network.blocks) - last_blocks),
+    )
 
 
 def keras_file(

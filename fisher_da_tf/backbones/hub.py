@@ -7,7 +7,7 @@ the repository lacks. Given a folder, it asks nothing.
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import huggingface_hub
 import keras
@@ -46,22 +46,42 @@ def local_preset(handle: str, *, with_converter: bool = False) -> str:
     """
     if not handle.startswith(_PREFIX):
         return handle
-    repository = handle.removeprefix(_PREFIX)
 
-    def collect(fetch: _Fetch) -> str:
-        if not (config := fetch("config.json")):
-            raise ConnectionError(f"{repository} holds no model.")
+    def collect(config: Path, fetch: _Fetch) -> None:
         format = _format(config)
         _fetch_weights(fetch, format)
         if with_converter:
             fetch(format.converter)
-        return str(config.parent)
+
+    return str(_folder(handle, collect))
+
+
+def read_config(handle: str) -> dict[str, Any] | None:
+    """Returns the `config.json` of an `hf://` handle or a folder, and downloads nothing else.
+
+    Raises:
+        ConnectionError: If it is not cached and cannot be downloaded.
+    """
+    folder = _folder(handle, lambda *_: None) if handle.startswith(_PREFIX) else Path(handle)
+    config = folder / "config.json"
+    return json.loads(config.read_text("utf-8")) if config.is_file() else None
+
+
+def _folder(handle: str, collect: Callable[[Path, _Fetch], None]) -> Path:
+    """Returns the folder that holds a repository's config, and what `collect` fetches given it."""
+    repository = handle.removeprefix(_PREFIX)
+
+    def fill(fetch: _Fetch) -> Path:
+        if not (config := fetch("config.json")):
+            raise ConnectionError(f"{repository} holds no model.")
+        collect(config, fetch)
+        return config.parent
 
     try:
-        return collect(lambda name: _cached(repository, name))
+        return fill(lambda name: _cached(repository, name))
     except ConnectionError:
         # From the start, as the repository may have moved on from the cached files.
-        return collect(lambda name: _download(repository, name))
+        return fill(lambda name: _download(repository, name))
 
 
 def _format(config: Path) -> _Format:

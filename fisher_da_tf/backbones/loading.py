@@ -4,13 +4,14 @@ import contextlib
 import functools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
 
-from fisher_da_tf.backbones import families, hub, scratch
+from fisher_da_tf.backbones import families, hub, preprocessing, scratch, support, towers
 from fisher_da_tf.backbones.backbone import Backbone
 from fisher_da_tf.backbones.presets import HANDLES
 from fisher_da_tf.core.checks import check_at_least
@@ -37,8 +38,8 @@ def load_backbone(
     """Loads or builds a backbone.
 
     Args:
-        name: `small_cnn`, `mlp`, a key of `HANDLES`, a KerasHub preset, handle or folder, or a
-            `.keras` file that takes pixels from 0 to 255 or vectors.
+        name: `small_cnn`, `mlp`, a key of `HANDLES`, a KerasHub preset, the handle or folder of
+            a model in `support`, or a `.keras` file that takes pixels from 0 to 255 or vectors.
         pooling: How a pretrained feature map becomes a vector: `"average"` or `"cubic"`.
         source_vectors: [N, D], if the data are vectors. `mlp` standardises by them.
         last_blocks: How many of a transformer's blocks its last stage holds, at most all.
@@ -61,6 +62,13 @@ def load_backbone(
     if name == "small_cnn":
         return scratch.small_cnn()
     handle = HANDLES.get(name) or os.path.expanduser(name)  # noqa: PTH111
+    with _loading(handle):
+        config = hub.read_config(handle) or {}
+        kind = support.unsupported_kind(config)
+    if kind:
+        raise support.refusal(handle, f"is of the family {kind}")
+    if config.get("model_type") in towers.READERS:
+        return _load_tower(handle, config, last_blocks)
     network, read_scaling = _load_network(handle), functools.partial(_read_scaling, handle)
     return families.adapt(families.Pretrained(handle, network, read_scaling, pooling, last_blocks))
 
@@ -77,11 +85,21 @@ def _load_file(path: Path) -> keras.Model:
     return model
 
 
+def _load_tower(handle: str, config: Mapping[str, Any], last_blocks: int) -> Backbone:
+    with _loading(handle):
+        folder = Path(hub.local_preset(handle, with_converter=True))
+        tower = towers.READERS[config["model_type"]](folder, config)
+    advice = f"Put its {preprocessing.FILE} in one folder with its other files, and give that."
+    with _explained(handle, f"--backbone={handle} does not say how to scale pixels", advice):
+        wanted = preprocessing.read(folder)
+    return families.tower(handle, tower, wanted, last_blocks)
+
+
 def _load_network(handle: str) -> keras.Model:
     """Loads a preset at 224 pixels, or at its own size if its weights fit no other."""
     import keras_hub  # It takes seconds to import, and only pretrained backbones need it.
 
-    with _explained(handle, f"Could not load the backbone {handle}", _ADVICE):
+    with _loading(handle):
         load = functools.partial(keras_hub.models.Backbone.from_preset, hub.local_preset(handle))
         try:
             return load(image_shape=(families.CROP, families.CROP, 3))
@@ -89,7 +107,7 @@ def _load_network(handle: str) -> keras.Model:
             return load()
 
 
-def _read_scaling(handle: str) -> families.Scaling:
+def _read_scaling(handle: str) -> preprocessing.Scaling:
     import keras_hub
 
     advice = "Save its image converter to the same preset, or give a .keras file."
@@ -98,10 +116,14 @@ def _read_scaling(handle: str) -> families.Scaling:
         converter = keras_hub.layers.ImageConverter.from_preset(preset)
         if converter is None:
             raise ValueError("KerasHub finds no image converter in it.")
-    return families.Scaling(
+    return preprocessing.Scaling(
         np.array(1.0 if converter.scale is None else converter.scale),
         np.array(0.0 if converter.offset is None else converter.offset),
     )
+
+
+def _loading(handle: str) -> contextlib.AbstractContextManager[None]:
+    return _explained(handle, f"Could not load the backbone {handle}", _ADVICE)
 
 
 @contextlib.contextmanager

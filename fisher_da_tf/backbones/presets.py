@@ -5,4 +5,5 @@ HANDLES = {
     "resnet50": "hf://timm/resnet50.a1_in1k",
     "dinov2_small": "hf://facebook/dinov2-small",
     "dinov2_base": "hf://facebook/dinov2-base",
+    "siglip_base": "hf://google/siglip-base-patch16-224",
 }

@@ -71,5 +71,5 @@ def test_any_other_image_model_is_pooled_whole(save):
 
 
 def test_a_text_model_is_refused(save):
-    with pytest.raises(UserError, match="does not take images alone"):
+    with pytest.raises(UserError, match=r"(?s)does not take images alone.*SigLIP"):
         load_backbone(save(models.BertBackbone(4, 1, 1, 4, 4)))

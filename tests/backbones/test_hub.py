@@ -19,6 +19,7 @@ from safetensors.numpy import save_file
 from fisher_da_tf.backbones.hub import local_preset
 from fisher_da_tf.backbones.loading import WeightsUnavailableError, load_backbone
 from fisher_da_tf.errors import UserError
+from tests.backbones import tiny_towers
 
 HANDLE = "hf://made/up"
 
@@ -167,6 +168,31 @@ def test_an_outage_before_all_is_cached_makes_the_weights_unavailable(hub, cache
     go_down(hub)
     with pytest.raises(WeightsUnavailableError, match="--backbone=path/to/folder"):
         load_backbone(HANDLE)
+
+
+def test_a_tower_that_was_downloaded_once_loads_without_a_request(hub):
+    tiny_towers.write(hub.folder, "siglip")
+    first = load_backbone(HANDLE)
+    assert downloads(hub) == ["config.json", "model.safetensors", "preprocessor_config.json"]
+    go_down(hub)
+    assert load_backbone(HANDLE).fingerprint(6) == first.fingerprint(6)
+    assert hub.asked == []
+
+
+@pytest.mark.parametrize(
+    ("config", "family"),
+    [
+        ({"model_type": "bert"}, "bert in transformers"),
+        ({"model_type": "resnet"}, "resnet in transformers"),
+        ({"architecture": "convnext_tiny"}, "convnext_tiny in timm"),
+    ],
+)
+def test_another_family_is_refused_by_its_config_with_a_list_of_ours(hub, config, family):
+    (hub.folder / "config.json").write_text(json.dumps(config))
+    with pytest.raises(UserError, match=f"(?s){family}.*siglip_base.*SigLIP.*ResNet") as caught:
+        load_backbone(HANDLE)
+    assert caught.type is UserError
+    assert {name for _, name in hub.asked} == {"config.json"}
 
 
 def test_a_missing_repository_makes_the_weights_unavailable(hub):
