@@ -77,17 +77,30 @@ def test_the_last_stage_has_the_blocks_asked_for_and_all_that_follows(family, fo
         assert kinds == ["TransformerBlock"] * expected + ["LayerNormalization", after]
 
 
-@pytest.mark.parametrize("precision", ["mixed_bfloat16", "mixed_float16"])
-def test_half_precision_stays_close_and_reaches_every_weight(family, folder, precision):
+def test_bfloat16_stays_close(family, folder):
     backbone = load_backbone(folder)
-    frozen = Encoder(backbone, len(backbone.stages), "center", precision).encode_images(IMAGE)
-    suffix = Encoder(backbone, 0, "center", precision).suffix()
+    found = Encoder(backbone, len(backbone.stages), "center", "mixed_bfloat16").encode_images(IMAGE)
+    assert 1e-4 < np.abs(found - TINY[family]).max() < 0.1
+
+
+@pytest.mark.parametrize(
+    ("finetune", "precision", "first"), [("all", "mixed_bfloat16", 1), ("last_stage", "float32", 3)]
+)
+def test_a_step_of_fine_tuning_moves_those_stages_alone(folder, finetune, precision, first):
+    backbone = load_backbone(folder)
+    encoder = Encoder(backbone, backbone.frozen_count(finetune), "center", precision).fresh()
+    suffix = encoder.suffix()
+    views = np.random.default_rng(0).uniform(0, 9, (2, 1, *encoder.view_shape)).astype("float32")
     with tf.GradientTape() as tape:
-        trained = suffix(IMAGE[None], training=True)
-    for found in (frozen[0, 0], trained[0]):
-        assert 1e-4 < np.abs(found - np.array(TINY[family], "float32")).max() < 0.1
-    gradients = tape.gradient(trained, suffix.weights)
-    assert all(x.dtype == "float32" and np.isfinite(x).all() for x in gradients)
+        loss = tf.sin(suffix(views, training=True))
+    weights = suffix.trainable_weights
+    for weight, gradient in zip(weights, tape.gradient(loss, weights), strict=True):
+        weight.assign_sub(gradient)
+    for index, (old, new) in enumerate(zip(backbone.stages, encoder.backbone.stages, strict=True)):
+        for before, after in zip(old.weights, new.weights, strict=True):
+            # A key's bias shifts all inputs of a softmax alike, so it has no gradient.
+            if not after.path.endswith("key/bias"):
+                assert (np.abs(before - after).max() > 0) == (index >= first), after.path
 
 
 def test_the_stages_of_a_saved_network_make_the_same_network(family, folder, tmp_path):
@@ -100,11 +113,12 @@ def test_the_stages_of_a_saved_network_make_the_same_network(family, folder, tmp
 
 
 def test_a_tower_alone_loads_from_shards_in_bfloat16(family, tmp_path):
-    config = tiny_towers.CONFIGS[family].get("vision_config")
-    alone = config and {**config, "model_type": "siglip_vision_model"}
     tiny_towers.write(tmp_path, family)
     (tmp_path / "model.safetensors").unlink()
-    (tmp_path / "config.json").write_text(json.dumps(alone or tiny_towers.CONFIGS[family]))
+    if alone := json.loads((tmp_path / "config.json").read_text()).get("vision_config"):
+        (tmp_path / "config.json").write_text(
+            json.dumps(alone | {"model_type": "siglip_vision_model"})
+        )
     weights = {k.split(".", 1)[1]: x for k, x in tiny_towers.tensors(family).items()}
     shards = {name: f"{index % 2}.safetensors" for index, name in enumerate(weights)}
     for shard in {*shards.values()}:

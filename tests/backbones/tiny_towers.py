@@ -10,13 +10,9 @@ from safetensors.numpy import save_file
 
 SIDE, WIDTH, HIDDEN = 24, 6, 10
 _SIZES = {"hidden_size": WIDTH, "intermediate_size": HIDDEN, "num_attention_heads": 2}
-_SIZES |= {"num_hidden_layers": 2, "image_size": SIDE, "patch_size": 8}
+_SIZES |= {"image_size": SIDE, "patch_size": 8}
 _NORM, _SQUARE, _PATCHES = (WIDTH,), (WIDTH, WIDTH), (WIDTH, 3, 8, 8)
 _PERCEPTRON = {"mlp.fc1": (HIDDEN, WIDTH), "mlp.fc2": (WIDTH, HIDDEN)}
-CONFIGS = {
-    "siglip": {"model_type": "siglip", "vision_config": _SIZES},
-    "vit": {"model_type": "vit", **_SIZES},
-}
 
 
 def image(side):
@@ -36,11 +32,13 @@ def tensors(family):
     return found
 
 
-def write(folder, family, weights=None, config=(), preprocessing=()):
+def write(folder, family, weights=None, config=(), preprocessing=(), depth=2):
     """Writes a model, with other weights or more keys if they are given, and returns its folder."""
+    sizes = _SIZES | {"num_hidden_layers": depth}
+    keys = {"model_type": family, **({"vision_config": sizes} if family == "siglip" else sizes)}
     folder.mkdir(exist_ok=True)
     save_file(weights or tensors(family), folder / "model.safetensors", {"format": "pt"})
-    (folder / "config.json").write_text(json.dumps(CONFIGS[family] | dict(config)))
+    (folder / "config.json").write_text(json.dumps(keys | dict(config)))
     scaling = {"image_mean": [0.4, 0.5, 0.6], "image_std": [0.2, 0.3, 0.5], "size": SIDE}
     (folder / "preprocessor_config.json").write_text(json.dumps(scaling | dict(preprocessing)))
     return str(folder)
