@@ -112,6 +112,7 @@ def tower(handle: str, network: Tower, preprocessing: Preprocessing, last_blocks
         (side, side, 3),
         size=side * 8 // 7 if preprocessing.crops else side,
         last_stage=len(first) + max(0, len(network.blocks) - last_blocks),
+        prefers_xla=True,
     )
 
 
