@@ -14,7 +14,7 @@ _TIMM_STARTS = ("resnet", "csp", "dark", "densenet", "efficientnet", "hgnetv2", 
 
 _FAMILIES = f"""These can:
   by name: {", ".join(HANDLES)}, small_cnn, mlp
-  from transformers, as hf://owner/name or a folder: DINOv2, SigLIP, SigLIP 2 (not NaFlex), ViT
+  from transformers, by hf:// or a folder: DINOv2, SigLIP, SigLIP 2 (not NaFlex), Swin, ViT
   from timm, likewise: CSPNet, DenseNet, EfficientNet, HGNetV2, MobileNet, ResNet, VGG
   a KerasHub preset or a .keras file that takes images alone"""
 
