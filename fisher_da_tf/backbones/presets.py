@@ -6,4 +6,5 @@ HANDLES = {
     "dinov2_small": "hf://facebook/dinov2-small",
     "dinov2_base": "hf://facebook/dinov2-base",
     "siglip_base": "hf://google/siglip-base-patch16-224",
+    "siglip2_base": "hf://google/siglip2-base-patch16-224",
 }
