@@ -4,6 +4,7 @@ from absl import flags as absl_flags
 
 from fisher_da_tf.cli import flags, process
 from fisher_da_tf.workflows.runs.commands import CHECK_COUNT, TEACH_COUNT
+from fisher_da_tf.workflows.settings import parsers
 
 
 def define_flags(values: absl_flags.FlagValues) -> None:
@@ -16,6 +17,7 @@ def define_flags(values: absl_flags.FlagValues) -> None:
     for name, help_text in {
         "output": "The CSV to write, with its page beside it. WORKDIR/ask.csv by default.",
         "target_labels": "Earlier answers to keep. By default those that the run trained with.",
+        "new_classes": "Classes among those answers that the run lacks, with commas between.",
     }.items():
         absl_flags.DEFINE_string(name, "", help_text, values)
     flags.define_extensions(values, for_training=True)
@@ -31,6 +33,7 @@ def run(values: absl_flags.FlagValues) -> None:
         count=values.count,
         check=values.check,
         target_labels=values.target_labels,
+        new_classes=parsers.names(values.new_classes),
         **flags.import_extensions(values),
     )
     kept = f" It keeps {asked.kept:,} earlier rows." if asked.kept else ""

@@ -36,9 +36,8 @@ def _summary(results: dict[str, Any]) -> str:
     verdict, (low, high) = results["verdict"], results["verdict"]["estimate"]
     model = "the source-only model" if results["source_only_selected"] else "the adapted model"
     labels = results.get("labels", {})
-    used = (
-        f"with {labels['teach']:,} teach rows" if labels.get("teach") else "without target labels"
-    )
+    count = labels.get("teach", 0)
+    used = f"with {count:,} teach row{'s' * (count > 1)}" if count else "without target labels"
     accuracy = f"Estimated target accuracy: {low:.0%} to {high:.0%}."
     if labels and labels["check"] > labels["check_skipped"]:
         accuracy = (
@@ -62,7 +61,6 @@ def _summary(results: dict[str, Any]) -> str:
         "adapted (last step)" if results["adapted"] else "last step": "target_accuracy_last",
         **{name: f"{name}_accuracy" for name in ("frozen", "refined", "teacher")},
         "selected": "target_accuracy",
-        "selected, without the teach rows": "target_accuracy_untaught",
     }
     if found := [f"{name} {results[key]:.1%}" for name, key in columns.items() if key in results]:
         lines.append(f"Target accuracy: {' | '.join(found)}")
@@ -71,6 +69,8 @@ def _summary(results: dict[str, Any]) -> str:
             "That leaves out examples of classes that the source lacks. "
             f"With them, {results['target_accuracy_all']:.1%} are right."
         )
+    if (untaught := results.get("target_accuracy_untaught")) is not None:
+        lines.append(f"Of all examples but the teach rows, {untaught:.1%} are right.")
     if warning := results.get("measured_warning"):
         lines.append(f"Warning: {warning}")
     return "\n".join([*lines, f"Next: {verdict['next_step']}", f"  {results['next_command']}"])

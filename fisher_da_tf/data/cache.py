@@ -28,6 +28,11 @@ def content_key(content: bytes) -> bytes:
     return hashlib.sha256(content).hexdigest()[:32].encode()
 
 
+def digest_of(keys: np.ndarray) -> str:
+    """Returns a name for examples in their order, given their `content_keys`."""
+    return content_key(keys.tobytes()).decode()
+
+
 @dataclasses.dataclass(frozen=True)
 class ArrayCache:
     """Holds the outputs of one function, which `folder` must be named after.

@@ -1,5 +1,6 @@
 """What a random sample of labelled target examples says of a finished model."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,9 @@ from fisher_da_tf.data.examples import NO_CLASS, UNLABELLED
 
 LEVEL = 0.9
 _FEWEST_TO_SHARPEN = 20  # Fewer rows cannot show how far the confidences can be trusted.
-_LEAST_VARIANCE_LEFT = 0.6  # A sample that seems explained further than this was more often lucky.
+_LEAST_VARIANCE_LEFT = 0.8  # A sample that seems explained further than this was more often lucky.
+_FEW = 5  # With no more hits or misses than this, only an exact interval holds.
+_MOST_CANDIDATES = 2001  # Totals that an exact interval tries.
 
 
 class Interval(NamedTuple):
@@ -90,8 +93,10 @@ def sampled_share(hits: np.ndarray, sampled: np.ndarray, everywhere: np.ndarray)
     count, size, share = len(hits), len(everywhere), float(hits.mean())
     if count == size:
         return Interval(share, share, share)
+    if min(hits.sum(), count - hits.sum()) <= _FEW:
+        return _exact_share(int(hits.sum()), count, size)
     worth = count * (size - 1) / (size - count)  # A sample of much of the target tells more.
-    if count >= _FEWEST_TO_SHARPEN and hits.std() and sampled.std() > 1e-6:
+    if count >= _FEWEST_TO_SHARPEN and sampled.std() > 1e-6:
         fit = stats.linregress(sampled, hits)
         slope = float(np.clip(fit.slope, 0, 1.5))
         left = np.var(hits - slope * sampled, ddof=2) / np.var(hits, ddof=1)
@@ -100,5 +105,18 @@ def sampled_share(hits: np.ndarray, sampled: np.ndarray, everywhere: np.ndarray)
     # Jeffreys's interval, within what the sample shows for certain.
     low, high = stats.beta.interval(LEVEL, worth * share + 0.5, worth * (1 - share) + 0.5)
     limits = hits.sum() / size, 1 - (count - hits.sum()) / size
-    low, high = low if hits.sum() > 1 else 0, high if count - hits.sum() > 1 else 1
     return Interval(*np.clip([min(low, share), share, max(high, share)], *limits).tolist())
+
+
+@functools.cache
+def _exact_share(hits: int, count: int, size: int) -> Interval:
+    """Returns the shares under which `hits` is not among the least likely counts (Sterne, 1954)."""
+    # All but one in a million of the likely totals lie between these.
+    ends = size * np.array(stats.beta.interval(1 - 1e-6, hits + 0.5, count - hits + 0.5))
+    tried = np.linspace(np.floor(ends[0]), np.ceil(ends[1]), _MOST_CANDIDATES)
+    totals = np.unique(tried.round().clip(hits, size - count + hits)).astype(int)
+    counts = np.arange(max(0, hits - 10 * _FEW), min(count, hits + 10 * _FEW) + 1)
+    chances = np.exp(stats.hypergeom.logpmf(counts, size, totals[:, None], count))
+    likelier = chances > chances[:, counts == hits] * (1 + 1e-9)
+    kept, share = totals[np.sum(chances, axis=1, where=likelier) < LEVEL] / size, hits / count
+    return Interval(float(min(kept[0], share)), share, float(max(kept[-1], share)))

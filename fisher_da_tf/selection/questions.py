@@ -10,7 +10,7 @@ from fisher_da_tf.selection.choosing import choose
 
 
 def pick_questions(
-    keys: np.ndarray,
+    offered: np.ndarray,
     vectors_of: Callable[[np.ndarray], np.ndarray],
     decision: tuple[np.ndarray, np.ndarray],
     earlier: Sequence[Answer],
@@ -18,10 +18,13 @@ def pick_questions(
     check: int,
     seed: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the rows to teach with and those to check with. Neither was asked about before.
+    """Returns the rows to teach with and those to check with.
+
+    A skipped teach row may be drawn for checking: the sample would be too easy without those. No
+    other row was asked about before.
 
     Args:
-        keys: [N], the target's `content_keys`, whose order owes nothing to its classes.
+        offered: The rows to pick from, in an order that owes nothing to their classes.
         vectors_of: Gives the vectors of some rows.
         decision: The run's classes [N] and confidences [N].
         earlier: The rows of earlier rounds.
@@ -29,10 +32,12 @@ def pick_questions(
         check: How many to check with, at most. A small target is shared out between the two.
         seed: Fixes the sample.
     """
-    rng, order = np.random.default_rng([seed, len(earlier)]), np.argsort(keys, kind="stable")
-    fresh = rng.permutation(order[~np.isin(order, [answer.row for answer in earlier])])
+    rng = np.random.default_rng([seed, len(earlier)])
+    settled = [answer.row for answer in earlier if answer.label or answer.use == "check"]
+    left = rng.permutation(offered[~np.isin(offered, settled)])
     # The sample is drawn first. What is left after choosing would be easier than the target.
-    sampled, fresh = np.split(fresh, [min(check, len(fresh) * check // (count + check))])
+    sampled, left = np.split(left, [min(check, len(left) * check // (count + check))])
+    fresh = left[~np.isin(left, [answer.row for answer in earlier])]
     taught = np.array([x.row for x in earlier if x.use == "teach" and x.label], int)[:SAMPLE_SIZE]
     if not (count and len(fresh)):
         return fresh[:0], sampled

@@ -176,6 +176,12 @@ def _outcome(findings: Findings) -> tuple[Effect, str, str]:
             "Adaptation seems to have done harm, so the source-only model was kept.",
             reason,
         )
+    if outcome == "helped" and findings.is_measured:
+        headline = (
+            "Your check rows show that adaptation helped, but they select nothing, and the "
+            "validator kept the source-only model."
+        )
+        return outcome, headline, reason
     headline = "Adaptation did not win over the validator, so the source-only model was kept."
     return "cannot_tell" if outcome == "helped" else outcome, headline, reason
 
@@ -187,6 +193,8 @@ def _advice(findings: Findings, outcome: Effect, warnings: list[str]) -> Advice:
         return "mend_source"
     if findings.unanswerable or findings.unhandled_share > findings.large_share:
         return "allow_unknown"
+    if findings.estimate.low == findings.estimate.high:  # Every example has its label.
+        return "export"
     is_poor = findings.estimate.low < _GOOD_ENOUGH
     is_poor |= outcome == "harmed" and not findings.source_only_kept
     if findings.is_measured:  # Doubts about the estimate are then settled.

@@ -12,8 +12,8 @@ import tensorflow as tf
 from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.backbones.stored import stored_backbone
 from fisher_da_tf.core.model import FisherDA
-from fisher_da_tf.data.cache import content_keys
-from fisher_da_tf.data.domain import Domain
+from fisher_da_tf.data.cache import content_keys, digest_of
+from fisher_da_tf.data.domain import Domain, tidy_name
 from fisher_da_tf.data.images.extraction import class_pictures, load_pixels
 from fisher_da_tf.data.readers.answers import Answer, holds_answers, read_answers, write_answers
 from fisher_da_tf.data.readers.reading import read_domain
@@ -38,7 +38,7 @@ from fisher_da_tf.workflows.settings import parsers
 from fisher_da_tf.workflows.settings.config import Config
 from fisher_da_tf.workflows.settings.config_files import load_config
 from fisher_da_tf.workflows.settings.extensions import Extensions
-from fisher_da_tf.workflows.sources import read_sources
+from fisher_da_tf.workflows.sources import is_at_hand, read_sources
 
 MAX_QUESTIONS = 1000  # Of each kind. The page holds a picture for each.
 _SUGGESTIONS = 9  # One for each number key.
@@ -74,6 +74,7 @@ def label(
     count: int = TEACH_COUNT,
     check: int = CHECK_COUNT,
     target_labels: str | Path = "",
+    new_classes: Sequence[str] = (),
     **code: type,
 ) -> Questions:
     """Does what `fisher-da label` does: writes a CSV of examples to label, and a page to do it in.
@@ -84,6 +85,7 @@ def label(
         count: How many examples to choose for teaching.
         check: How many to draw at random for measuring.
         target_labels: Earlier answers to keep. By default those that the run trained with.
+        new_classes: Any classes among those answers that the run lacks.
         **code: The run's `model_class`, `criterion` and `teacher_class`, if it has any.
 
     Raises:
@@ -92,7 +94,7 @@ def label(
     if not (min(count, check) >= 0 and 0 < max(count, check) <= MAX_QUESTIONS):
         raise UserError(f"--count and --check must be from 0 to {MAX_QUESTIONS:,}, and not both 0.")
     folder, extensions = RunFolder(workdir), Extensions(**code)  # type: ignore[arg-type]
-    folder.read_marker()
+    marker = folder.read_marker()
     table = Path(output).expanduser() if output else folder.path / "ask.csv"
     asking = {"workdir": folder.path, "count": count, "check": check, **extensions.flags}
     _check_output(table, folder, asking)
@@ -105,28 +107,41 @@ def label(
         columns=columns,
     )
     ids, decision = read_predictions(folder, target, model.class_names)
-    earlier: list[Answer] = []
-    if given := Path(target_labels).expanduser() if target_labels else None:
-        earlier = read_answers(given, target, model.class_names, config.unknown)
-    elif config.target_labels:
-        earlier = read_answers(folder.answers, target, model.class_names, config.unknown)
-
     keys = content_keys(target)
+    if not target.paths and marker.get("target_rows") not in (None, digest_of(keys)):
+        raise UserError(
+            f"{config.target} has changed or been sorted since the run, so its row numbers mean "
+            "other examples. Put it back as it was, or train on it again."
+        )
+    added = [name for name in map(tidy_name, new_classes) if name not in model.class_names]
+    class_names, earlier = [*model.class_names, *added], []
+    if target_labels or config.target_labels:
+        given = Path(target_labels).expanduser() if target_labels else folder.answers
+        earlier = read_answers(given, target, class_names, config.unknown)
+
+    firsts = np.unique(ids, return_index=True)[1]  # A list may name a file twice.
+    offered = firsts[np.lexsort((firsts, keys[firsts]))]
     vectors_of = functools.partial(_vectors, model, folder, config, target, keys)
-    teach, sampled = pick_questions(keys, vectors_of, decision, earlier, count, check, config.seed)
-    if not len(teach) + len(sampled):
+    teach, sampled = pick_questions(
+        offered, vectors_of, decision, earlier, count, check, config.seed
+    )
+    earlier = [answer for answer in earlier if answer.row not in sampled]
+    # A skipped check row widens the range for good, so it gets another chance.
+    skipped = [at for at, x in enumerate(earlier) if x.use == "check" and not x.label]
+    if not len(teach) + len(sampled) + len(skipped):
         raise UserError(f"Every example of {config.target} has been asked about already.")
     new = [Answer(int(row), ids[row], "", "teach") for row in teach]
     new += [Answer(int(row), ids[row], "", "check") for row in sampled]
     answers = [*earlier, *new]
-    # A skipped check row widens the range for good, so it gets another chance.
-    skipped = [at for at, x in enumerate(earlier) if x.use == "check" and not x.label]
     again = {"config": folder.config, **extensions.flags, "target_labels": table}
+    again |= {"new_classes": [*config.new_classes, *added]} if added else {}
+    if not all(map(is_at_hand, parsers.paths(config.source))):
+        again["source"] = folder.path  # Its summary holds all its sources.
     next_command = command("train", again | {"workdir": free_path(folder.path)})
     questionnaire = Questionnaire(
         file_name=table.name,
         command=next_command,
-        class_names=model.class_names,
+        class_names=class_names,
         answers=answers,
         asked=[*range(len(earlier), len(answers)), *skipped],
         suggestions={

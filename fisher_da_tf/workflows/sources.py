@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from fisher_da_tf.workflows.runs.inheritance import as_run
 from fisher_da_tf.workflows.runs.summary_file import Network, Summarized, SummaryFile
 from fisher_da_tf.workflows.settings import parsers
 from fisher_da_tf.workflows.settings.config_files import load_config
+
+logger = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -53,7 +56,15 @@ def read_sources(specs: Sequence[str], label_column: str, skip_unreadable: bool)
             sources += _read_summary(folder, columns, sources)
         else:
             sources.append(_read_old_source(folder, columns))
+    read = {source.domain.name for source in sources if not source.summarized}
+    for name in read & {source.summarized.name for source in sources if source.summarized}:
+        logger.warning(f"{name} counts twice: a run in --source holds its summary too.")
     return sources
+
+
+def is_at_hand(spec: str) -> bool:
+    """Whether a source is still there to be read."""
+    return spec.startswith(("tfds:", "demo:")) or parsers.exists(spec)
 
 
 def columns_of(sources: Sequence[Source]) -> tuple[str, ...] | None:
@@ -115,13 +126,12 @@ def _read_old_source(folder: RunFolder, columns: Sequence[str] | None) -> Source
         )
     config = load_config(str(folder.config))
     why = f"{folder.path} is a run of format 1, which keeps no summary, and its source"
-    if not (config.source.startswith(("tfds:", "demo:")) or parsers.exists(config.source)):
+    if not is_at_hand(config.source):
         raise UserError(
             f"{why} {config.source} is gone. Put that back, or give its new place as --source."
         )
     source = _read_data(config.source, config.label_column, config.skip_unreadable, columns)
-    if [*source_classes([source.labels])[0]] != json.loads(folder.results.read_bytes())[
-        "class_names"
-    ]:
+    class_names = json.loads(folder.results.read_bytes())["class_names"]
+    if [*source_classes([source.labels])[0]] != class_names:
         raise UserError(f"{why} {config.source} now has other classes. Give it as --source itself.")
     return source

@@ -87,7 +87,8 @@ def read_inputs(
     if untaught := np.setdiff1d(np.flatnonzero(task.source_counts == 0), task.taught).tolist():
         raise UserError(
             f"--new_classes has {task.class_names[untaught[0]]!r}, but no teach row of "
-            f"{target_labels} does. Label an example of it, or leave it out."
+            f"{target_labels} does. Label an example of it to teach with. Or leave it out, and "
+            f"write {NONE_OF_THESE!r} in its check rows."
         )
     return inputs
 

@@ -8,6 +8,7 @@ from typing import Any
 from fisher_da_tf import files
 from fisher_da_tf.core.criteria import TransferCriterion
 from fisher_da_tf.core.model import FisherDA
+from fisher_da_tf.data.cache import digest_of
 from fisher_da_tf.data.readers.answers import write_answers
 from fisher_da_tf.report.page import write_report
 from fisher_da_tf.teachers.teacher import Teacher
@@ -82,7 +83,8 @@ def train(
             store.examples(stage.encoder)
         clock.lap("features")
         if is_chief:
-            folder.claim(identity, request.defaults_version, task.source.columns)
+            target_rows = digest_of(task.target_keys[task.input_order])
+            folder.claim(identity, request.defaults_version, task.source.columns, target_rows)
             save_config(settled, folder.config)
         devices.wait_for_workers(strategy)
         outcome = run_stages(stages, store, folder.path)

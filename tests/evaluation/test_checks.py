@@ -27,7 +27,7 @@ def simulate(distort):
 @pytest.mark.parametrize(
     ("distort", "widest"),
     [
-        (lambda chances, _: chances, 0.88),
+        (lambda chances, _: chances, 0.97),
         (lambda chances, _: 0.9 + chances / 10, 1.0),
         (lambda chances, _: 1 - chances, 1.0),
         (lambda chances, rng: rng.random(SIZE), 1.0),
@@ -36,7 +36,18 @@ def simulate(distort):
 )
 def test_the_interval_holds_whatever_the_confidences_are_worth(distort, widest):
     holds, width = simulate(distort)
-    assert 0.88 <= holds <= 0.95 and width < widest
+    assert 0.88 <= holds <= 0.96 and width < widest
+
+
+@pytest.mark.parametrize("size", [60, 500, 200_000])
+def test_the_interval_holds_where_mistakes_are_rare(size):
+    everywhere, counts = np.ones(size), np.arange(CHECKED + 1)
+    ends = np.array(
+        [sampled_share(counts[:-1] < k, everywhere[:CHECKED], everywhere) for k in counts]
+    )
+    for total in np.round(size * np.array([0, 0.02, 0.95, 0.96, 0.97, 0.98, 0.995, 1])):
+        holds = (ends[:, 0] <= total / size) & (total / size <= ends[:, 2])
+        assert stats.hypergeom.pmf(counts[holds], size, total, CHECKED).sum() >= 0.9
 
 
 def test_a_skipped_row_is_wrong_for_the_low_end_and_right_for_the_high_end():

@@ -109,14 +109,14 @@ def test_tiny_and_identical_targets_give_probabilities(size, columns, count, spr
         assert rows.dtype == "float32" and rows.min() >= 0
         np.testing.assert_allclose(rows.sum(axis=1), 1, atol=1e-5)
     assert guidance.held_out.shape == (count,) and 0 <= guidance.margin < 1
-    unknown = guide_unknowns(source, labels, target, given, np.full(size, 0.5))
+    unknown = guide_unknowns(target, given, np.full(size, 0.5))
     assert ((unknown >= 0) & (unknown <= 1)).all()
 
 
 def called_unknown(given, doubts):
     """Returns the share of each class that is called unknown, from a prior for each class."""
-    *task, truth = domains()
-    probabilities = guide_unknowns(*task, given, np.array(doubts)[truth])
+    *_, target, truth = domains()
+    probabilities = guide_unknowns(target, given, np.array(doubts)[truth])
     labelled = given != UNLABELLED
     np.testing.assert_array_equal(probabilities[labelled], given[labelled] == NO_CLASS)
     return (

@@ -178,3 +178,25 @@ def test_from_the_page_to_the_second_run_no_image_is_encoded_again(
     next((tmp_path / "target" / "red").iterdir()).unlink()
     with pytest.raises(fda.UserError, match="no longer holds the examples"):
         fda.label(tmp_path / "run", tmp_path / "late.csv")
+
+
+def test_a_later_round_checks_on_skipped_rows_too_and_takes_new_classes(swapped, tmp_path):
+    _, _, asked, truth = swapped
+    rows = [(row, "fox" if row == 0 else truth[row] * (row < 190), "teach") for row in range(200)]
+    earlier = {"target_labels": write(tmp_path / "a.csv", rows), "new_classes": ["fox"]}
+    again = fda.label(asked.table.with_name("run"), tmp_path / "b.csv", count=0, **earlier)
+    checks = [int(row["path"]) for row in read(again.table) if row["use"] == "check"]
+    assert sorted(checks) == [*range(190, 200)] and len(read(again.table)) == 200
+    assert "--new_classes=fox" in again.next_command
+
+
+def test_row_numbers_are_never_applied_to_other_rows(swapped, tmp_path, train):
+    settings, _, _, truth = swapped
+    arrays, answers = dict(np.load(settings["target"])), [(0, truth[0], "teach")]
+    np.savez(target := tmp_path / "target.npz", **arrays)
+    train("run", settings, target=target, steps=1, target_labels=write(tmp_path / "a.csv", answers))
+    with pytest.raises(fda.UserError, match="are answers about"):
+        fda.train(tmp_path / "run/config.yaml", target=settings["source"], workdir=tmp_path / "b")
+    np.savez(target, **{name: array[::-1] for name, array in arrays.items()})
+    with pytest.raises(fda.UserError, match="changed or been sorted"):
+        fda.label(tmp_path / "run")

@@ -11,27 +11,19 @@ from fisher_da_tf.teachers.memory import remember_last
 
 _LOCAL_POWER = 2  # Of the kinship, which leaves a label only the rows around it.
 _LOCAL_NOISE = 0.1
-_FAIR_DOUBT = (
-    0.5,
-    0.9,
-)  # Of the target's mean doubt. Labelled rows with less were picked as known.
+# Of the target's mean doubt. Labelled rows with less were picked as known.
+_FAIR_DOUBT = (0.5, 0.9)
 _FAIR_SIZE = (2, 8)  # Fewer labels than this may all be known by luck.
 
 
 @remember_last
 @on_one_thread
 def guide_unknowns(
-    source: np.ndarray,
-    source_labels: np.ndarray,
-    target: np.ndarray,
-    target_labels: np.ndarray,
-    unguided: np.ndarray,
+    target: np.ndarray, target_labels: np.ndarray, unguided: np.ndarray
 ) -> np.ndarray:
     """Returns each row's probability [N] of being of no class, which is 1 or 0 on labelled rows.
 
     Args:
-        source: [Ns, D]. With `source_labels`, it speaks only through `unguided`.
-        source_labels: [Ns].
         target: [N, D].
         target_labels: [N], class numbers, `NO_CLASS` or `UNLABELLED`. A class that the source
             lacks is as known as any other.
@@ -45,9 +37,8 @@ def guide_unknowns(
     closed = np.broadcast_to(np.array([1, 0], "float32"), taught.shape)  # As a source model says.
     everywhere = score(kinship, taught, closed, rows, unknown.astype(int))[:, 1]
     kernel = kinship.between(slice(None), rows) ** _LOCAL_POWER
-    around = Process.of(rows, kernel, _LOCAL_NOISE).correct(unguided[:, None], unknown[:, None])[
-        :, 0
-    ]
+    local = Process.of(rows, kernel, _LOCAL_NOISE)
+    around = local.correct(unguided[:, None], unknown[:, None])[:, 0]
     probabilities = np.clip(
         around + _fairness(unguided, rows, unknown) * (everywhere - around), 0, 1
     )

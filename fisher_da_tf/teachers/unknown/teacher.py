@@ -27,5 +27,5 @@ def screen(
     found = find_unknowns(source, source_labels, target)
     if (taught == UNLABELLED).all():
         return found
-    guided = guide_unknowns(source, source_labels, target, taught, found.if_expected)
+    guided = guide_unknowns(target, taught, found.if_expected)
     return Unknowns(guided, 1.0 if (taught == NO_CLASS).any() else found.presence)

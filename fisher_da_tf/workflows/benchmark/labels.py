@@ -25,7 +25,7 @@ def taught_labels(
     """Returns [N], the true labels of the examples that a user is asked about after `first_run`."""
     task, stored = store.task, store.examples(encoder.untrained())[1].arrays
     teach, sampled = pick_questions(
-        task.target_keys,
+        np.arange(len(stored)),
         lambda rows: stored[rows].mean(axis=1).reshape(len(rows), -1),
         (first_run["classes"], first_run["confidences"]),
         [],

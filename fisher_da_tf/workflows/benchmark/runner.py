@@ -56,7 +56,6 @@ def run_benchmark(
 
     Target labels thin out the `skew` study's targets and score finished runs. No run sees them,
     but for the few that the `labels` study asks about.
-
     """
     strategy = devices.get_single_process_strategy(config.strategy, config.cpu_replicas)
     shared, code = EncoderPool(), _code_fingerprint(extensions)

@@ -33,7 +33,7 @@ def next_commands(
     again = {"config": folder.config, **code, **changes.get(verdict.advice, {})}
     return {
         "export": command("export", model),
-        "check": command("label", model | asking),
+        "check": command("label", {"workdir": folder.path, **code, **asking}),
         "retrain": command("train", again | {"workdir": free_path(folder.path)}),
     }
 

@@ -64,14 +64,21 @@ class RunFolder:
             yield
 
     def claim(
-        self, identity: Identity, defaults_version: int, columns: tuple[str, ...] | None
+        self,
+        identity: Identity,
+        defaults_version: int,
+        columns: tuple[str, ...] | None,
+        target_rows: str | None = None,
     ) -> None:
-        """Records whose folder this is, and clears away what a killed run left half written."""
+        """Records whose folder this is, and clears away what a killed run left half written.
+
+        `target_rows` is the `digest_of` the target as it was given, which row numbers refer to.
+        """
         for leftover in self.path.rglob(f"{files.PARTIAL_PREFIX}*"):
             leftover.unlink()
         versions = {"format_version": FORMAT_VERSION, "defaults_version": defaults_version}
         run = {"data": identity.data, "columns": columns, "settings": identity.settings}
-        write_json(self.marker, versions | run)
+        write_json(self.marker, versions | run | {"target_rows": target_rows})
 
     def read_marker(self) -> dict[str, Any]:
         """Returns what `claim` recorded."""

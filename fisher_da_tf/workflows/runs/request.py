@@ -44,6 +44,8 @@ class Request:
             if folder.has_progress or settled <= Identity.from_marker(marker).settings.items():
                 request = old
         request.config.check()
+        if "target" in settings and "target_labels" not in settings and not folder.has_progress:
+            _check_answers_belong(load_config(name_or_file), config)
         return request
 
     def check(self, identity: Identity, code: Mapping[str, str]) -> None:
@@ -82,3 +84,14 @@ class Request:
                 is_at_hand = code.get(flag, "").endswith(f":{name}")
                 flags[flag] = code[flag] if is_at_hand else f"your_file.py:{name}"
         return command("train", flags)
+
+
+def _check_answers_belong(written: Config, asked: Config) -> None:
+    """Refuses a config's answers for another target, whose rows would take them in silence."""
+    targets = {config.with_full_paths().target for config in (written, asked)}
+    if written.target and written.target_labels and len(targets) > 1:
+        raise UserError(
+            f"The config's target_labels are answers about {written.target}, not {asked.target}. "
+            "Add --target_labels= to leave them out, or give their file there if the examples "
+            "are the same."
+        )

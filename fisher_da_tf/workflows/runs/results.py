@@ -1,7 +1,9 @@
 """The content of `results.json`."""
 
+import collections
 import dataclasses
 import importlib.metadata
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -31,7 +33,7 @@ def describe(conclusion: Conclusion, summary: RunSummary, replicas: int) -> dict
         "refined_kept": summary.refined_kept,
         "student": summary.student and _student(summary.student),
         "labels": summary.labels and summary.labels._asdict(),
-        "source_weights": dict(summary.source_weights) if summary.source_weights[1:] else None,
+        "source_weights": _by_name(summary.source_weights),
         "effective_sample_size": last.effective_sample_size,
     }
     return {
@@ -87,3 +89,11 @@ def accuracies(conclusion: Conclusion, truth: Truth, taught: np.ndarray) -> dict
 def _student(likeness: Likeness) -> dict[str, Any]:
     costs = {"student": likeness.student._asdict(), "teacher": likeness.teacher._asdict()}
     return likeness._asdict() | costs
+
+
+def _by_name(weights: Sequence[tuple[str, float]]) -> dict[str, float] | None:
+    """Adds up sources of one name, such as each month's labels of the same folder."""
+    named: dict[str, float] = collections.defaultdict(float)
+    for name, weight in weights:
+        named[name] += weight
+    return dict(named) if len(weights) > 1 else None

@@ -65,8 +65,8 @@ class Config:
     backbone: str = _setting(
         "resnet50",
         parsers.name,
-        "resnet50, resnet18, dinov2_small, dinov2_base, small_cnn, mlp, a KerasHub preset, "
-        "hf:// handle or folder, or a .keras file.",
+        "resnet50, resnet18, dinov2_small, dinov2_base, siglip_base, siglip2_base, small_cnn, mlp, "
+        "a KerasHub preset, hf:// handle or folder, or a .keras file.",
     )
     finetune: str = _setting(
         "none",
@@ -178,7 +178,7 @@ class Config:
         "information",
         choice(*VALIDATORS),
         f"What selects the checkpoint: {', '.join(VALIDATORS)}. With --target_labels, taught "
-        "takes the place of information.",
+        "selects it in the place of information.",
     )
     patience: int | None = _setting(
         2500, optional(whole(1)), "Stop this many steps after the best checkpoint, or none."

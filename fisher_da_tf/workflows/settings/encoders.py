@@ -28,13 +28,6 @@ def load_encoder(config: Config, source: Sources, inherited: Backbone | None = N
     """Loads the backbone, unless one is `inherited`, and decides how much of it is frozen."""
     keras.utils.set_random_seed(config.seed)
     vectors = source.vectors
-    training = {"finetune": config.finetune, "refine": config.refine, "student": config.student}
-    for flag, value in training.items():
-        if inherited and value not in ("", "none"):
-            raise UserError(
-                f"--{flag}={value} needs the source's images, and the run in --source keeps only "
-                f"a summary of their vectors. Use --{flag}=none."
-            )
     backbone = inherited or load_backbone(
         config.backbone,
         config.pooling,
@@ -61,6 +54,13 @@ class EncoderPool:
 
     def get(self, config: Config, source: Sources) -> Encoder:
         """Returns the encoder for a config."""
+        training = {"finetune": config.finetune, "refine": config.refine, "student": config.student}
+        for flag, value in training.items():
+            if self._inherited and value not in ("", "none"):
+                raise UserError(
+                    f"--{flag}={value} needs the source's images, and the run in --source keeps "
+                    f"only a summary of their vectors. Use --{flag}=none."
+                )
         network = config.backbone, config.finetune, config.last_blocks, config.batch_norm
         key = *network, config.pooling, config.views, config.precision
         encoder = self._kept.get(key) or load_encoder(config, source, self._inherited)
