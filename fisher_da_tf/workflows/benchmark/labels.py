@@ -23,7 +23,7 @@ def taught_labels(
     trial: Trial, first_run: Mapping[str, Any], store: Store, encoder: Encoder, truth: Truth
 ) -> np.ndarray:
     """Returns [N], the true labels of the examples that a user is asked about after `first_run`."""
-    task, stored = store.task, store.examples(encoder.untrained())[1].arrays
+    stored = store.examples(encoder.untrained())[1].arrays
     teach, sampled = pick_questions(
         np.arange(len(stored)),
         lambda rows: stored[rows].mean(axis=1).reshape(len(rows), -1),
