@@ -9,7 +9,7 @@ demo: $(INSTALLED)
 	$(BIN)/python export.py --workdir=runs/demo --export_dir=runs/demo/export
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest -q --numprocesses=2 --dist=loadfile
+	$(BIN)/python -m pytest -q -rs --numprocesses=2 --dist=loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

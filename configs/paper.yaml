@@ -16,6 +16,7 @@ pseudo_label_weight: 0
 class_shares: source
 teacher: discriminant
 calibrate: false
+screen_columns: false
 squash_columns: false
 balance_source: 0
 max_gradient_norm: none

@@ -25,11 +25,13 @@ _HOMES = {
     "data.examples": ["Examples"],
     "data.pairing": ["pair_domains"],
     "errors": ["UserError"],
+    "serving.classifier": ["Classifier", "Predictions"],
     "serving.saved_model": ["export_saved_model"],
     "teachers.committee.teacher": ["Committee"],
     "teachers.discriminant": ["Discriminant"],
     "teachers.guided.teacher": ["Guided"],
     "teachers.teacher": ["Lesson", "Teacher"],
+    "workflows.loading": ["load"],
     "workflows.label": ["label"],
     "workflows.train": ["train"],
 }
@@ -50,5 +52,5 @@ def __dir__() -> list[str]:
 @wrapt.when_imported("keras")
 def _register_with_keras(_: object) -> None:
     """Lets `keras.saving.load_model` find our classes, whichever package is imported first."""
-    for module in ("model", "pooling", "views"):
+    for module in ("columns", "model", "pooling", "views"):
         importlib.import_module(f"{__name__}.core.{module}")

@@ -41,7 +41,7 @@ def _own_cache(tmp_path_factory):
 @pytest.fixture
 def run(capsys, monkeypatch):
     """Runs a command, checks its exit status, and returns what it printed."""
-    monkeypatch.setattr(process, "start_tensorflow", lambda: None)
+    monkeypatch.setattr(process, "start_tensorflow", lambda gpus=True: None)
 
     def run(command, status=0, **flags):
         found = main([command, *(f"--{name}={value}" for name, value in flags.items())])

@@ -23,7 +23,8 @@ PUBLIC = """
     FisherDA Batch pair_domains train export_saved_model UserError PaperSGD InversePowerDecay
     FisherCenters GradientReversal TransferCriterion Adversarial CDAN CORAL DAN JAN MADA MCC MMD
     within_scatter between_scatter trace_ratio trace_difference entropy mmd joint_mmd coral
-    class_confusion Teacher Lesson Examples Discriminant Committee Guided label
+    class_confusion Teacher Lesson Examples Discriminant Committee Guided label load Classifier
+    Predictions
 """.split()  # noqa: SIM905
 
 

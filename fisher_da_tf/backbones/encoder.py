@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import hashlib
+import threading
 from collections.abc import Callable
 
 import keras
@@ -15,6 +16,7 @@ from fisher_da_tf.core.views import VIEW_COUNTS, ViewAverage
 
 # Raise this when decoding, resizing or a rewrite changes its output, to retire cached features.
 _PREPROCESSING_VERSION = 1
+_BUILDING = threading.Lock()
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -101,7 +103,11 @@ class Encoder:
 
     def encode_images(self, pixels: np.ndarray) -> np.ndarray:
         """Turns resized images [B, size, size, 3] into what is stored."""
-        return self._prefix(pixels).numpy() if self.frozen_count else pixels
+        if not self.frozen_count:
+            return pixels
+        with _BUILDING:  # From Python 3.12 on, `cached_property` has no lock of its own.
+            prefix = self._prefix
+        return prefix(pixels).numpy()
 
     def encode_vectors(self, vectors: np.ndarray) -> np.ndarray:
         """Turns vectors [N, D] into what is stored: one view of each."""

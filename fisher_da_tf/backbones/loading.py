@@ -34,6 +34,7 @@ def load_backbone(
     source_vectors: np.ndarray | None = None,
     last_blocks: int = 1,
     squash: bool = False,
+    screening: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> Backbone:
     """Loads or builds a backbone.
 
@@ -44,6 +45,7 @@ def load_backbone(
         source_vectors: [N, D], if the data are vectors. `mlp` standardises by them.
         last_blocks: How many of a transformer's blocks its last stage holds, at most all.
         squash: Whether `mlp` draws in values that lie far from the source's.
+        screening: The columns that `mlp` uses, and what it fills missing values with.
 
     Raises:
         WeightsUnavailableError: If its files cannot be downloaded.
@@ -56,7 +58,7 @@ def load_backbone(
     if source_vectors is not None:
         if name != "mlp":
             raise UserError(f"The data are vectors, but {name} takes images. Use --backbone=mlp.")
-        return scratch.mlp(source_vectors, squash)
+        return scratch.mlp(source_vectors, squash, screening)
     if name == "mlp":
         raise UserError("The data are images, but mlp takes vectors. Use --backbone=resnet50.")
     if name == "small_cnn":

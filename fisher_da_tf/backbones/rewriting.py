@@ -12,6 +12,7 @@ import keras
 import tensorflow as tf
 from keras import layers, ops
 
+from fisher_da_tf.core.columns import ColumnScaling
 from fisher_da_tf.core.layers import Shape, Squash
 from fisher_da_tf.core.losses import Tensor
 from fisher_da_tf.core.pooling import CubicMeanPooling
@@ -27,6 +28,7 @@ _KEPT_IN_FLOAT32 = (
     layers.GlobalAveragePooling1D,
     layers.GlobalAveragePooling2D,
     CubicMeanPooling,
+    ColumnScaling,
     Squash,
 )
 

@@ -5,6 +5,7 @@ import numpy as np
 from keras import layers
 
 from fisher_da_tf.backbones.backbone import Backbone, chain
+from fisher_da_tf.core.columns import ColumnScaling
 from fisher_da_tf.core.layers import Squash
 
 
@@ -24,17 +25,29 @@ def small_cnn() -> Backbone:
     return Backbone("small_cnn", [rescaling, network], shape, size=24, pretrained=False)
 
 
-def mlp(source: np.ndarray, squash: bool = False) -> Backbone:
+def mlp(
+    source: np.ndarray,
+    squash: bool = False,
+    screening: tuple[np.ndarray, np.ndarray] | None = None,
+) -> Backbone:
     """Two dense layers for vectors, which it standardises by the `source` [N, D].
 
     With `squash`, values far from the source's are drawn in, so that no column drowns the others.
+    A `screening` is the indices of the columns to use, and [D] values for those that are missing.
     """
     mean = source.mean(axis=0, dtype="float64")
     variance = source.var(axis=0, dtype="float64")
     # A column that is constant in the source would blow up any other value in the target.
     variance[np.ptp(source, axis=0) == 0] = 1.0
+    if screening is None:
+        scaling = layers.Normalization(mean=mean.tolist(), variance=variance.tolist())
+    else:
+        used, fills = screening
+        scaling = ColumnScaling(
+            *(x.tolist() for x in (used, fills[used], mean[used], variance[used] ** 0.5))
+        )
     stages: list[keras.layers.Layer] = [
-        layers.Normalization(mean=mean.tolist(), variance=variance.tolist()),
+        scaling,
         *([Squash(dtype="float32")] if squash else []),
         layers.Dense(256, "relu"),
         layers.Dense(256, "relu"),

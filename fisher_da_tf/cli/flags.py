@@ -7,10 +7,18 @@ from typing import Any
 
 from absl import flags
 
+from fisher_da_tf.cli import console
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.workflows.settings import parsers
 from fisher_da_tf.workflows.settings.config import SETTINGS
 from fisher_da_tf.workflows.settings.config_files import NAMED_CONFIGS
+
+_GIVEN_TWICE = {
+    "source": "To use several, put commas between them: --source=A,B.",
+    "target": "A run has one target.",
+    "ignore_columns": "To name several, put commas between them: --ignore_columns=a,b.",
+    "new_classes": "To name several, put commas between them: --new_classes=a,b.",
+}
 
 
 def define_settings(values: flags.FlagValues, without: tuple[str, ...] = ()) -> None:
@@ -33,6 +41,9 @@ def define_setting(values: flags.FlagValues, name: str) -> None:
 
 def given_settings(values: flags.FlagValues) -> dict[str, Any]:
     """Returns the settings that stand on the command line."""
+    for name, advice in _GIVEN_TWICE.items():
+        if name in values and values[name].present > 1:
+            console.warn(f"Only the last --{name} counts, {values[name].value}. {advice}")
     return {
         name: values[name].value for name in SETTINGS if name in values and values[name].present
     }

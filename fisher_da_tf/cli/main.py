@@ -7,10 +7,12 @@ from types import ModuleType
 
 from absl import flags
 
+from fisher_da_tf.cli import console
+from fisher_da_tf.cli.help import help_text
 from fisher_da_tf.errors import UserError
 
 # Each is a module here, with `define_flags(values)` and `run(values)`.
-COMMANDS = ("train", "label", "export", "predict", "evaluate", "tune", "benchmark")
+COMMANDS = ("train", "label", "export", "predict", "evaluate", "tune", "benchmark", "selftest")
 _HELP = {"-h", "--help", "-help", "--helpfull", "--helpshort"}
 
 
@@ -22,13 +24,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
             lines = [f"  {command:<10} {_command(command).__doc__}" for command in COMMANDS]
             print("Usage: fisher-da COMMAND [--help] [flags]", "", *lines, sep="\n")
         else:
-            _run(_command(name), rest)
+            _run(name, rest)
     except (UserError, flags.Error) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        console.error(str(error))
         return 2
     except OSError as error:  # Such as a full disk, or a folder that may not be written to.
         place = f"{error.filename}: " if error.filename else ""
-        print(f"Error: {place}{error.strerror or error}.", file=sys.stderr)
+        console.error(f"{place}{error.strerror or error}.")
         return 2
     except KeyboardInterrupt:
         advice = " The same command goes on from here." if name in ("train", "benchmark") else ""
@@ -43,15 +45,11 @@ def _command(name: str) -> ModuleType:
     return importlib.import_module(f"fisher_da_tf.cli.{name}")
 
 
-def _run(command: ModuleType, arguments: list[str]) -> None:
-    values = flags.FlagValues()
+def _run(name: str, arguments: list[str]) -> None:
+    command, values = _command(name), flags.FlagValues()
     command.define_flags(values)
     if _HELP & set(arguments):
-        lines = [
-            f"  --{name}={values[name].default_as_str}\n      {values[name].help}"
-            for name in values
-        ]
-        print(command.__doc__, "", *lines, sep="\n")
+        print(help_text(name, command.__doc__ or "", values))
     elif stray := values(["fisher-da", *arguments])[1:]:
         raise UserError(f"{stray[0]!r} belongs to no flag. Write --flag=value, and quote spaces.")
     else:

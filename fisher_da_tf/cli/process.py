@@ -1,28 +1,37 @@
 """Setting up the process before TensorFlow runs in it."""
 
+import contextlib
 import ctypes
 import importlib
 import logging
 import os
 import platform
 import sys
+from collections.abc import Iterator
+
+from fisher_da_tf.cli import console
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
-def start_tensorflow() -> None:
-    """Imports TensorFlow without its start-up notices, and sends our warnings to the console."""
+def start_tensorflow(gpus: bool = True) -> None:
+    """Imports TensorFlow without its start-up notices, and sends our warnings to the console.
+
+    It takes a GPU's memory only as it needs it, and without `gpus` none at all.
+    """
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    if not gpus:
+        os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")
     choose_kernels()
     keep_freed_memory()
     if "TF_CPP_MIN_LOG_LEVEL" not in os.environ:
         os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-        _import_silently("tensorflow")
+        with _without_stderr():
+            importlib.import_module("tensorflow")
         logging.getLogger("tensorflow").setLevel(logging.ERROR)
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("Warning: %(message)s"))
     logger = logging.getLogger("fisher_da_tf")
-    logger.handlers, logger.propagate = [handler], False
+    logger.handlers, logger.propagate = [console.Warnings()], False
     logger.setLevel(logging.WARNING)
 
 
@@ -40,14 +49,15 @@ def keep_freed_memory() -> None:
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
-def _import_silently(module: str) -> None:
+@contextlib.contextmanager
+def _without_stderr() -> Iterator[None]:
     """Some notices are written from C++ before any log level is read."""
     sys.stderr.flush()
     stderr = os.dup(2)
     try:
         with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
             os.dup2(nowhere.fileno(), 2)
-            importlib.import_module(module)
+            yield
     finally:
         os.dup2(stderr, 2)
         os.close(stderr)

@@ -5,9 +5,11 @@ from typing import Any
 
 from absl import flags as absl_flags
 
-from fisher_da_tf.cli import flags, process
+from fisher_da_tf.cli import console, flags, process
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.workflows.runs.request import Request
+
+_COLOURS = {"helped": "green", "harmed": "red"}
 
 
 def define_flags(values: absl_flags.FlagValues) -> None:
@@ -45,13 +47,14 @@ def _summary(results: dict[str, Any]) -> str:
             f"{labels['check_right']:,} right of {labels['check']:,} check rows."
         )
     weights = [f"{name} {share:.0%}" for name, share in results.get("source_weights", {}).items()]
+    headline = console.styled(verdict["headline"], _COLOURS.get(verdict["outcome"]))
     lines = [
         f"\nSelected {model} at step {results['selected_step']}, {used}.",
         *([f"Weights of the sources: {' | '.join(weights)}"] if weights else []),
         *_later_stages(results),
-        f"{verdict['headline']} {verdict['reason']}",
-        accuracy,
-        *(f"Warning: {warning}" for warning in verdict["warnings"]),
+        f"{headline} {verdict['reason']}",
+        console.styled(accuracy),
+        *(f"{console.styled('Warning:', 'yellow')} {warning}" for warning in verdict["warnings"]),
     ]
     if step := results["resumed_from_step"]:
         more = "went on from there" if step < results["steps"] else "had no more steps to take"
@@ -72,7 +75,7 @@ def _summary(results: dict[str, Any]) -> str:
     if (untaught := results.get("target_accuracy_untaught")) is not None:
         lines.append(f"Of all examples but the teach rows, {untaught:.1%} are right.")
     if warning := results.get("measured_warning"):
-        lines.append(f"Warning: {warning}")
+        lines.append(f"{console.styled('Warning:', 'yellow')} {warning}")
     return "\n".join([*lines, f"Next: {verdict['next_step']}", f"  {results['next_command']}"])
 
 

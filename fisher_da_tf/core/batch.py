@@ -72,13 +72,20 @@ class Batch(NamedTuple):
 
 def class_numbers(labels: Tensor, num_classes: int) -> Tensor:
     """Turns numbers [B] or [B, 1], or one-hot rows [B, K], into int32 [B], and checks them."""
-    if len(labels.shape) == 2 and labels.shape[1] == num_classes:
-        return ops.argmax(labels, axis=1)
     wanted = f"Labels must be class numbers from 0 to {num_classes - 1}, or one-hot rows."
-    if tuple(labels.shape[1:]) not in ((), (1,), (None,)):
+    values = ops.cast(labels, "float32")
+    if len(labels.shape) == 2 and labels.shape[1] == num_classes:
+        numbers = ops.argmax(values, axis=1)
+        is_valid = ops.abs(ops.sum(values, axis=1) - 1) < 0.01
+    elif tuple(labels.shape[1:]) in ((), (1,), (None,)):
+        values = ops.reshape(values, (-1,))
+        numbers = ops.cast(values, "int32")
+        is_valid = (values >= 0) & (values < num_classes) & ops.equal(values, ops.floor(values))
+    else:
         raise ValueError(f"{wanted} Received: labels of shape {labels.shape}")
-    numbers = ops.cast(ops.reshape(labels, (-1,)), "int32")
-    # Out of range, a label would wrap around or drop out of the loss without a word.
-    in_range = ops.all((numbers >= 0) & (numbers < num_classes))
-    tf.raw_ops.Assert(condition=in_range, data=[f"{wanted} Received:", numbers], summarize=64)
-    return numbers
+    # Any other label would train as some class, or drop out of the loss, without a word.
+    data = [f"{wanted} Received:", labels]
+    with tf.control_dependencies(
+        [tf.raw_ops.Assert(condition=ops.all(is_valid), data=data, summarize=64)]
+    ):
+        return tf.identity(numbers)

@@ -1,5 +1,6 @@
 """What `compile`, `fit` and `evaluate` are given, and what to say when it is not right."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,6 +14,9 @@ from fisher_da_tf.core.layers import Shape
 from fisher_da_tf.core.losses import Tensor
 
 _HOW_TO_FIT = "Call `fit(pair_domains(source, target, batch_size), steps_per_epoch=...)`."
+_NEEDS_ONE_HOT = re.compile(
+    r"^(binary|categorical|top_?k|auc|precision|recall|f1|fbeta|true|false|sensitiv|specific)", re.I
+)
 
 
 def check_compile_options(options: Mapping[str, Any], strategy: tf.distribute.Strategy) -> None:
@@ -40,6 +44,40 @@ def source_shape(data: Any) -> Shape | None:
     if isinstance(data, tf.data.Dataset):
         data = keras.utils.unpack_x_y_sample_weight(data.element_spec)[0]
     return data["source"].shape if isinstance(data, Mapping) and "source" in data else None
+
+
+def with_checked_labels(data: Any, num_classes: int) -> Any:
+    """Has a dataset check its own labels, as XLA drops the check in a step."""
+    if not (isinstance(data, tf.data.Dataset) and isinstance(data.element_spec, tuple)):
+        return data
+    if len(data.element_spec) < 2 or not isinstance(data.element_spec[1], tf.TensorSpec):
+        return data
+
+    def check(x: Any, y: Tensor, *weights: Tensor) -> tuple[Any, ...]:
+        with tf.control_dependencies([class_numbers(y, num_classes)]):
+            return x, tf.identity(y), *weights
+
+    return data.map(check)
+
+
+def one_hot_metrics(options: Mapping[str, Any]) -> str:
+    """Names the metrics of Keras among the options of `compile` that misread class numbers."""
+    given = keras.tree.flatten([options.get("metrics"), options.get("weighted_metrics")])
+    own = (
+        x for x in given if isinstance(x, str) or getattr(x, "__module__", "").startswith("keras.")
+    )
+    names = (x if isinstance(x, str) else getattr(x, "__name__", type(x).__name__) for x in own)
+    return ", ".join(filter(_NEEDS_ONE_HOT.search, names))
+
+
+def check_metrics(names: str, y: Tensor, num_classes: int) -> None:
+    """Refuses class numbers where there are `one_hot_metrics`."""
+    if names and tuple(y.shape[1:]) != (num_classes,):
+        raise ValueError(
+            f"The model gives a probability for each class, which {names} cannot compare with "
+            "class numbers. Give one-hot labels, as from `keras.utils.to_categorical(y)`, or use "
+            '"accuracy" or a sparse metric.'
+        )
 
 
 def check_pair(x: Any) -> None:

@@ -16,10 +16,13 @@ from fisher_da_tf.core.gate import UnknownGate
 from fisher_da_tf.core.head import Head
 from fisher_da_tf.core.inputs import (
     check_compile_options,
+    check_metrics,
     check_pair,
     fit_options,
     gather_labels,
+    one_hot_metrics,
     source_shape,
+    with_checked_labels,
 )
 from fisher_da_tf.core.layers import FISHER_FORMS, FisherCenters, Shape, register
 from fisher_da_tf.core.losses import Tensor
@@ -133,6 +136,7 @@ class FisherDA(keras.Model):
         self.unknown_gate = unknown_gate
         self.loss_terms = LossTerms()
         self.in_training = False
+        self._one_hot_metrics = ""
         self.autocast = False  # The backbone casts its own inputs.
         self.build = building.followed_by(self.build, self._build_loss_layers)  # type: ignore[method-assign]
 
@@ -215,7 +219,10 @@ class FisherDA(keras.Model):
         if not self.optimizer.built:
             self.optimizer.build(weights)  # Those without a gradient too, as loading does.
         pairs = zip(tape.gradient(loss, weights), weights, strict=True)
-        self.optimizer.apply_gradients([pair for pair in pairs if pair[0] is not None])
+        gradients, weights = zip(*(pair for pair in pairs if pair[0] is not None), strict=True)
+        if isinstance(self.optimizer, keras.optimizers.LossScaleOptimizer):
+            gradients = tuple(replicas.overflowing_together(gradients))
+        self.optimizer.apply_gradients(zip(gradients, weights, strict=True))
         return self._log_pair(batch, terms, y)
 
     def test_step(self, data: Any) -> dict[str, Tensor]:
@@ -301,6 +308,7 @@ class FisherDA(keras.Model):
         for metric in self.metrics:
             if metric.name == "loss":
                 metric.update_state(loss, sample_weight=ops.shape(features)[0])
+        check_metrics(self._one_hot_metrics, y, self.num_classes)
         gathered = replicas.gather(ops.cast(y, "float32")), self.classify(features), weights
         return self.compute_metrics(None, *map(replicas.share, gathered))
 
@@ -334,6 +342,7 @@ class FisherDA(keras.Model):
         inner = getattr(optimizer, "inner_optimizer", optimizer)
         if isinstance(inner, PaperSGD):
             inner.set_backbone(self.backbone)
+        self._one_hot_metrics = one_hot_metrics(kwargs)
         super().compile(optimizer=optimizer, **kwargs)
 
     def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
@@ -346,7 +355,7 @@ class FisherDA(keras.Model):
                 self.build(shape)  # Some callbacks need the weights at the start.
             if self.built and not self.optimizer.built:
                 self.optimizer.build(self.trainable_weights)  # Or the step is traced twice.
-        return super().fit(x, *args, **kwargs)
+        return super().fit(with_checked_labels(x, self.num_classes), *args, **kwargs)
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         self.compile(**keras.saving.deserialize_keras_object(config))

@@ -4,6 +4,8 @@ Every replica gathers the whole batch and computes the whole loss. Their gradien
 the training step divides that loss by the number of replicas, once.
 """
 
+from collections.abc import Sequence
+
 import tensorflow as tf
 
 from fisher_da_tf.core.losses import Tensor
@@ -29,3 +31,19 @@ def share(rows: Tensor) -> Tensor:
     if count() == 1:
         return rows
     return rows[tf.distribute.get_replica_context().replica_id_in_sync_group :: count()]
+
+
+def overflowing_together(gradients: Sequence[Tensor]) -> list[Tensor]:
+    """Makes every replica's gradients non-finite if any one's are.
+
+    Loss scaling looks at one replica's alone, before they are summed. So it would apply another's
+    overflow, or skip a step that the others wait in.
+    """
+    if count() == 1:
+        return list(gradients)
+    values = (x.values if isinstance(x, tf.IndexedSlices) else x for x in gradients)
+    is_finite = tf.reduce_all([tf.reduce_all(tf.math.is_finite(x)) for x in values])
+    own = tf.where(is_finite, 0.0, float("nan"))
+    anywhere = tf.distribute.get_replica_context().all_reduce("SUM", own)
+    first = tf.convert_to_tensor(gradients[0])
+    return [first + tf.cast(anywhere, first.dtype), *gradients[1:]]

@@ -36,6 +36,7 @@ class Views(keras.layers.Layer):
         self.size = size
         self.crop = crop
         self.views = views
+        self.supports_jit = False  # XLA lacks an antialiased resize, and Keras picks XLA on a GPU.
 
     def call(self, pixels: Tensor) -> Tensor:
         if tuple(pixels.shape[1:3]) != (self.size, self.size):

@@ -3,7 +3,7 @@
 import collections
 import difflib
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from fisher_da_tf.errors import UserError
 MAX_CLASSES = 25_000
 
 _SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
+_PLACEHOLDERS = {"-1", "-99", "-999", "-9999", "?", "n/a", "nan", "null", "unlabeled", "unlabelled"}
+_FEW_CLASSES = 10
 _CLASSES_SHOWN = 50
 
 logger = logging.getLogger(__name__)
@@ -33,7 +35,30 @@ def complete_labels(labels: Labels | None, domain_name: str) -> Labels:
             f"{labels.first_gap} has no label ({labels.values.count('')} of {len(labels)} "
             "examples have none). Give every example of --source a class, or remove it."
         )
+    _warn_of_doubtful_classes(labels)
     return labels
+
+
+def _warn_of_doubtful_classes(labels: Labels) -> None:
+    counts, name = collections.Counter(labels.values), labels.domain_name
+    # Two classes are often written as -1 and 1.
+    for value in sorted(counts) if counts.keys() != {"-1", "1"} else ():
+        if value.casefold() in _PLACEHOLDERS and not labels.folder_names:
+            logger.warning(
+                f"{name} has the label {value!r} on {counts[value]:,} examples, which makes it a "
+                "class. If it means that they have no label, remove them from --source."
+            )
+    try:
+        numbers = np.array([float(value.replace(",", ".")) for value in counts])
+    except ValueError:
+        return
+    is_scattered = (numbers % 1).any() or np.ptp(numbers) > 2 * len(numbers)
+    if is_scattered and len(counts) > max(_FEW_CLASSES, len(labels) / 10) and not labels.named:
+        logger.warning(
+            f"{name} has {len(counts):,} different numbers as labels, from {numbers.min():g} to "
+            f"{numbers.max():g}, and each becomes a class. If they are measurements or ids, name "
+            "another --label_column, or sort them into a few classes."
+        )
 
 
 def source_classes(sources: Sequence[Labels]) -> tuple[tuple[str, ...], np.ndarray]:
@@ -72,7 +97,7 @@ def check_unknown_name(name: str, class_names: Sequence[str]) -> None:
 
 
 def match_classes(
-    labels: Labels, class_names: Sequence[str], source_labels: Labels | None = None
+    labels: Labels, class_names: Sequence[str], class_numbers: Mapping[str, str] | None = None
 ) -> np.ndarray:
     """Returns each example's index in `class_names` as int32 [N].
 
@@ -82,16 +107,21 @@ def match_classes(
     Args:
         labels: The labels to match.
         class_names: The source's classes.
-        source_labels: The source's labels, if at hand. They let numbers meet numbers when the
-            source's classes are named after its list's folders.
+        class_numbers: The class that each number stood for, if the source was a numbered list
+            whose classes are named after its folders. They let numbers meet numbers.
     """
     ids = _ids_by_name(labels, class_names)
-    if source_labels is not None and source_labels.folder_names:
-        by_number = _ids_by_number(labels, class_names, source_labels)
+    if len(labels) > 1 and len(set(labels.values)) == 1 and not labels.named:
+        logger.warning(
+            f"Every example of {labels.domain_name} has the label {labels.values[0]!r}. If that "
+            "is a placeholder, any accuracy on them means nothing: remove the labels."
+        )
+    if class_numbers:
+        by_number = _ids_by_number(labels, class_names, class_numbers)
         if any(by_number.get(value) != index for value, index in ids.items()):
             if labels.numbered:
                 logger.warning(
-                    f"{labels.domain_name} and {source_labels.domain_name} give different numbers "
+                    f"{labels.domain_name} and the source give different numbers "
                     "to the same class folders. Classes are matched by the folders' names."
                 )
         else:
@@ -141,9 +171,11 @@ def _ids_by_name(labels: Labels, class_names: Sequence[str]) -> dict[str, int]:
     return match(dict(labels.folder_names)) or match({value: value for value in labels.values})
 
 
-def _ids_by_number(labels: Labels, class_names: Sequence[str], source: Labels) -> dict[str, int]:
+def _ids_by_number(
+    labels: Labels, class_names: Sequence[str], numbers: Mapping[str, str]
+) -> dict[str, int]:
     indices = {name: index for index, name in enumerate(class_names)}
-    names = {value: source.folder_names.get(class_number(value)) for value in set(labels.values)}
+    names = {value: numbers.get(class_number(value)) for value in set(labels.values)}
     return {value: indices[name] for value, name in names.items() if name in indices}
 
 

@@ -21,8 +21,9 @@ class Domain:
         name: The domain as the user gave it.
         ids: What identifies each example to the user: its file, or its row counted from 0.
         paths: The image files, or None if the examples are in `array`.
-        array: uint8 images [N, H, W, 3] or float32 vectors [N, D], or None.
+        array: uint8 images [N, H, W, 3] or float32 vectors [N, D], or None. NaN is a missing value.
         columns: The names of the vectors' D columns, if they have any.
+        idle: Why some of those seem to be no features, by name.
     """
 
     name: str
@@ -30,14 +31,19 @@ class Domain:
     paths: Sequence[Path] | None = None
     array: np.ndarray | None = None
     columns: tuple[str, ...] | None = None
+    idle: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def from_array(
-        cls, name: str, array: np.ndarray, columns: Sequence[str] | None = None
+        cls,
+        name: str,
+        array: np.ndarray,
+        columns: Sequence[str] | None = None,
+        idle: Mapping[str, str] | None = None,
     ) -> "Domain":
         """Returns a domain whose examples are identified by their rows."""
         ids = tuple(map(str, range(len(array))))
-        return cls(name, ids, array=array, columns=None if columns is None else tuple(columns))
+        return cls(name, ids, None, array, None if columns is None else tuple(columns), idle or {})
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -85,6 +91,7 @@ class Labels:
         numbered: Whether the labels are class numbers rather than class names.
         folder_names: The folder that stands for each class number, if a list has such folders.
         first_gap: Where the first example without a label is, for messages.
+        named: Whether they are the names of folders or of a data set's classes.
     """
 
     domain_name: str
@@ -92,6 +99,7 @@ class Labels:
     numbered: bool = False
     folder_names: Mapping[str, str] = dataclasses.field(default_factory=dict)
     first_gap: str | None = None
+    named: bool = False
 
     @classmethod
     def parse(
@@ -115,7 +123,7 @@ class Labels:
             return None
         values = tuple(tidy[cell] for cell in cells)
         gaps = (place for place, value in zip(places, values, strict=False) if not value)
-        return cls(domain_name, values, numbered, first_gap=next(gaps, None))
+        return cls(domain_name, values, numbered, first_gap=next(gaps, None), named=named)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -137,3 +145,9 @@ def class_number(name: str) -> str:
         name = str(float(name))
     match = _WHOLE_NUMBER.fullmatch(name)
     return str(int(match[1])) if match else ""
+
+
+def listed(names: Sequence[str], most: int = 20) -> str:
+    """Returns the first names for a message, and how many more there are."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + more

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fisher_da_tf.data.domain import Domain
+from fisher_da_tf.data.screening import Screening
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -16,18 +17,20 @@ class Sources:
     Attributes:
         origins: [N], each example's domain.
         rows: [N], its row there.
+        screening: What became of a table's columns, if they were screened.
     """
 
     domains: tuple[Domain, ...]
     origins: np.ndarray
     rows: np.ndarray
+    screening: Screening | None = None
 
     @classmethod
-    def of(cls, domains: Sequence[Domain]) -> "Sources":
+    def of(cls, domains: Sequence[Domain], screening: Screening | None = None) -> "Sources":
         """Puts domains end to end."""
         sizes = [len(domain) for domain in domains]
         rows = np.concatenate([np.arange(size) for size in sizes])
-        return cls(tuple(domains), np.repeat(np.arange(len(sizes)), sizes), rows)
+        return cls(tuple(domains), np.repeat(np.arange(len(sizes)), sizes), rows, screening)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -63,4 +66,4 @@ class Sources:
 
     def take(self, indices: np.ndarray) -> "Sources":
         """Returns the examples at `indices`, in that order."""
-        return Sources(self.domains, self.origins[indices], self.rows[indices])
+        return dataclasses.replace(self, origins=self.origins[indices], rows=self.rows[indices])

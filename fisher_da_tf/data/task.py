@@ -10,6 +10,7 @@ from fisher_da_tf.data.cache import content_keys
 from fisher_da_tf.data.domain import Domain
 from fisher_da_tf.data.examples import UNLABELLED
 from fisher_da_tf.data.sampling import SAMPLE_SIZE
+from fisher_da_tf.data.screening import Screening, refuse_missing
 from fisher_da_tf.data.sources import Sources
 from fisher_da_tf.errors import UserError
 
@@ -43,17 +44,38 @@ class Task:
         labels: np.ndarray,
         class_names: Sequence[str],
         target: Domain,
+        screens: bool = False,
     ) -> "Task":
-        """Orders domains of one kind by their content. `labels` are the sources', end to end."""
+        """Orders domains of one kind by their content. `labels` are the sources', end to end.
+
+        If it `screens` a table, its idle columns and missing values are dealt with.
+        """
         for source in sources:
             _check_alike(source, target)
         keys, target_keys = np.concatenate([*map(content_keys, sources)]), content_keys(target)
+        screening, order, target_order = None, keys, target_keys
+        if screens and target.is_vectors:
+            screening = Screening.of(sources, target)
+            sources, target = [*map(screening.cleaned, sources)], screening.cleaned(target)
+            order = np.concatenate([*map(screening.shuffling_keys, sources)])
+            target_order = screening.shuffling_keys(target)
+        for domain in (*sources, target):
+            refuse_missing(
+                domain, "Fill them in, or use --backbone=mlp --screen_columns, which does."
+            )
         given = cls(
-            *(Sources.of(sources), keys, labels, tuple(class_names), target, target_keys),
+            *(
+                Sources.of(sources, screening),
+                keys,
+                labels,
+                tuple(class_names),
+                target,
+                target_keys,
+            ),
             *(np.full(len(target), UNLABELLED, "int32"), np.arange(len(target))),
         )
-        return given.with_source_rows(np.lexsort((labels, keys)))._reordered(
-            np.argsort(target_keys, kind="stable")
+        return given.with_source_rows(np.lexsort((keys, labels, order)))._reordered(
+            np.lexsort((target_keys, target_order))
         )
 
     @property

@@ -51,6 +51,8 @@ class RunSummary:
         class_names: [K] names.
         unknown_name: What the model calls an example of no class, if it may say so.
         settings: The run's settings as text, by name.
+        read: What was read, a line for each domain.
+        left_out: The warnings that reading gave.
         verdict: What can be said without the labels that score a run.
         commands: The shell command for each of the verdict's actions: export, check and retrain.
         source_only_estimate: The range of the source-only model's accuracy, if that is another
@@ -94,6 +96,8 @@ class RunSummary:
     class_names: Sequence[str]
     unknown_name: str | None
     settings: Mapping[str, str]
+    read: Sequence[str] = ()
+    left_out: Sequence[str] = ()
     verdict: Verdict
     commands: Mapping[str, str]
     source_only_estimate: tuple[float, float] | None

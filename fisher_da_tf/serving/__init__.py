@@ -1,1 +1,1 @@
-"""Exporting a model for TensorFlow Serving or for devices, and running an export."""
+"""Exporting a model for servers and devices, and predicting with a run or any export."""

@@ -1,15 +1,29 @@
 """Comparing an export's outputs with its model's, before anyone can serve it."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 
 import numpy as np
+import tensorflow as tf
 
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.serving import network
 from fisher_da_tf.serving.inputs import InputFormat
 
-_TOLERANCE = 2e-3  # Of the largest value. A GPU's TensorFloat-32 rounds by about a quarter of it.
+_TOLERANCE = 2e-3  # Of the largest value.
+
+
+@contextlib.contextmanager
+def on_the_cpu() -> Iterator[None]:
+    """Computes in true float32. A GPU's TensorFloat-32 rounds by more than the check allows."""
+    was_enabled = tf.config.experimental.tensor_float_32_execution_enabled()
+    tf.config.experimental.enable_tensor_float_32_execution(False)  # For what stays on a GPU.
+    try:
+        with tf.device("CPU:0"):
+            yield
+    finally:
+        tf.config.experimental.enable_tensor_float_32_execution(was_enabled)
 
 
 def model_outputs(model: FisherDA, samples: np.ndarray) -> dict[str, np.ndarray]:

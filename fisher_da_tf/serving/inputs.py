@@ -1,15 +1,19 @@
 """What a model takes, and how an image becomes that."""
 
 import dataclasses
+import math
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from fisher_da_tf.core import workarounds
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.core.views import Views, resize
 from fisher_da_tf.data.images.decoding import decode_image
 from fisher_da_tf.errors import UserError
+
+_NARROWEST_IMAGE = 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +40,12 @@ class InputFormat:
             raise UserError(
                 f"A model that takes examples of shape {shape} cannot be exported. Build it for "
                 "vectors (D,), or for images of a fixed size: (H, W), (H, W, 1) or (H, W, 3)."
+            )
+        if len(shape) == 2 and _is_signal(model, *shape):
+            raise UserError(
+                f"Examples of shape {shape} seem to be signals, and an export would take them as "
+                f"grey images. Build the model for vectors ({math.prod(shape)},), with "
+                f"keras.layers.Reshape({shape}) as its first layer."
             )
         return cls(shape)
 
@@ -70,3 +80,9 @@ class InputFormat:
             return rng.random((2, *self.shape), "float32")
         colours = rng.uniform(0, 255, (2, 6, 6, 3))
         return resize(colours, self.shape[0], self.shape[1] + margin).numpy().astype("uint8")
+
+
+def _is_signal(model: FisherDA, steps: int, channels: int) -> bool:
+    kinds = keras.layers.Conv1D, keras.layers.SeparableConv1D, keras.layers.RNN
+    reads_steps = any(isinstance(x, kinds) for x in workarounds.all_layers(model.backbone))
+    return steps != channels and (reads_steps or min(steps, channels) < _NARROWEST_IMAGE)

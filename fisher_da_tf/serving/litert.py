@@ -1,53 +1,87 @@
-"""The LiteRT (TensorFlow Lite) file for devices."""
+"""The LiteRT (TensorFlow Lite) file for devices, in built-in ops."""
 
+import contextlib
+import io
+import math
+import os
 import re
-from collections.abc import Sequence
-from pathlib import Path
+import warnings
+from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
-from fisher_da_tf import files
-from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.serving import assets, checking, versions
 from fisher_da_tf.serving.signatures import Signatures
+from fisher_da_tf.serving.single_file import SingleFile, first_quantized
 
 
-def export_litert(
-    model: FisherDA, export_dir: str | Path, *, columns: Sequence[str] | None = None
-) -> Path:
-    """Writes `model.tflite` in built-in ops, with its lists of names, and returns its path.
+class LiteRT(SingleFile):
+    """Writes and runs `model.tflite`."""
 
-    LiteRT has no image decoder and no antialiased resize, so the file takes pixels of the model's
-    own size. It gets no numbered folder, which Serving would try to load.
-    """
-    export_dir = Path(export_dir).expanduser()
-    versions.check_export_dir(export_dir)
-    interpreter = _interpreter_class()
-    signatures = Signatures(model)
-    inputs, function = signatures.inputs, signatures.functions["serving_default"]
-    if not inputs.is_vectors:
-        function = signatures.for_pixels(*inputs.shape[:2])
-    samples = inputs.samples()
-    expected = checking.model_outputs(model, samples)
-    traced = [function.get_concrete_function()]
-    try:
-        content = tf.lite.TFLiteConverter.from_concrete_functions(traced, signatures.root).convert()
-        run = interpreter(model_content=content).get_signature_runner()
-        found = run(**dict.fromkeys(run.get_input_details(), samples))
-    except Exception as error:  # The converter's own kind is not public.
+    file_name, title = "model.tflite", "LiteRT"
+
+    def _load(self, content: bytes) -> tuple[int, ...]:
+        interpreter = _interpreter_class()(model_content=content, num_threads=os.cpu_count())
+        self._runner = interpreter.get_signature_runner()
+        ((self._input, details),) = self._runner.get_input_details().items()
+        return tuple(details["shape"][1:].tolist())
+
+    def _run(self, batch: np.ndarray) -> dict[str, np.ndarray]:
+        return self._runner(**{self._input: batch})
+
+    @staticmethod
+    def _convert(signatures: Signatures) -> bytes:
+        _interpreter_class()  # To fail before the long part.
+        return _converter(signatures).convert()
+
+    @staticmethod
+    def _quantize(content: bytes, signatures: Signatures, calibration: np.ndarray) -> bytes:
+        converter = _converter(signatures)
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        kept = _float_nodes(content)
+        if kept is None:  # Weights in 8 bits, and activations scaled as they come.
+            return converter.convert()
+
+        def examples() -> Iterator[list[np.ndarray]]:
+            return ([example[None]] for example in calibration)
+
+        converter.representative_dataset = examples
+        options = tf.lite.experimental.QuantizationDebugOptions(denylisted_nodes=kept)
+        # Only the debugger can leave chosen nodes in float.
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+            return tf.lite.experimental.QuantizationDebugger(
+                converter=converter, debug_dataset=examples, debug_options=options
+            ).get_nondebug_quantized_model()
+
+    @staticmethod
+    def _reason(error: Exception) -> str:
         lacking = sorted(set(re.findall(r"'tf\.(\w+)' op is neither", str(error))))
-        reason = f"it lacks {', '.join(lacking)}" if lacking else " ".join(str(error).split())[:300]
-        raise UserError(
-            f"LiteRT cannot run this model: {reason}. Use --format=saved_model, or other layers."
-        ) from error
-    checking.check_outputs("LiteRT file", found, expected)
-    path = export_dir / "model.tflite"
-    with files.atomic_path(path) as partial:
-        partial.write_bytes(content)
-        assets.write_assets(export_dir, signatures.class_names, columns, signatures.unknown_name)
-    return path
+        return f"it lacks {', '.join(lacking)}" if lacking else SingleFile._reason(error)
+
+
+def _converter(signatures: Signatures) -> Any:
+    traced = [signatures.fixed_size.get_concrete_function()]
+    return tf.lite.TFLiteConverter.from_concrete_functions(traced, signatures.root)
+
+
+def _float_nodes(content: bytes) -> list[str] | None:
+    """Names what lies outside a convolutional network's body, unless the file has none."""
+    from ai_edge_litert import schema_py_generated as schema
+
+    model = schema.ModelT.InitFromPackedBuf(content)
+    graph, kinds = model.subgraphs[0], schema.BuiltinOperator
+    codes = [model.operatorCodes[node.opcodeIndex].builtinCode for node in graph.operators]
+    convolutions = [at for at, code in enumerate(codes) if code == kinds.CONV_2D]
+    if len(convolutions) < 2:
+        return None
+    kernels = (graph.tensors[graph.operators[at].inputs[1]] for at in convolutions)
+    first = convolutions[first_quantized([math.prod(x.shape.tolist()) for x in kernels])]
+    # A residual sum may follow the last convolution. Pooling and the head stay in float.
+    last = convolutions[-1] + (codes[convolutions[-1] + 1] == kinds.ADD)
+    outside = graph.operators[:first] + graph.operators[last + 1 :]
+    return [graph.tensors[node.outputs[0]].name.decode() for node in outside]
 
 
 def _interpreter_class() -> Any:
@@ -56,8 +90,7 @@ def _interpreter_class() -> Any:
         from ai_edge_litert.interpreter import Interpreter
     except ImportError as error:
         raise UserError(
-            f"--format=litert checks its file in LiteRT, which cannot be imported: {error}. Run "
-            "`pip install ai-edge-litert` (it has no build for Intel Macs), or use "
-            "--format=saved_model."
+            f"LiteRT cannot be imported: {error}. Run `pip install ai-edge-litert` (it has no "
+            "build for Intel Macs), or use another --format."
         ) from error
     return Interpreter

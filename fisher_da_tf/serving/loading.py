@@ -1,12 +1,17 @@
 """Running a SavedModel as TensorFlow Serving does: as one graph in a session."""
 
+import contextlib
+import glob
+import shutil
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.serving import assets
+from fisher_da_tf.serving.about import About
 from fisher_da_tf.serving.versions import versions
 
 
@@ -16,24 +21,24 @@ class LoadedExport:
     `tf.saved_model.load` would not do: it runs exports that fail in Serving.
 
     Attributes:
-        class_names: The K labels.
-        unknown_name: The label of an example of none of the classes, if the model has one.
-        columns: The names of a vector's D columns, if they are known.
+        about: Its names.
         vector_width: D, or `None` if the model takes images.
     """
 
-    def __init__(self, export_dir: Path) -> None:
+    def __init__(self, export_dir: Path, uses_gpus: bool = True) -> None:
         folder = (versions(export_dir) or [export_dir])[-1]
         if not (folder / "saved_model.pb").is_file():
             raise UserError(
-                f"{folder} holds no SavedModel. Check --export_dir, or write one with "
-                "`fisher-da export --format=saved_model`."
+                f"{folder} holds no SavedModel, model.onnx or model.tflite. Check --export_dir, "
+                "or write one with `fisher-da export`."
             )
-        self._session = tf.compat.v1.Session(graph=tf.Graph())
+        options = tf.compat.v1.ConfigProto(device_count={} if uses_gpus else {"GPU": 0})
+        options.gpu_options.allow_growth = True
+        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=options)
         try:
-            with self._session.graph.as_default():
-                graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder))
-            self.class_names = assets.read_names(folder / "assets" / assets.CLASS_NAMES)
+            with self._session.graph.as_default(), _without_wildcards(folder) as plain:
+                graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(plain))
+            self.about = About.read(folder / "assets")
         except Exception as error:  # Protobuf, TensorFlow and Python each raise their own kinds.
             raise UserError(
                 f"{folder} is damaged, or was not written by `fisher-da export`. Export it again."
@@ -42,10 +47,6 @@ class LoadedExport:
             name: ([x.name for x in s.inputs.values()], {k: x.name for k, x in s.outputs.items()})
             for name, s in graph.signature_def.items()
         }
-        columns = folder / "assets" / assets.COLUMNS
-        self.columns = assets.read_names(columns) if columns.exists() else None
-        unknown = folder / "assets" / assets.UNKNOWN_NAME
-        self.unknown_name = assets.read_names(unknown)[0] if unknown.exists() else None
         vectors = graph.signature_def["serving_default"].inputs.get("features")
         self.vector_width: int | None = vectors.tensor_shape.dim[1].size if vectors else None
 
@@ -53,3 +54,13 @@ class LoadedExport:
         """Returns a signature's outputs by name."""
         (feed,), fetches = self._tensors[signature]
         return self._session.run(fetches, {feed: batch})
+
+
+@contextlib.contextmanager
+def _without_wildcards(folder: Path) -> Iterator[Path]:
+    """Yields the folder or a copy. TensorFlow takes the path of the weights for a pattern."""
+    if glob.escape(str(folder)) == str(folder):
+        yield folder
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        yield shutil.copytree(folder, Path(scratch, "version"))

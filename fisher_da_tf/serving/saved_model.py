@@ -9,7 +9,9 @@ from tensorflow_serving.apis import prediction_log_pb2
 
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.serving import assets, checking, versions
+from fisher_da_tf.serving import checking, versions
+from fisher_da_tf.serving.about import About
+from fisher_da_tf.serving.inputs import InputFormat
 from fisher_da_tf.serving.loading import LoadedExport
 from fisher_da_tf.serving.signatures import Signatures
 
@@ -39,11 +41,15 @@ def export_saved_model(
     >>> export_saved_model(model, tempfile.mkdtemp()).name
     '1'
     """
-    export_dir = Path(export_dir).expanduser()
+    InputFormat.of(model)  # It refuses anything but a built model.
+    return write_saved_model(model, Path(export_dir).expanduser(), About.of(model, columns))
+
+
+@checking.on_the_cpu()
+def write_saved_model(model: FisherDA, export_dir: Path, about: About) -> Path:
+    """Does the same with all that a run knows about its model."""
     versions.check_export_dir(export_dir)
-    signatures = Signatures(model)
-    if columns and len(columns) != signatures.vector_width:
-        raise UserError(f"Give one name for each number in a vector. Received: {columns=}")
+    signatures = Signatures(model, about)
     samples = signatures.inputs.samples(margin=9)
     expected = checking.model_outputs(model, samples)
     requests = dict.fromkeys(signatures.functions, samples)
@@ -52,9 +58,7 @@ def export_saved_model(
         requests |= {"serving_default": encoded, "embed": encoded}
 
     def write(folder: Path) -> None:
-        lists = assets.write_assets(
-            folder / "assets", signatures.class_names, columns, signatures.unknown_name
-        )
+        lists = about.write(folder / "assets")
         signatures.root.assets = [tf.saved_model.Asset(path) for path in lists]
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         try:
@@ -62,7 +66,7 @@ def export_saved_model(
             _write_warmup(folder, signatures, requests)
         except tf.errors.OpError as error:  # TensorFlow's own kind, where Python has OSError.
             raise UserError(f"{export_dir} cannot be written to: {error.message}") from error
-        loaded = LoadedExport(folder)
+        loaded = LoadedExport(folder, uses_gpus=False)
         for name, batch in requests.items():
             checking.check_outputs(name, loaded.run(name, batch), expected)
 

@@ -7,7 +7,9 @@ import tensorflow as tf
 
 from fisher_da_tf.core.decision import UNKNOWN
 from fisher_da_tf.core.model import FisherDA
+from fisher_da_tf.errors import UserError
 from fisher_da_tf.serving import network
+from fisher_da_tf.serving.about import About
 from fisher_da_tf.serving.inputs import InputFormat
 
 Outputs = dict[str, tf.Tensor]
@@ -18,16 +20,18 @@ class Signatures:
 
     Attributes:
         inputs: What the model takes.
-        class_names: The K labels.
-        unknown_name: The label of an example of none of the classes, if the model has one.
+        about: Its names.
         functions: The signatures by name.
         root: Owns the variables that they read, for saving.
     """
 
-    def __init__(self, model: FisherDA) -> None:
+    def __init__(self, model: FisherDA, about: About | None = None) -> None:
         self.inputs = inputs = InputFormat.of(model)
-        self.class_names = [*map(_valid_text, model.class_names)]
-        self.unknown_name = _valid_text(model.unknown_gate.answer) if model.unknown_gate else None
+        self.about = about or About.of(model)
+        if self.about.columns and len(self.about.columns) != self.vector_width:
+            raise UserError(
+                f"Give one name for each number in a vector. Received: columns={self.about.columns}"
+            )
         self._network = network.trace(model, inputs.shape)
         self.root = tf.Module()
         self.root.weights = list(self._network.variables)
@@ -41,14 +45,21 @@ class Signatures:
             "embed": _signature(spec, lambda x: {"features": self._network(prepare(x))[0]}),
         }
         if not inputs.is_vectors:
-            self.functions["from_pixels"] = self.for_pixels(None, None)
+            self.functions["from_pixels"] = self._for_pixels(None, None)
 
     @property
     def vector_width(self) -> int | None:
         """D, or `None` if the model takes images."""
         return self.inputs.shape[0] if self.inputs.is_vectors else None
 
-    def for_pixels(self, height: int | None, width: int | None) -> tf.types.experimental.Callable:
+    @property
+    def fixed_size(self) -> tf.types.experimental.Callable:
+        """The signature of a single file, which takes vectors or pixels of the model's size."""
+        if self.inputs.is_vectors:
+            return self.functions["serving_default"]
+        return self._for_pixels(*self.inputs.shape[:2])
+
+    def _for_pixels(self, height: int | None, width: int | None) -> tf.types.experimental.Callable:
         """Returns the signature that classifies uint8 images [N, height, width, 3]."""
         spec = tf.TensorSpec((None, height, width, 3), tf.uint8, "pixels")
         return _signature(spec, lambda x: self._classify(self.inputs.from_pixels(x)))
@@ -59,17 +70,13 @@ class Signatures:
 
     def _classify(self, examples: tf.Tensor) -> Outputs:
         _, probabilities, (class_id, confidence) = self._network(examples)
+        names = self.about.answer_names
         return {
-            "label": tf.gather([self.unknown_name or "", *self.class_names], class_id - UNKNOWN),
+            "label": tf.gather([names[-1], *names[:-1]], class_id - UNKNOWN),
             "class_id": class_id,
             "confidence": confidence,
             "probabilities": probabilities,
         }
-
-
-def _valid_text(name: str) -> str:
-    """A folder's name need not be valid UTF-8, but a JSON response must be."""
-    return name.encode(errors="backslashreplace").decode()
 
 
 def _signature(

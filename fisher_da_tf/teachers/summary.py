@@ -40,8 +40,8 @@ class SourceSummary:
         rows = stratified_rows(labels, SAMPLE_SIZE, LEAST_PER_CLASS)
         vectors, labels = np.asarray(vectors[rows], "float64"), labels[rows]
         origin, scale = vectors.mean(axis=0), vectors.std(axis=0)
-        scale[scale == 0] = 1
-        standard = ((vectors - origin) / scale).astype("float32")  # No column's unit counts.
+        # No column's unit counts, and a constant one stays exactly so.
+        standard = ((vectors - origin) / np.where(scale > 0, scale, 1)).astype("float32")
         groups = _groups(standard @ principal_axes(standard, _CLUSTER_AXES), labels)
         _, firsts, counts = np.unique(groups, return_index=True, return_counts=True)
         means = class_means(standard, groups, len(counts))

@@ -1,55 +1,127 @@
-"""From a run's folder to its model, and on to an export."""
+"""From a run's folder to an export, and what that export is worth on the run's own target."""
 
+import logging
+import statistics
+import time
 from pathlib import Path
+from typing import NamedTuple
 
-import keras
+import numpy as np
 
-from fisher_da_tf.core.model import FisherDA
+from fisher_da_tf.data.domain import Domain
+from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.serving.litert import export_litert
-from fisher_da_tf.serving.saved_model import export_saved_model
-from fisher_da_tf.workflows.runs.commands import command
+from fisher_da_tf.serving.batching import domain_batches
+from fisher_da_tf.serving.classifier import Classifier, Runtime
+from fisher_da_tf.serving.saved_model import write_saved_model
+from fisher_da_tf.serving.signatures import Signatures
+from fisher_da_tf.serving.single_file import fitted_pixels
+from fisher_da_tf.workflows.loading import SINGLE_FILES, load_export
 from fisher_da_tf.workflows.runs.folder import RunFolder
+from fisher_da_tf.workflows.runs.stored_model import load_run
+from fisher_da_tf.workflows.settings.config_files import load_config
 
-_EXPORTERS = {"saved_model": export_saved_model, "litert": export_litert}
+CLOSE_ENOUGH = 0.97
+_CALIBRATED_ON = 64
+# A float export has already matched the model number for number, and so needs fewer.
+_COMPARED_ON = {"none": 32, "int8": 200}
+_ROWS_PER_IMAGE = 10  # A table's rows cost next to nothing.
+_TIMED = 5
+
+logger = logging.getLogger(__name__)
 
 
-def export(workdir: str, export_dir: str = "", format: str = "saved_model", **code: type) -> Path:
-    """Exports a run's model, by default to `export` in its folder, and returns what it wrote."""
-    model, columns = load_run(workdir, **code)
-    return _EXPORTERS[format](model, export_dir or Path(workdir, "export"), columns=columns)
+class Exported(NamedTuple):
+    """An export, and how it did on `compared` target examples that it was not calibrated on.
 
-
-def load_run(workdir: str, **code: type) -> tuple[FisherDA, list[str] | None]:
-    """Returns a run's model, and the names of its source's columns if it had any.
-
-    Args:
-        workdir: The run's folder.
-        **code: The user's `model_class` and `criterion`. Nothing in the folder is imported.
+    Attributes:
+        agreement: The share of them on which it gives the run's answer.
+        milliseconds: The time for one of them alone, on this machine's CPU.
     """
-    folder = RunFolder(workdir)
-    marker = folder.read_marker()
-    again = f"`{command('train', {'config': folder.config, 'workdir': folder.path})}`"
-    if not folder.model.is_file():
-        raise UserError(f"{folder.path} has no {folder.model.name} yet. Finish the run: {again}.")
-    known = {keras.saving.get_registered_name(cls): cls for cls in code.values()}
+
+    path: Path
+    megabytes: float
+    compared: int = 0
+    agreement: float | None = None
+    milliseconds: float | None = None
+
+
+def export(
+    workdir: str,
+    export_dir: str = "",
+    format: str = "saved_model",
+    quantize: str = "none",
+    examples: str = "",
+    **code: type,
+) -> Exported:
+    """Exports a run's model, by default to `export` in its folder.
+
+    It is calibrated and compared on `examples`, which are the run's target by default.
+    """
+    if quantize != "none" and format not in SINGLE_FILES:
+        raise UserError(f"--quantize={quantize} needs --format=litert or --format=onnx.")
+    folder = Path(export_dir or Path(workdir, "export")).expanduser()
+    model, about = load_run(workdir, **code)
+    run = Classifier(signatures := Signatures(model, about))
+    domain = _examples(RunFolder(workdir), run, examples, is_needed=quantize != "none")
+    calibration = None
+    if domain:
+        order = np.random.default_rng(0).permutation(len(domain))
+        count = min(_CALIBRATED_ON, len(order) // 2) if quantize != "none" else 0
+        if quantize != "none":
+            calibration = _inputs(domain.take(order[: max(count, 1)]), signatures)
+        most = _COMPARED_ON[quantize] * (_ROWS_PER_IMAGE if domain.is_vectors else 1)
+        domain = domain.take(order[count:][:most])
+        expected = np.concatenate([decision.classes for decision, _ in run.answers(domain)])
+    if format in SINGLE_FILES:
+        path = SINGLE_FILES[format].export(model, folder, about, calibration)
+    else:
+        path = write_saved_model(model, folder, about)
+    megabytes = sum(x.stat().st_size for x in (path, *path.rglob("*")) if x.is_file()) / 1e6
+    if not domain:
+        return Exported(path, megabytes)
+    exported = load_export(path).runtime
+    agreement = float(np.mean(_classes(exported, domain) == expected))
+    if agreement < CLOSE_ENOUGH:
+        advice = "Try the other --format, or no --quantize." if quantize != "none" else ""
+        logger.warning(
+            f"The export gives the run's answer for only {agreement:.0%} of the examples. {advice}"
+        )
+    return Exported(path, megabytes, len(domain), agreement, _milliseconds(exported, domain))
+
+
+def _examples(folder: RunFolder, run: Classifier, spec: str, is_needed: bool) -> Domain | None:
     try:
-        model = keras.saving.load_model(folder.model, known, compile=False, safe_mode=True)
-    except Exception as error:  # Keras passes on whatever a damaged archive or config raises.
-        settings = marker.get("settings", {})
-        if missing := [
-            f"--{flag}=your_file.py:{settings[flag]}"
-            for flag in ("model_class", "criterion")
-            if flag in settings and (flag not in code or code[flag].__name__ != settings[flag])
-        ]:
-            raise UserError(
-                f"{folder.path} was trained with your own code, which only a flag can import. "
-                f"Add {' '.join(missing)}."
-            ) from error
-        raise UserError(
-            f"{folder.model} cannot be loaded: {' '.join(str(error).split())[:200]}\n"
-            f"If it is damaged, {again} writes it again."
-        ) from error
-    if not isinstance(model, FisherDA):
-        raise UserError(f"{folder.model} is not the run's model. {again} writes it again.")
-    return model, marker.get("columns")
+        config = load_config(str(folder.config))
+        domain = read_domain(spec or config.target, run.reading(config.reading))[0]
+        run.check_kind(domain)
+    except UserError as error:
+        if spec:
+            raise
+        advice = f"Give some with --input. The run's target cannot be read: {error}"
+        if is_needed:
+            raise UserError(f"--quantize needs examples to calibrate on. {advice}") from error
+        logger.warning(f"The export is compared with the run on made-up examples alone. {advice}")
+        return None
+    return domain
+
+
+def _inputs(domain: Domain, signatures: Signatures) -> np.ndarray:
+    """Returns examples as a single file takes them."""
+    batches = (batch for _, batch in domain_batches(domain))
+    if domain.is_vectors:
+        return np.concatenate([*batches])
+    return np.concatenate([fitted_pixels(x, *signatures.inputs.shape[:2]) for x in batches])
+
+
+def _classes(runtime: Runtime, domain: Domain) -> np.ndarray:
+    return np.concatenate([runtime.run(*batch)["class_id"] for batch in domain_batches(domain)])
+
+
+def _milliseconds(runtime: Runtime, domain: Domain) -> float:
+    seconds, (request,) = [], domain_batches(domain.take([0]))
+    for _ in range(1 + _TIMED):
+        start = time.perf_counter()
+        runtime.run(*request)
+        seconds.append(time.perf_counter() - start)
+    return 1000 * statistics.median(seconds[1:])

@@ -23,7 +23,6 @@ from fisher_da_tf.report.asking.page import Questionnaire, is_page, write_page
 from fisher_da_tf.selection.questions import pick_questions
 from fisher_da_tf.training import devices
 from fisher_da_tf.training.store import encode
-from fisher_da_tf.workflows.export import load_run
 from fisher_da_tf.workflows.runs.commands import (
     CHECK_COUNT,
     TEACH_COUNT,
@@ -33,6 +32,7 @@ from fisher_da_tf.workflows.runs.commands import (
 )
 from fisher_da_tf.workflows.runs.folder import RunFolder
 from fisher_da_tf.workflows.runs.predictions import read_predictions
+from fisher_da_tf.workflows.runs.stored_model import load_run
 from fisher_da_tf.workflows.runs.summary_file import SummaryFile
 from fisher_da_tf.workflows.settings import parsers
 from fisher_da_tf.workflows.settings.config import Config
@@ -98,17 +98,12 @@ def label(
     table = Path(output).expanduser() if output else folder.path / "ask.csv"
     asking = {"workdir": folder.path, "count": count, "check": check, **extensions.flags}
     _check_output(table, folder, asking)
-    model, columns = load_run(str(workdir), **extensions.classes)
+    model, about = load_run(str(workdir), **extensions.classes)
     config = load_config(str(folder.config))
-    target, _ = read_domain(
-        config.target,
-        label_column=config.label_column,
-        skip_unreadable=config.skip_unreadable,
-        columns=columns,
-    )
+    target, _ = read_domain(config.target, about.matched(config.reading))
     ids, decision = read_predictions(folder, target, model.class_names)
     keys = content_keys(target)
-    if not target.paths and marker.get("target_rows") not in (None, digest_of(keys)):
+    if target.ids[0].isdecimal() and marker.get("target_rows") not in (None, digest_of(keys)):
         raise UserError(
             f"{config.target} has changed or been sorted since the run, so its row numbers mean "
             "other examples. Put it back as it was, or train on it again."
@@ -209,7 +204,9 @@ def _source_pictures(
     config: Config, model: FisherDA
 ) -> Callable[[int, int], Sequence[np.ndarray]] | None:
     try:
-        sources = read_sources(parsers.paths(config.source), config.label_column, True)
+        sources = read_sources(
+            parsers.paths(config.source), dataclasses.replace(config.reading, skip_unreadable=True)
+        )
     except UserError as error:
         logger.warning(f"The page shows no pictures of the source. {error}")
         return None

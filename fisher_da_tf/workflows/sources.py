@@ -10,12 +10,14 @@ from fisher_da_tf.backbones.backbone import Backbone
 from fisher_da_tf.backbones.stored import stored_backbone
 from fisher_da_tf.data.classes import complete_labels, source_classes
 from fisher_da_tf.data.domain import Domain, Labels
+from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.data.readers.reading import read_domain
+from fisher_da_tf.data.screening import idle_columns
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.workflows.export import load_run
 from fisher_da_tf.workflows.runs.commands import command
 from fisher_da_tf.workflows.runs.folder import RunFolder
 from fisher_da_tf.workflows.runs.inheritance import as_run
+from fisher_da_tf.workflows.runs.stored_model import load_run
 from fisher_da_tf.workflows.runs.summary_file import Network, Summarized, SummaryFile
 from fisher_da_tf.workflows.settings import parsers
 from fisher_da_tf.workflows.settings.config_files import load_config
@@ -38,7 +40,7 @@ class Source:
     summarized: Summarized | None = None
 
 
-def read_sources(specs: Sequence[str], label_column: str, skip_unreadable: bool) -> list[Source]:
+def read_sources(specs: Sequence[str], reading: Reading) -> list[Source]:
     """Reads each source. The columns of tables are matched to the first one's that has names."""
     places = [Path(spec).expanduser().resolve() if parsers.exists(spec) else spec for spec in specs]
     if len(set(places)) < len(places):
@@ -51,7 +53,7 @@ def read_sources(specs: Sequence[str], label_column: str, skip_unreadable: bool)
     for spec in sorted(specs, key=lambda spec: not as_run(spec)):
         columns = columns_of(sources)
         if not (folder := as_run(spec)):
-            sources.append(_read_data(spec, label_column, skip_unreadable, columns))
+            sources.append(_read_data(spec, matched(reading, sources)))
         elif folder.summary.is_file() and folder.model.is_file():
             sources += _read_summary(folder, columns, sources)
         else:
@@ -72,6 +74,19 @@ def columns_of(sources: Sequence[Source]) -> tuple[str, ...] | None:
     return next((source.domain.columns for source in sources if source.domain.columns), None)
 
 
+def matched(reading: Reading, sources: Sequence[Source], screens: bool = False) -> Reading:
+    """Returns how to read a further table. One that is to be screened may lack idle columns."""
+    columns, domains = columns_of(sources), [source.domain for source in sources]
+    are_alike = columns and all(domain.columns == columns for domain in domains)
+    unused = idle_columns(domains) if screens and are_alike else ()
+    return dataclasses.replace(reading, columns=columns, unused=unused)
+
+
+def class_numbers(sources: Sequence[Source]) -> Mapping[str, str]:
+    """Returns the class that each number stands for, if a source is a list with class folders."""
+    return next((x.labels.folder_names for x in sources if x.labels.folder_names), {})
+
+
 def inherited_backbone(sources: Sequence[Source], code: Mapping[str, type]) -> Backbone | None:
     """Loads the network that made the vectors of any summarised images, from that run's model."""
     folder, file = next((source.run for source in sources if source.run), (None, None))
@@ -87,12 +102,8 @@ def inherited_backbone(sources: Sequence[Source], code: Mapping[str, type]) -> B
     return backbone
 
 
-def _read_data(
-    spec: str, label_column: str, skip_unreadable: bool, columns: Sequence[str] | None
-) -> Source:
-    domain, labels = read_domain(
-        spec, label_column=label_column, skip_unreadable=skip_unreadable, columns=columns
-    )
+def _read_data(spec: str, reading: Reading) -> Source:
+    domain, labels = read_domain(spec, reading)
     return Source(domain, complete_labels(labels, domain.name))
 
 
@@ -130,7 +141,7 @@ def _read_old_source(folder: RunFolder, columns: Sequence[str] | None) -> Source
         raise UserError(
             f"{why} {config.source} is gone. Put that back, or give its new place as --source."
         )
-    source = _read_data(config.source, config.label_column, config.skip_unreadable, columns)
+    source = _read_data(config.source, dataclasses.replace(config.reading, columns=columns))
     class_names = json.loads(folder.results.read_bytes())["class_names"]
     if [*source_classes([source.labels])[0]] != class_names:
         raise UserError(f"{why} {config.source} now has other classes. Give it as --source itself.")

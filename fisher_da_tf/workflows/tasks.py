@@ -10,13 +10,15 @@ from fisher_da_tf.data.classes import check_unknown_name, match_classes, source_
 from fisher_da_tf.data.domain import Domain, Labels, tidy_name
 from fisher_da_tf.data.examples import NO_CLASS, UNLABELLED
 from fisher_da_tf.data.readers.answers import NONE_OF_THESE, Answer, read_answers
+from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.data.task import Task
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.evaluation.checks import Checks
 from fisher_da_tf.evaluation.truth import Truth
+from fisher_da_tf.workflows.describing import describe
 from fisher_da_tf.workflows.settings import parsers
-from fisher_da_tf.workflows.sources import Source, columns_of, read_sources
+from fisher_da_tf.workflows.sources import Source, class_numbers, matched, read_sources
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -26,6 +28,7 @@ class Inputs:
     Attributes:
         sources: Those of the task, as they were read.
         truth: What the target's own labels say, if it has any to score by.
+        description: What was read, in a few lines.
         answers: The rows of `--target_labels`.
         checks: Those among them that only measure, if there are any.
     """
@@ -33,6 +36,7 @@ class Inputs:
     task: Task
     sources: Sequence[Source]
     truth: Truth | None
+    description: Sequence[str] = ()
     answers: Sequence[Answer] = ()
     checks: Checks | None = None
 
@@ -50,7 +54,7 @@ class Inputs:
         checks = (
             None if teaches.all() else Checks(task.input_order[rows[~teaches]], labels[~teaches])
         )
-        return Inputs(task, self.sources, truth, answers, checks)
+        return Inputs(task, self.sources, truth, self.description, answers, checks)
 
 
 def read_inputs(
@@ -60,18 +64,15 @@ def read_inputs(
     target_labels: str = "",
     new_classes: Sequence[str] = (),
     unknown: str = "",
-    label_column: str,
-    skip_unreadable: bool,
+    reading: Reading,
+    screens: bool,
 ) -> Inputs:
     """Reads what the settings of the same names give."""
-    sources = read_sources(parsers.paths(source), label_column, skip_unreadable)
+    sources = read_sources(parsers.paths(source), reading)
     if len(sources) == 1:  # Its faults come before a long wait for the target.
         source_classes([sources[0].labels])
-    columns = columns_of(sources)
-    domain, labels = read_domain(
-        target, label_column=label_column, skip_unreadable=skip_unreadable, columns=columns
-    )
-    inputs = split_off_truth(sources, domain, labels, new_classes)
+    domain, labels = read_domain(target, matched(reading, sources, screens))
+    inputs = split_off_truth(sources, domain, labels, new_classes, screens)
     check_unknown_name(unknown, inputs.task.class_names)
     if not target_labels:
         return inputs
@@ -98,6 +99,7 @@ def split_off_truth(
     target: Domain,
     target_labels: Labels | None,
     new_classes: Sequence[str] = (),
+    screens: bool = False,
 ) -> Inputs:
     """Does the same for domains that are already read, and have no answers."""
     found, ids = source_classes([source.labels for source in sources])
@@ -106,9 +108,10 @@ def split_off_truth(
     class_names = [*dict.fromkeys([*earlier, *found, *map(tidy_name, new_classes)])]
     places = {name: index for index, name in enumerate(class_names)}
     ids = np.array([places[name] for name in found], "int32")[ids]
-    task = Task.of([source.domain for source in sources], ids, class_names, target)
+    task = Task.of([source.domain for source in sources], ids, class_names, target, screens)
+    read = describe(sources, task, target_labels)
     if target_labels is None:
-        return Inputs(task, sources, None)
-    numbered = next((x.labels for x in sources if x.labels.folder_names), None)
-    ids = match_classes(target_labels, class_names, numbered)[np.argsort(task.input_order)]
-    return Inputs(task, sources, Truth(ids, len(class_names)) if (ids >= 0).any() else None)
+        return Inputs(task, sources, None, read)
+    ids = match_classes(target_labels, class_names, class_numbers(sources))
+    truth = Truth(ids[np.argsort(task.input_order)], len(class_names))
+    return Inputs(task, sources, truth if (ids >= 0).any() else None, read)

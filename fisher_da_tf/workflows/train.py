@@ -1,6 +1,8 @@
 """From two domains to a run folder."""
 
 import contextlib
+import dataclasses
+import os
 import time
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,8 @@ from fisher_da_tf.core.criteria import TransferCriterion
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.data.cache import digest_of
 from fisher_da_tf.data.readers.answers import write_answers
+from fisher_da_tf.errors import UserError
+from fisher_da_tf.progress import say
 from fisher_da_tf.report.page import write_report
 from fisher_da_tf.teachers.teacher import Teacher
 from fisher_da_tf.training import devices
@@ -18,6 +22,7 @@ from fisher_da_tf.training.distillation import distil
 from fisher_da_tf.training.divergence import DivergedError
 from fisher_da_tf.training.outcome import run_stages
 from fisher_da_tf.training.store import Store
+from fisher_da_tf.workflows.describing import recorded_warnings
 from fisher_da_tf.workflows.runs import results
 from fisher_da_tf.workflows.runs.advice import next_commands
 from fisher_da_tf.workflows.runs.checking import measured
@@ -31,7 +36,7 @@ from fisher_da_tf.workflows.settings.config_files import save_config
 from fisher_da_tf.workflows.settings.encoders import EncoderPool
 from fisher_da_tf.workflows.settings.extensions import Extensions
 from fisher_da_tf.workflows.settings.stages import plan_stages, plan_student
-from fisher_da_tf.workflows.sources import inherited_backbone
+from fisher_da_tf.workflows.sources import class_numbers, inherited_backbone
 from fisher_da_tf.workflows.tasks import read_inputs
 
 
@@ -60,18 +65,22 @@ def train(
         UserError: If the settings or the data are at fault, or if a loss diverges.
     """
     clock = _Clock()
+    for name in ("source", "target"):
+        _check_is_path(name, settings.get(name, ""))
     request = Request.of(str(config), settings)
     settled = request.config.with_full_paths()
     extensions = Extensions(model_class, criterion, teacher_class)
     strategy = devices.get_strategy(settled.strategy, settled.cpu_replicas)
     devices.check_batch_size(settled.batch_size, strategy)
     is_chief = devices.worker_place(strategy)[0] == 0
-    inputs = read_inputs(**request.config.data_settings())
+    with recorded_warnings() as left_out:
+        inputs = read_inputs(**request.config.data_settings())
     identity = Identity.of(settled, extensions.names, inputs.task.fingerprint())
     folder = RunFolder(settled.workdir)
     lock = folder.locked() if is_chief else contextlib.nullcontext()
     with lock, devices.explaining_failures(strategy):
         request.check(identity, extensions.flags)
+        say(*inputs.description)
         whole = Store(inputs.task, strategy, settled.cache_dir)
         encoders = EncoderPool(inherited_backbone(inputs.sources, extensions.classes))
         encoder, store = encoders.prepare(settled, whole)
@@ -84,7 +93,12 @@ def train(
         clock.lap("features")
         if is_chief:
             target_rows = digest_of(task.target_keys[task.input_order])
-            folder.claim(identity, request.defaults_version, task.source.columns, target_rows)
+            folder.claim(
+                *(identity, request.defaults_version, task.source.columns),
+                target_rows=target_rows,
+                class_numbers=class_numbers(inputs.sources),
+                working_folder=str(Path.cwd()),
+            )
             save_config(settled, folder.config)
         devices.wait_for_workers(strategy)
         outcome = run_stages(stages, store, folder.path)
@@ -117,6 +131,7 @@ def train(
             conclusion.verdict, folder, extensions.flags, settled.as_text(), task.class_names
         )
         summary = summarize(conclusion, task, truth, inputs.checks, settled.as_text(), commands)
+        summary = dataclasses.replace(summary, read=inputs.description, left_out=left_out)
         found = results.describe(conclusion, summary, strategy.num_replicas_in_sync)
         found |= results.accuracies(conclusion, truth, task.taught) if truth else {}
         try:
@@ -129,6 +144,19 @@ def train(
         kept = "source-only" if found["source_only_selected"] else "last good"
         raise DivergedError(f"{divergence} The {kept} model is {folder.model}.", found)
     return found
+
+
+def _check_is_path(name: str, value: object) -> None:
+    parts = value if isinstance(value, list | tuple) else [value]
+    for part in parts:
+        if not isinstance(part, str | os.PathLike):
+            raise UserError(
+                f"`{name}` takes paths, and a {type(part).__name__} is not supported. Save a data "
+                "frame with `to_parquet` or `to_csv`, or arrays with `np.savez(file, x=x, y=y)`, "
+                "and give that file."
+            )
+    if name == "target" and len(parts) > 1:
+        raise UserError("`target` takes one path. Put its images in one folder, or in a list file.")
 
 
 def _save_model(model: FisherDA, folder: RunFolder) -> None:

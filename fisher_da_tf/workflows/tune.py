@@ -33,6 +33,7 @@ _FIXED = (
     *DATA_SETTINGS,
     "workdir",
     "unknown",
+    "screen_columns",
     "student",
     "student_steps",
     "calibrate",
@@ -90,6 +91,8 @@ def tune(
     inherited = inherited_settings(config.source)
     for trial in trials:
         trial.check()
+        if trial.screens != config.screens and "mlp" in (trial.backbone, config.backbone):
+            raise UserError("--grid cannot mix mlp and .keras files. Search each by itself.")
         check_inherited(inherited, trial.with_full_paths().as_text())
     folder = Path(config.workdir).expanduser()
     winner, table = folder / "best.yaml", folder / "trials.csv"

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -41,8 +42,9 @@ def test_a_mistake_gives_one_message_and_status_2(run, tmp_path, monkeypatch, fl
     monkeypatch.chdir(tmp_path)
     (tmp_path / "empty").mkdir()
     error = run("train", 2, **{"config": "demo", "workdir": "run"} | flags)
-    assert error.startswith("Error: ") and error.count("\n") == 1
-    assert message in error
+    *read, error = error.splitlines()
+    assert error.startswith("Error: ") and message in error
+    assert all(line.startswith(("Source ", "Target ")) for line in read)
     assert not (tmp_path / "run" / "run.json").exists()
 
 
@@ -50,3 +52,25 @@ def test_a_stray_word_and_an_unknown_command_are_named(capsys):
     assert main(["train", "--source=my", "photos"]) == main(["fit"]) == 2
     error = capsys.readouterr().err
     assert "'photos' belongs to no flag" in error and "'fit' is not a command" in error
+
+
+def test_help_leads_with_what_a_first_run_needs_and_groups_the_rest(capsys):
+    main(["train", "--help"])
+    first, *_, last = capsys.readouterr().out.split("\n\n")[2:]
+    flags = [re.findall(r"^  --(\w+)", group, re.MULTILINE) for group in (first, last)]
+    assert flags[0] == ["source", "target", "workdir", "config", "backbone"]
+    assert flags[1] == ["model_class", "criterion", "teacher_class"]
+
+
+def test_a_second_source_flag_is_warned_of(capsys):
+    assert main(["train", "--source=a", "--source=b"]) == 2
+    assert "Warning: Only the last --source counts, b." in capsys.readouterr().err
+
+
+def test_selftest_passes_on_two_replicas_and_can_fail(run, monkeypatch):
+    monkeypatch.setattr("fisher_da_tf.workflows.train.write_report", lambda *_: None)
+    printed = run("selftest", cpu_replicas=2)
+    assert printed.count(" passed: ") == 3 and "on 2 replicas" in printed
+    failing = [("Export", False, "nothing")]
+    monkeypatch.setattr("fisher_da_tf.workflows.selftest.selftest", lambda: failing)
+    assert "fail at export" in run("selftest", 2)

@@ -50,7 +50,7 @@ def test_labels_in_their_usual_forms(read, y):
 @pytest.mark.parametrize(
     ("members", "message"),
     [
-        ({"x": [[1, 2], [np.nan, 3]]}, "nan in row 1, column 0"),
+        ({"x": [[1, 2], [np.inf, 3]]}, "inf in row 1, column 0"),
         ({"x": [[1, 2]], "columns": ["a"]}, "has 2 columns, but the source has 1"),
         ({"x": RGB / 127.5 - 1}, "without normalisation"),
         ({"x": RGB / 100}, "without normalisation"),

@@ -3,7 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from fisher_da_tf.data.classes import MAX_CLASSES, match_classes, source_classes
+from fisher_da_tf.data.classes import MAX_CLASSES, complete_labels, match_classes, source_classes
 from fisher_da_tf.data.domain import Labels
 from fisher_da_tf.errors import UserError
 
@@ -47,14 +47,14 @@ def test_the_number_of_classes_is_limited():
     ],
 )
 def test_classes_are_matched_by_name(source, target, expected, caplog):
-    ids = match_classes(target, source_classes([source])[0], source)
+    ids = match_classes(target, source_classes([source])[0], source.folder_names)
     np.testing.assert_array_equal(ids, np.int32(expected), strict=True)
     assert not caplog.text
 
 
 def test_lists_that_number_their_folders_differently_meet_by_name(caplog):
     source, target = labels("0,1,2", "ant,cat,dog"), labels("0,1", "cat,dog")
-    assert match_classes(target, ("ant", "cat", "dog"), source).tolist() == [1, 2]
+    assert match_classes(target, ("ant", "cat", "dog"), source.folder_names).tolist() == [1, 2]
     assert "different numbers to the same class folders" in caplog.text
 
 
@@ -68,3 +68,26 @@ def test_an_unknown_class_is_named_with_the_nearest(caplog):
 def test_bare_numbers_are_not_positions(caplog):
     assert match_classes(labels("0,1"), ("cat", "dog")).tolist() == [-2, -2]
     assert "never by position" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("values", "warning"),
+    [
+        ("0,1,-1", "the label '-1' on 1 examples"),
+        ("cat,dog,Unlabeled", "the label 'Unlabeled'"),
+        (",".join(f"{n / 7:.3f}" for n in range(120)), "120 different numbers"),
+        (",".join(str(1000 * n) for n in range(30)), "30 different numbers"),
+        ("-1,1", ""),
+        (",".join(map(str, range(81))), ""),
+    ],
+    ids=["-1", "a word", "real numbers", "prices", "signs", "one example each"],
+)
+def test_labels_that_are_hardly_classes_are_warned_of(values, warning, caplog):
+    complete_labels(labels(values), "d")
+    assert warning in caplog.text if warning else not caplog.text
+
+
+@pytest.mark.parametrize("value", ["0", "cat"])
+def test_one_label_on_every_line_is_warned_of(value, caplog):
+    match_classes(labels(f"{value},{value}"), (value, "1"))
+    assert "If that is a placeholder" in caplog.text

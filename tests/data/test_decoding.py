@@ -1,5 +1,6 @@
 """Tests the decoder against Pillow, and that reading accepts only what the decoder decodes."""
 
+import base64
 import io
 import os
 import struct
@@ -10,6 +11,8 @@ import pytest
 import tensorflow as tf
 from PIL import Image, ImageOps
 
+from fisher_da_tf.data.images import decoding
+from fisher_da_tf.data.images.converting import decodable
 from fisher_da_tf.data.images.decoding import decode_image
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
@@ -136,8 +139,9 @@ def test_datasets_and_saved_models_see_the_same_pixels(decode, tmp_path):
         (encode(RGB.quantize(8), "GIF", transparency=1), "read as black"),
         (encode(RGB, "PNG", exif=exif(6)), "EXIF rotation is ignored"),
         (encode(RGB, "WEBP", exif=exif(6)), "EXIF rotation is ignored"),
+        (encode(Image.fromarray(np.array(GREY, "uint16") * 4), "PNG"), "nearly black"),
     ],
-    ids=["GIF", "PNG", "WEBP"],
+    ids=["GIF", "PNG", "WEBP", "10 bits of 16"],
 )
 def test_reading_warns_where_the_decoder_differs(decode, encoded, warning, tmp_path, caplog):
     (tmp_path / "a.png").write_bytes(encoded)
@@ -156,7 +160,9 @@ def test_unreadable_files_are_listed_at_once_or_skipped(tmp_path, caplog):
         "cut.webp": (DECODABLE["WEBP RGB"][:-40], ""),
         "empty.jpg": (b"", "not a JPEG"),
         "page.jpg": (b"<html>", "not a JPEG"),
-        "scan.tif": (encode(RGB, "TIFF"), "not a JPEG"),
+        "cut.tif": (encode(RGB, "TIFF")[:-40], "cut short"),
+        "raw.tif": (encode(RGB, "TIFF", tiffinfo={254: 1}), "a raw file"),
+        "large.ppm": (b"P6 11000 11000 255 ", "more than the limit"),
         "mono.bmp": (encode(RGB.convert("1"), "BMP"), "only uncompressed BMPs"),
         "large.png": (png_of_size(11_000, 11_000), "more than the limit"),
         "vast.png": (png_of_size(10**6, 10**6), "more than the limit"),
@@ -173,3 +179,61 @@ def test_unreadable_files_are_listed_at_once_or_skipped(tmp_path, caplog):
         assert "link.jpg: no such file" in report and "pipe.jpg: not a file" in report
         for name, (_, reason) in unreadable.items():
             assert f"{name}: {reason}" in report
+
+
+def deep(factor, dtype):
+    return encode(Image.fromarray((np.array(GREY, "float64") * factor).astype(dtype)), "TIFF")
+
+
+CONVERTED = {
+    **{
+        name: (encode(RGB, "TIFF", compression=name), RGB)
+        for name in ("raw", "tiff_lzw", "tiff_adobe_deflate", "packbits")
+    },
+    "pages": (encode(RGB, "TIFF", save_all=True, append_images=[GREY.copy()]), RGB),
+    "turned": (encode(RGB, "TIFF", exif=exif(6)), RGB.rotate(-90, expand=True)),
+    "alpha": (encode(RGBA, "TIFF"), Image.fromarray(as_viewers_show(encode(RGBA, "PNG")))),
+    "16 bits": (deep(257, "<u2"), GREY),
+    "12 bits of 16, big-endian": (deep(16, ">u2"), GREY),
+    "floats": (deep(1 / 255, "float32"), GREY),
+    "PPM": (encode(RGB, "PPM"), RGB),
+}
+# Red beside blue, with the rotation of a phone that is held upright.
+HEIC = base64.b64decode(
+    "AAAAHGZ0eXBoZWljAAAAAG1pZjFoZWljbWlhZgAAAchtZXRhAAAAAAAAACFoZGxyAAAAAAAAAABwaWN0AAAAAAAAAAAA"
+    "AAAAAAAAADRpbG9jAAAAAERAAAIAAQAAAAAB7AABAAAAAAAAAGoAAgAAAAACVgABAAAAAAAAACQAAAA4aWluZgAAAAAA"
+    "AgAAABVpbmZlAgAAAAABAABodmMxAAAAABVpbmZlAgAAAQACAABFeGlmAAAAAA5waXRtAAAAAAABAAABB2lwcnAAAADm"
+    "aXBjbwAAAHZodmNDAQNwAAAAkAAAAAAAHvAA/P34+AAADwNgAAEAGEABDAH//wNwAAADAJAAAAMAAAMAHroCQGEAAQAq"
+    "QgEBA3AAAAMAkAAAAwAAAwAeoCCBBZbq5Ka5uAhoMCAAAAMDIAAAAwAhYgABAAZEAcFzwIkAAAATY29scm5jbHgAAQAN"
+    "AAaAAAAAFGlzcGUAAAAAAAAAQAAAAEAAAAAoY2xhcAAAAEAAAAABAAAAIAAAAAEAAAAAAAAAAv///+AAAAACAAAAEHBp"
+    "eGkAAAAAAwgICAAAAAlpcm90AwAAABlpcG1hAAAAAAAAAAEAAQaBAgMFhIYAAAAaaXJlZgAAAAAAAAAOY2RzYwACAAEA"
+    "AQAAAJZtZGF0AAAAZigBrxOA+BDhp//8TSj/+nXPD9PMiYn/+tNSR/hUO//WicPySkWzrHl9nv8H4h1KpEq3xpK+HfM2"
+    "sf+d4tvFAhneIy6JZXLEP+zlxMa+qdw77mN6fapRbf83mqG4xuGn3Gx6O58SuAAAAAZFeGlmAABNTQAqAAAACAABARIA"
+    "AwAAAAEABgAAAAAAAA=="
+)
+
+
+@pytest.mark.parametrize("case", CONVERTED)
+def test_other_formats_are_converted_to_the_same_pixels(decode, case, tmp_path, caplog):
+    content, expected = CONVERTED[case]
+    (tmp_path / "a.tif").write_bytes(content)
+    assert len(read_domain(str(tmp_path))[0]) == 1
+    assert ("several pages" in caplog.text) == (case == "pages")
+    found = decode(decodable(content)).numpy().astype(int)
+    np.testing.assert_allclose(found, expected.convert("RGB"), atol=case == "alpha")
+
+
+def test_a_phones_heic_is_upright(decode, tmp_path):
+    for name in ("a.HEIC", "b.HIF", "c"):
+        (tmp_path / name).write_bytes(HEIC)
+    assert len(read_domain(str(tmp_path))[0]) == 3
+    pixels = decode(decodable(HEIC)).numpy()
+    assert pixels.shape == (64, 32, 3) and pixels[[0, -1], 0].argmax(axis=1).tolist() == [0, 2]
+    (tmp_path / "c").write_bytes(HEIC[:-20])
+    assert len(read_domain(str(tmp_path), skip_unreadable=True)[0]) == 2
+
+
+def test_a_large_image_is_laid_on_white_strip_by_strip(monkeypatch):
+    monkeypatch.setattr(decoding, "_BLENDED_AT_ONCE", 270)
+    content = DECODABLE["PNG alpha"]
+    np.testing.assert_array_equal(decode_image(tf.constant(content)), as_viewers_show(content))

@@ -2,6 +2,7 @@ import unicodedata
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
@@ -86,3 +87,48 @@ def test_office31_reads_alike_from_its_folders_and_its_list(read_source):
     examples = read_source(root / "dslr")
     assert (len(examples), len({name for _, name in examples})) == (498, 31)
     assert sorted(read_source(root / "dslr_31_list.txt")) == sorted(examples)
+
+
+@pytest.mark.parametrize(
+    ("folders", "named"),
+    [
+        (
+            "training_set/cat training_set/dog test_set/cat test_set/dog",
+            "'test_set', 'training_set'",
+        ),
+        ("art/images/cat art/images/dog web/images/cat web/images/dog", "'art', 'web'"),
+        ("seg_train/cat seg_train/dog seg_test", "'seg_test', 'seg_train'"),
+        ("cat/day cat/night dog/day dog/night", "'cat', 'dog'"),
+        ("cat/siamese cat/tabby dog/pug dog/collie", None),
+        ("cat/images dog/images", None),
+    ],
+)
+def test_splits_and_domains_are_warned_of_and_still_read(make_images, caplog, folders, named):
+    make_images(*(f"d/{folder}/a.jpg" for folder in folders.split()))
+    assert set(read_domain("d")[1].values) == {x.split("/")[0] for x in folders.split()}
+    assert f"classes of d are {named}" in caplog.text if named else not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "labels", "warning"),
+    [
+        ("metadata.csv", "file_name,label\nb2/y.jpg,cat\nb1/x.jpg,dog", "dog cat", "not the fold"),
+        ("_classes.csv", "filename, a, b\nb1/x.jpg, 0, 1\nb2/y.jpg, 1, 0", "b a", "not the fold"),
+        ("metadata.csv", "file_name,label\nb1/x.jpg,1\nb2/y.jpg,0", "b1 b2", ""),
+        ("metadata.csv", "file_name,text\nb1/x.jpg,A cat\nb2/y.jpg,Two", "b1 b2", "is not used"),
+        ("labels.csv", "file_name,label\nb1/x.jpg,dog", "b1 b2", "labels.csv is not read"),
+    ],
+)
+def test_a_list_in_the_folder_is_used_or_named(make_images, caplog, name, text, labels, warning):
+    make_images("d/b1/x.jpg", "d/b2/y.jpg")
+    Path("d", name).write_text(text)
+    assert read_domain("d")[1].names == labels.split()
+    assert warning in caplog.text if warning else not caplog.text
+
+
+def test_no_picture_is_dropped_without_a_count(make_images, caplog):
+    make_images("d/a.jpg")
+    for name in ("a.DNG", "b.dng", "a.NEF", "c.psd", "notes.txt", "Thumbs.db"):
+        Image.new("RGB", (2, 2)).save(f"d/{name}", "TIFF")
+    assert len(read_domain("d")[0]) == 1
+    assert "4 files are left out" in caplog.text and "2 .DNG, 1 .NEF, 1 .PSD" in caplog.text

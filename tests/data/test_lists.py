@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from fisher_da_tf import files
 from fisher_da_tf.data.readers import tables
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
@@ -171,3 +173,53 @@ def test_any_text_is_read_or_refused_with_a_message(folder, pieces):
         assert "any.txt" in str(error)
     else:
         assert len(domain) and (labels is None or len(labels) == len(domain))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,label\n1,cat\n2,dog\n007,cat\n",
+        "label,id\n1,1\n2,2\n1,7\n",
+        "image_id;breed\n1.png;cat\n2.jpg;dog\n007.png;cat\n",
+        "image,cat,dog,split\n1,1.0,0.0,a\n2,0.0,1.0,a\n007,1.0,0.0,b\n",
+        "path,width,cat,dog\ntrain/1.png,4,1,0\ntrain/2.jpg,4,0,1\ntrain/007.png,4,1,0\n",
+    ],
+)
+def test_ids_and_marks_as_competitions_publish_them(make_images, text):
+    names = "train/1.png", "train/2.jpg", "train/007.png"
+    make_images(*names, "test/1.png", "test/2.jpg")
+    Path("trainLabels.csv").write_text(text)
+    domain, labels = read_domain("trainLabels.csv")
+    assert domain.ids == names
+    assert labels.values in (("cat", "dog", "cat"), ("1", "2", "1"))
+
+
+def test_doubtful_ids_and_marks(make_images, read_source):
+    make_images("a/1.jpg", "a/2.jpg", "a/3.jpg", "b/3.jpg", "a/4.jpg")
+    path = Path("list.csv")
+    for text, message in {
+        "id,label\n1,x\n2,y\n3,x\n": "'3' could be a/3.jpg or b/3.jpg",
+        "id,label\n9,x\n1,x\n2,y\n": "line 2: 9: no such file",
+        "id,x,y\n1,1,0\n2,1,1\n4,0,1\n": "line 3: .* both 'x' and 'y'",
+    }.items():
+        path.write_text(text)
+        with pytest.raises(UserError, match=message):
+            read_source(path)
+    path.write_text("id,width,label\n1,0.5,x\n2,0.7,y\n")
+    assert read_domain("list.csv")[0].is_vectors
+    assert not read_domain("list.csv", expects_images=True)[0].is_vectors
+
+
+def test_our_own_predictions_read_back_from_anywhere(make_images, tmp_path, monkeypatch):
+    names = ["=a/1.jpg", "photos/caf\udce9.jpg"]
+    make_images(*(f"work/{name}" for name in names))
+    rows = [(names[0], "-x", 0.5), (names[1], "y", 0.9)]
+    files.write_csv(path := tmp_path / "run/out.csv", ("path", "label", "confidence"), rows)
+    monkeypatch.chdir("work")
+    assert read_domain(str(path))[1].values == ("-x", "y")
+    monkeypatch.chdir(tmp_path)
+    path.with_name("run.json").write_text(json.dumps({"working_folder": str(tmp_path / "work")}))
+    assert read_domain(str(path))[0].paths == tuple(tmp_path / "work" / name for name in names)
+    path.write_text("path,label,confidence\n0,cat,0.5\n")
+    with pytest.raises(UserError, match="predictions by row number"):
+        read_domain(str(path))

@@ -1,3 +1,6 @@
+import functools
+
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -43,6 +46,12 @@ def test_the_seed_fixes_the_order_and_the_domains_are_not_in_step():
         ((X, Y - 1), X, "Received: -1"),
         ((X, Y / 2), X, "Received: 0.5"),
         ((X, list("catdog")), X, "Received: c"),
+        ((X, np.ones((6, 2))), X, r"one-hot rows.*Received: \[1. 1.\]"),
+        ((X, np.zeros((6, 3))), X, "one-hot rows"),
+        ((X, Y), iter(X), "`target` .* cannot be a generator"),
+        (zip(X, Y, strict=True), X, "`source` .* cannot be a generator"),
+        (([X, X], Y), [X, X], "one array, not a list"),
+        (({"a": X}, Y), {"a": X}, "one array, not a list or dictionary"),
     ],
 )
 def test_mistakes_are_explained(source, target, message):
@@ -50,9 +59,14 @@ def test_mistakes_are_explained(source, target, message):
         pair_domains(source, target)
 
 
-def test_a_batched_dataset_is_refused():
-    with pytest.raises(ValueError, match="unbatch"):
-        pair_domains(dataset((X, Y)).batch(4), dataset(X).batch(4))
+def test_folders_as_keras_loads_them(make_images):
+    make_images("s/cat/1.jpg", "s/cat/2.jpg", "s/dog/1.jpg", "t/1.jpg")
+    load = functools.partial(keras.utils.image_dataset_from_directory, image_size=(4, 6))
+    inputs, labels = next(iter(pair_domains(load("s"), load("t", labels=None), batch_size=3)))
+    assert inputs["source"].shape == inputs["target"].shape == (3, 4, 6, 3)
+    assert sorted(labels.numpy()) == [0, 0, 1]
+    with pytest.raises(ValueError, match="labels=None"):
+        pair_domains(load("s"), load("s"))
 
 
 def test_large_arrays_that_are_sorted_by_class_are_shuffled_whole():

@@ -70,6 +70,7 @@ def test_images_of_any_size_become_files(root):
     domain, labels = read_domain(f"tfds:{root}/tiny_pets/free/1.0.0")
     for row, path in enumerate(domain.paths):
         np.testing.assert_array_equal(Image.open(path), IMAGES[row, : row + 1, :, 0])
+    assert domain.ids == ("0", "1", "2", "3")
     assert labels.values == ("dog", "cat", "cat", "dog")
 
 

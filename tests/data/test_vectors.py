@@ -1,11 +1,14 @@
 import csv
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
+from pyarrow import parquet
 
+from fisher_da_tf.data.readers import cells, frames
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
 
@@ -30,6 +33,10 @@ def read(tmp_path):
         "a   b  label\n1.5 -2 cat\n3   40 dog\n",
         ",ID,a,b,label\n0,x1,1.5,-2,cat\n1,x2,3,40,dog\n",
         "a,Remarks,b,label\n1.5,checked,-2,cat\n3,,40,dog\n",
+        "Run, 7\n" * 49 + "a,b,label\n1.5,-2,cat\n3,40,dog\n",
+        "Notes\n" * 49 + "a;b;label\n1.5;-2;cat\n3;40;dog\n",
+        "day,a,b,school,label\n2024-01-31,1.5,-2,11th,cat\n2024-02-01,3,40,college,dog\n",
+        "a,b,seen,drive,label\n1.5,-2,31/01/24 10:00,4WD,cat\n3,40,1 Feb 2024,front,dog\n",
         "a,b,label\n1.5,-2,cat\na,b,label\n3,40,dog\n",
     ],
 )
@@ -64,9 +71,10 @@ def test_the_label_column_can_be_named(read):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a,b\n1,2\n\n3,NaN\n", "line 4, column 'b': 'NaN' is not a finite number"),
-        ("a,b\n1,\n3,4\n5,6\n", "line 2, column 'b': ''"),
-        ("a,b,label\n1,2,x\n3\n", "line 3, column 'b': ''"),
+        ("a,b\n1,2\n\n3,inf\n", "line 4, column 'b': 'inf' is not a finite number"),
+        ("a,label\n1,x\n2,x\n3O,y\n", "line 4, column 'a': '3O' .*--ignore_columns"),
+        ("a,b,label\n1,5%,x\n2,7%,y\n", "line 2, column 'b': '5%'"),
+        ("a,b,label\n1,2,x\n3\n", "line 3 has 1 values"),
         ("a,b\n1,1e39\n", "line 2, column 'b': '1e39'"),
         ("a,kind\n1,cat\n", "column 'kind'.*--label_column"),
         ("a,b\n1,2\n1,2,3\n", "line 3 has 3 values"),
@@ -106,3 +114,68 @@ def test_any_written_table_reads_back(tmp_path_factory, x, marks, title, order):
     domain, labels = read_domain(str(path), columns=names)
     np.testing.assert_array_equal(domain.array, x)
     assert labels.values == tuple(map(str, range(len(x))))
+
+
+@pytest.mark.parametrize("mark", ["", "?", "NULL", "NaN", "#N/A", "-", "\\N"])
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_missing_values_are_nan(read, mark, delimiter):
+    domain, _ = read(f"label,a,b\nx,{mark},2.5\ny,3,{mark}\nx,5,6\n".replace(",", delimiter))
+    np.testing.assert_array_equal(domain.array, [[np.nan, 2.5], [3, np.nan], [5, 6]])
+
+
+def test_columns_can_be_ignored_and_unused_ones_may_hold_anything(read):
+    text = "a,Ticket No,b,label\n1,5%,2,x\n"
+    assert read(text, ignore_columns=["ticket_no"])[0].columns == ("a", "b")
+    with pytest.raises(UserError, match="Did you mean 'Ticket No'"):
+        read(text, ignore_columns=["Tiket"])
+    domain, _ = read("a,b\n1,C17\n", columns=["a", "b", "c"], unused={"b", "c"})
+    np.testing.assert_array_equal(domain.array, [[1, np.nan, np.nan]])
+
+
+RANDOM = np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(
+    ("name", "numbers", "reason"),
+    [
+        ("customer_id", np.arange(5), "identifies rows"),
+        ("PassengerId", RANDOM.integers(0, 9, 50), "identifies rows"),
+        ("record", 10**12 + 10 * RANDOM.permutation(50), "identifies rows"),
+        ("case", np.cumsum(RANDOM.integers(1, 99, 50)), "identifies rows"),
+        ("Serial No", RANDOM.integers(0, 10**9, 50), "identifies rows"),
+        ("day", 20240101 + RANDOM.integers(0, 28, 50), "holds dates"),
+        ("timestamp", 1.7e9 + RANDOM.random(50), "holds dates"),
+        ("citric acid", RANDOM.integers(0, 20, 50), None),
+        ("income", RANDOM.integers(10**4, 10**6, 50), None),
+        ("Id current", RANDOM.random(50), None),
+        ("age", np.sort(RANDOM.integers(18, 60, 50)), None),
+    ],
+)
+def test_ids_and_dates_are_told_from_measurements(name, numbers, reason):
+    assert cells.why_no_feature(name, numbers.astype(float)) == reason
+
+
+def test_parquet_reads_as_csv_does(tmp_path, monkeypatch, caplog):
+    table = pa.table(
+        {
+            "a": [1.5, None],
+            "when": np.array(["2024-01-31", "2024-02-01"], "datetime64[D]"),
+            "b": ["-2", "40"],
+            "tags": [[1], [2, 3]],
+            "label": pa.array(["cat", "dog"]).dictionary_encode(),
+            "__index_level_0__": [4, 9],
+        }
+    )
+    parquet.write_table(table, path := tmp_path / "d.parquet")
+    parquet.write_to_dataset(table, tmp_path / "parts.parquet", ["label"])
+    for name in ("d.parquet", "parts.parquet"):
+        domain, labels = read_domain(str(tmp_path / name))
+        np.testing.assert_array_equal(domain.array, [[1.5, -2], [np.nan, 40]])
+        assert (domain.columns, labels.values) == (("a", "b"), ("cat", "dog"))
+    assert "'when' holds dates" in caplog.text and "'tags' has no numbers" in caplog.text
+    monkeypatch.setattr(frames, "MAX_CELLS", 11)
+    with pytest.raises(UserError, match="larger than the limit"):
+        read_domain(str(path))
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(UserError, match="cannot be read as Parquet"):
+        read_domain(str(path))

@@ -13,7 +13,8 @@ import fisher_da_tf as fda
 from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.backbones.loading import load_backbone
 from fisher_da_tf.backbones.scratch import mlp
-from fisher_da_tf.serving.litert import export_litert
+from fisher_da_tf.serving.about import About
+from fisher_da_tf.serving.litert import LiteRT
 
 VECTORS = np.random.default_rng(0).normal(3, 2, (7, 5)).astype("float32")
 
@@ -68,7 +69,7 @@ def test_hub_backbones_match_through_every_signature(family, build, serve, photo
     build(backbone, (None, None, 3), feature_length=4.0).save(tmp_path / "model.keras")
     model = keras.saving.load_model(tmp_path / "model.keras")
     assert_matches_on_images(serve(fda.export_saved_model(model, tmp_path / "e")), model, photos)
-    assert export_litert(model, tmp_path).is_file()  # It checks itself in the interpreter.
+    assert LiteRT.export(model, tmp_path, About.of(model)).is_file()  # It checks itself.
 
 
 def test_vectors_match_and_have_no_pixels(build, serve, tmp_path):

@@ -57,7 +57,7 @@ def test_from_training_to_serving(run_commands, photos, tmp_path, capsys):
     assert load_config("tuned/config.yaml") == load_config("search/best.yaml")
     assert len(Path("predictions.csv").read_text().splitlines()) == 61
     exec(*blocks("serving.md", "python"), {})
-    assert capsys.readouterr().out == "[b'red']\n"
+    assert capsys.readouterr().out == "['red'] (1,) (1, 3)\n"
 
 
 def test_extending(run_commands, tmp_path, monkeypatch):

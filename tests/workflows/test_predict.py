@@ -173,3 +173,19 @@ def test_a_subclass_is_imported_only_by_its_flag(run, tmp_path, monkeypatch):
 def test_a_lambda_in_a_run_is_not_loaded(run, tmp_path):
     workdir = save_run(tmp_path, keras.Sequential([layers.Lambda(lambda x: x)]), (3,))
     assert "cannot be loaded" in run("export", 2, workdir=workdir)
+
+
+def test_numbered_lists_score_alike_in_train_and_evaluate(run, photos, tmp_path):
+    for name in ("source", "target"):
+        lines = []
+        for at, path in enumerate(sorted(photos[name].rglob("*.jpg"))):
+            # The target's folder says nothing of its classes.
+            file = shutil.copy(path, tmp_path / f"{at}.jpg") if name == "target" else path
+            lines.append(f"{file} {COLOURS.index(path.parent.name)}\n")
+        (tmp_path / f"{name}.txt").write_text("".join(lines))
+    lists = {name: tmp_path / f"{name}.txt" for name in ("source", "target")}
+    accuracy = fda.train(**photos | lists, workdir=tmp_path / "run")["target_accuracy"]
+    assert "48 images in 3 classes" in (tmp_path / "run" / "report.html").read_text("utf-8")
+    run("export", workdir=tmp_path / "run")
+    for model in ({"workdir": tmp_path / "run"}, {"export_dir": tmp_path / "run" / "export"}):
+        assert f"Accuracy: {accuracy:.1%}" in run("evaluate", input=lists["target"], **model)

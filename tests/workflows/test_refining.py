@@ -13,7 +13,6 @@ import fisher_da_tf as fda
 from fisher_da_tf.data.batches import Batches
 from fisher_da_tf.training import checkpoints
 from fisher_da_tf.workflows.export import export
-from fisher_da_tf.workflows.predict import Predictor
 
 
 def kernel(run):
@@ -86,13 +85,9 @@ def test_a_student_learns_the_teachers_answers_and_stands_alone(photos, tmp_path
     for network in networks.values():
         network.unlink()
     assert kernel(tmp_path / "run").shape == (1, 1, 3, 7)
-    served = Predictor.from_export(str(export(str(tmp_path / "run"))))
-    served.predict(str(tmp_path / "target"), str(tmp_path / "served.csv"))
-    ours, theirs = (
-        [row[:2] for row in csv.reader(path.read_text("utf-8").splitlines())]
-        for path in (tmp_path / "served.csv", tmp_path / "run" / "predictions.csv")
-    )
-    assert ours == theirs and sum(label == "other" for _, label in ours) >= 15
+    served = fda.load(export(str(tmp_path / "run")).path).predict(tmp_path / "target")
+    rows = csv.DictReader((tmp_path / "run" / "predictions.csv").read_text("utf-8").splitlines())
+    assert served.labels == [row["label"] for row in rows] and served.labels.count("other") >= 15
 
 
 def test_sure_target_examples_join_the_fisher_loss():

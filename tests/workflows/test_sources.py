@@ -7,8 +7,9 @@ import pytest
 from PIL import Image
 
 import fisher_da_tf as fda
+from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.workflows.export import export
-from fisher_da_tf.workflows.predict import Predictor
+from fisher_da_tf.workflows.predict import evaluate
 
 
 def write_table(path, x, y, columns="abcdefgh"):
@@ -84,8 +85,10 @@ def test_a_run_stands_in_for_a_source_a_backbone_and_a_cache_that_are_gone(
     shutil.rmtree(tmp_path / "first")
     assert train("third", settings, source=tmp_path / "second")[1] == predictions
     assert fda.label(tmp_path / "second", count=2, check=2).page.is_file()
-    served = Predictor.from_export(str(export(str(tmp_path / "third"))))
-    assert served.evaluate(str(settings["target"])).overall == results["target_accuracy"]
+    served = fda.load(export(str(tmp_path / "third")).path)
+    assert (
+        evaluate(served, str(settings["target"]), Reading()).overall == results["target_accuracy"]
+    )
 
 
 def test_a_run_mixes_with_data_and_says_why_it_cannot_be_a_source(vectors, blobs, tmp_path, train):

@@ -1,6 +1,7 @@
 """The one image decoder of training, prediction and serving, in stock TensorFlow ops.
 
 `image_files.py` knows what these ops cannot do, and refuses or warns of such files beforehand.
+`converting.py` brings other formats into one of these.
 """
 
 import tensorflow as tf
@@ -8,6 +9,7 @@ import tensorflow as tf
 # An EXIF segment holds at most 64 KiB, and is among the first in its file.
 _EXIF_WINDOW = 2**17
 _ORIENTATION_TAG = 0x0112
+_BLENDED_AT_ONCE = 2**21  # Pixels. In float32, a whole large image would take gigabytes.
 
 
 def decode_image(encoded: tf.Tensor) -> tf.Tensor:
@@ -106,9 +108,20 @@ def _on_white(pixels: tf.Tensor) -> tf.Tensor:
     channels = tf.shape(pixels)[-1]
 
     def blend() -> tf.Tensor:
-        ink = 255 - tf.cast(pixels[..., :3], tf.float32)
-        opacity = tf.cast(pixels[..., 3:], tf.float32) / 255
-        return tf.cast(255.5 - ink * opacity, tf.uint8)
+        height, width = tf.shape(pixels)[0], tf.shape(pixels)[1]
+        rows = _BLENDED_AT_ONCE // width + 1
+        count = (height + rows - 1) // rows
+
+        def add_strip(at: tf.Tensor, done: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
+            strip = tf.cast(pixels[at * rows : (at + 1) * rows], tf.float32)
+            ink, opacity = 255 - strip[..., :3], strip[..., 3:] / 255
+            return at + 1, done.write(at, tf.cast(255.5 - ink * opacity, tf.uint8))
+
+        strips = tf.TensorArray(tf.uint8, count, infer_shape=False, element_shape=(None, None, 3))
+        loop = tf.while_loop(
+            lambda at, _: at < count, add_strip, (0, strips), parallel_iterations=1
+        )
+        return loop[1].concat()
 
     return tf.case(
         [

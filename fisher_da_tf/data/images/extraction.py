@@ -12,6 +12,7 @@ from fisher_da_tf.core.views import resize
 from fisher_da_tf.data.batches import untuned
 from fisher_da_tf.data.cache import ArrayCache, content_key
 from fisher_da_tf.data.domain import Domain, StandIns
+from fisher_da_tf.data.images.converting import decodable
 from fisher_da_tf.data.images.decoding import decode_image
 from fisher_da_tf.data.images.image_files import refuse_undecodable
 from fisher_da_tf.data.sources import Sources
@@ -75,7 +76,7 @@ def load_pixels(domain: Domain, row: int) -> np.ndarray:
     if domain.paths is None:
         assert domain.array is not None
         return domain.array[row]
-    return decode_image(tf.constant(domain.paths[row].read_bytes())).numpy()
+    return decode_image(tf.constant(decodable(domain.paths[row].read_bytes()))).numpy()
 
 
 def class_pictures(sources: Sources, labels: np.ndarray, label: int, most: int) -> list[np.ndarray]:
@@ -108,7 +109,7 @@ def _batches(domain: Domain, keys: np.ndarray, size: int, batch_size: int) -> It
             if content_key(content) != key:
                 changed.append(path)
                 return
-            yield content
+            yield decodable(content)
 
     if domain.paths is None:
         for start in range(0, len(domain), batch_size):

@@ -1,30 +1,40 @@
 """Checking that `decoding.py` can decode image files."""
 
 import collections
+import io
 import logging
+import operator
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
+import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from fisher_da_tf.data.domain import Domain
+from fisher_da_tf.data.images.converting import (
+    CONVERTED_FORMATS,
+    MAX_PIXELS,
+    NATIVE_FORMATS,
+    TOO_LARGE,
+    decodable,
+    open_image,
+)
 from fisher_da_tf.errors import UserError
 
-MAX_PIXELS = 120_000_000
 # Formats that cannot be decoded are here too, so that their files are reported, not overlooked.
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp"),
-    *(".tif", ".tiff", ".heic", ".heif", ".avif", ".jxl", ".jp2", ".ppm", ".pgm", ".dcm"),
+    *(".tif", ".tiff", ".heic", ".heif", ".hif", ".avif", ".jp2", ".ppm", ".pgm", ".pbm"),
+    *(".jxl", ".dcm"),
 )
 
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP")
 _END_MARKERS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
-_TOO_LARGE = f"more than the limit of {MAX_PIXELS:,} pixels; scale it down"
 _ADVICE = "Mend or remove them, or pass --skip_unreadable."
 _TRUNCATED = "cut short; copy or download it again"
+_DARK = 64  # Of 255: the most that 14 bits of 16 can reach.
 
 logger = logging.getLogger(__name__)
 
@@ -52,9 +62,11 @@ def is_image(path: Path) -> bool:
     """Whether a file is an image by its name or, failing that, by its content."""
     if has_image_suffix(path.name):
         return True
+    # Raw files and a map's overviews are TIFFs inside, so their suffixes rule those out.
+    formats = NATIVE_FORMATS if path.suffix else (*NATIVE_FORMATS, "TIFF", "HEIF")
     try:
         with warnings.catch_warnings(action="ignore"), _open(path) as file:
-            Image.open(file, formats=_FORMATS)
+            Image.open(file, formats=formats)
     except Image.DecompressionBombError:
         return True
     except (OSError, ValueError):
@@ -74,8 +86,9 @@ def keep_readable(
     with warnings.catch_warnings(action="ignore"):
         for entry in entries:
             try:
-                caveat = _check(entry.path)
-                if skip_unreadable and not _decodes(entry.path):
+                with _open(entry.path) as file:
+                    caveat = _check(file)
+                if skip_unreadable and not decodes(entry.path.read_bytes()):
                     raise ValueError("damaged inside")
             except Exception as error:  # Pillow's parsers raise many kinds on damaged files.
                 problems.append(f"\n  {entry.place}: {_reason(error)}")
@@ -98,17 +111,28 @@ def keep_readable(
 
 def refuse_undecodable(paths: Sequence[Path]) -> None:
     """Lists, in one error, the files whose damage shows only when they are decoded."""
-    if damaged := [f"\n  {path} cannot be decoded" for path in paths if not _decodes(path)]:
-        raise UserError(f"Some images are damaged inside:{''.join(damaged)}\n{_ADVICE}")
+    if damaged := [path for path in paths if not decodes(path.read_bytes())]:
+        lines = "".join(f"\n  {path} cannot be decoded" for path in damaged)
+        raise UserError(f"Some images are damaged inside:{lines}\n{_ADVICE}")
 
 
-def _decodes(path: Path) -> bool:
+def check_content(content: bytes, place: str) -> None:
+    """Refuses a file in memory for whatever `keep_readable` would refuse it for."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            _check(io.BytesIO(content))
+    except Exception as error:
+        raise UserError(f"{place} cannot be read: {_reason(error)}.") from error
+
+
+def decodes(content: bytes) -> bool:
+    """Whether a file that has passed the check can be decoded to its end."""
     import tensorflow as tf  # Slow to import, and checking a clean domain does not need it.
 
     from fisher_da_tf.data.images.decoding import decode_image
 
     try:
-        decode_image(tf.constant(path.read_bytes()))
+        decode_image(tf.constant(decodable(content)))
     except tf.errors.InvalidArgumentError:
         return False
     return True
@@ -121,20 +145,18 @@ def _open(path: Path) -> BinaryIO:
     return path.open("rb")
 
 
-def _check(path: Path) -> str | None:
+def _check(file: BinaryIO) -> str | None:
     """Raises if a file cannot be decoded, and says how its pixels differ from a viewer's."""
-    with _open(path) as file:
-        image = Image.open(file, formats=_FORMATS)
-        pixels = image.width * image.height
-        if pixels > MAX_PIXELS:
-            raise ValueError(_TOO_LARGE)
-        if image.format in _END_MARKERS:
-            _check_end(file, _END_MARKERS[image.format])
-        elif image.format == "BMP":
-            _check_bmp(file, image)
-        else:
-            _check_frames(file, image, pixels)
-        return _caveat(image)
+    image = open_image(file)
+    if image.format in _END_MARKERS:
+        _check_end(file, _END_MARKERS[image.format])
+    elif image.format == "BMP":
+        _check_bmp(file, image)
+    elif image.format in CONVERTED_FORMATS:
+        _check_strips(file, getattr(image, "tag_v2", {}))
+    else:
+        _check_frames(file, image, image.width * image.height)
+    return _caveat(image)
 
 
 def _check_end(file: BinaryIO, marker: bytes) -> None:
@@ -169,7 +191,7 @@ def _check_frames(file: BinaryIO, image: ImageFile.ImageFile, pixels: int) -> No
     """TensorFlow reads every frame of an animation, though only the first is used."""
     frames = getattr(image, "n_frames", 1)
     if frames * pixels > MAX_PIXELS:
-        raise ValueError(f"its {frames} frames hold {_TOO_LARGE}")
+        raise ValueError(f"its {frames} frames hold {TOO_LARGE}")
     if image.format == "GIF":
         image.seek(frames - 1)
         last_frame_start = image.tile[0].offset
@@ -179,7 +201,32 @@ def _check_frames(file: BinaryIO, image: ImageFile.ImageFile, pixels: int) -> No
         image.seek(0)
 
 
+def _check_strips(file: BinaryIO, tags: Mapping[int, Any]) -> None:
+    starts = tags.get(ExifTags.Base.StripOffsets) or tags.get(ExifTags.Base.TileOffsets, ())
+    sizes = tags.get(ExifTags.Base.StripByteCounts) or tags.get(ExifTags.Base.TileByteCounts, ())
+    if max(map(operator.add, starts, sizes), default=0) > file.seek(0, os.SEEK_END):
+        raise ValueError(_TRUNCATED)
+
+
+def _is_dark(image: ImageFile.ImageFile) -> bool:
+    """Whether only the high byte of 16 bits is read, and is all but unused."""
+    is_deep = any(";16" in str(tile.args) for tile in image.tile)
+    is_rescaled = image.format != "PNG" and image.mode.startswith("I")
+    if not is_deep or is_rescaled:
+        return False
+    values = np.asarray(image)
+    colours = values[..., :3] if values.ndim == 3 else values // 256
+    return bool(colours.max() < _DARK)
+
+
 def _caveat(image: ImageFile.ImageFile) -> str | None:
+    if _is_dark(image):
+        return (
+            "few of the 16 bits are in use, so the picture is read as nearly black; scale them "
+            "to the full range, or save them as grey TIFF"
+        )
+    if image.format in CONVERTED_FORMATS and getattr(image, "is_animated", False):
+        return "only the first of several pages is read"
     if image.format == "GIF" and image.has_transparency_data:
         return "a GIF's transparent pixels are read as black; save them as PNG to get white"
     if image.format == "BMP" and image.has_transparency_data:
@@ -192,7 +239,7 @@ def _caveat(image: ImageFile.ImageFile) -> str | None:
 
 def _reason(error: Exception) -> str:
     if isinstance(error, Image.DecompressionBombError):
-        return _TOO_LARGE
+        return TOO_LARGE
     if isinstance(error, UnidentifiedImageError):
-        return "not a JPEG, PNG, BMP, GIF or WebP image"
+        return "not a JPEG, PNG, TIFF, HEIC or other image that is read, of one to four bands"
     return getattr(error, "strerror", None) or str(error)

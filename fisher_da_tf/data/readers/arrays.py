@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fisher_da_tf.data.domain import Domain, Labels
-from fisher_da_tf.data.images.image_files import MAX_PIXELS
+from fisher_da_tf.data.images.converting import MAX_PIXELS
 from fisher_da_tf.errors import UserError
 
 MAX_ARRAY_BYTES = 16 * 2**30
@@ -32,7 +32,7 @@ def array_domain(name: str, x: np.ndarray, columns: Sequence[str] | None) -> Dom
             "[N, H, W] or [N, H, W, C]."
         )
     if x.ndim > 2:
-        return Domain.from_array(name, _images(name, x))
+        return Domain.from_array(name, as_images(name, x))
     if columns is not None and len(columns) != x.shape[1]:
         raise UserError(
             f"{name} has {x.shape[1]} columns, but the source has {len(columns)}. "
@@ -40,11 +40,11 @@ def array_domain(name: str, x: np.ndarray, columns: Sequence[str] | None) -> Dom
         )
     with np.errstate(over="ignore"):
         vectors = x.astype(np.float32, copy=False)
-    if not (finite := np.isfinite(vectors)).all():
-        row, column = np.unravel_index(finite.argmin(), x.shape)
+    if (infinite := np.isinf(vectors)).any():
+        row, column = np.unravel_index(infinite.argmax(), x.shape)
         raise UserError(
             f"{name}: x holds {x[row, column]} in row {row}, column {column} (counted from 0). "
-            "Put a finite float32 number there, or remove the row."
+            "Put a finite float32 number there, or NaN if it is missing."
         )
     return Domain.from_array(name, vectors, columns)
 
@@ -76,7 +76,8 @@ def _load(name: str, path: Path) -> dict[str, np.ndarray]:
         ) from None
 
 
-def _images(name: str, x: np.ndarray) -> np.ndarray:
+def as_images(name: str, x: np.ndarray) -> np.ndarray:
+    """Returns images in any usual layout and range as uint8 [N, H, W, 3]."""
     if x.ndim == 3:
         x = x[..., None]
     elif x.shape[3] not in (1, 3) and x.shape[1] in (1, 3):

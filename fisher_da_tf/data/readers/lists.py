@@ -1,11 +1,10 @@
-"""Reading a list or CSV of image paths, with or without labels."""
+"""Reading a list or CSV of image paths or ids, with or without labels."""
 
 import collections
 import dataclasses
 import itertools
-import os
+import logging
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -13,71 +12,125 @@ from fisher_da_tf.data.domain import Domain, Labels, tidy_name
 from fisher_da_tf.data.images.image_files import (
     IMAGE_SUFFIXES,
     ImageEntry,
-    has_image_suffix,
     image_domain,
     keep_readable,
 )
+from fisher_da_tf.data.readers.label_columns import find_labels, in_column, is_mark
+from fisher_da_tf.data.readers.locating import Ids, Paths, is_file, other_starts
+from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.data.readers.tables import (
     DELIMITERS,
     SAMPLE_SIZE,
     Row,
     TextFile,
+    cell_at,
     column_key,
-    names_rows,
 )
 from fisher_da_tf.errors import UserError
+from fisher_da_tf.files import from_inert
 
 # The share of a list's images that must lie in their class's folder for the folder to name it.
 _AGREEMENT = 0.9
-_LABEL_HEADERS = ("label", "labels", "class", "class name", "category", "class id", "target")
 _SUFFIX = "|".join(map(re.escape, IMAGE_SUFFIXES))
 _PATH_THEN_LABEL = re.compile(rf"(.*(?:{_SUFFIX})[\"']?)(?:\s+(.*))?", re.IGNORECASE)
 _SEVERAL_NUMBERS = re.compile(r"[-\d.]+(\s+[-\d.]+)+")
+_NUMBER = re.compile(r"[-+\d.,e]+")
+_OUR_HEADERS = (["path", "label", "confidence"], ["path", "label", "use"])
+_COLUMNS_SEARCHED = 50
 
+_Samples = dict[str | None, list[Row]]
 
-def is_list(text: TextFile, folder: Path) -> bool:
-    """Whether a text file names images, rather than holding vectors."""
-    return any(_score(rows, folder) for rows in _samples(text).values())
+logger = logging.getLogger(__name__)
 
 
 def read_list(
-    text: TextFile, folder: Path, label_column: str, skip_unreadable: bool
-) -> tuple[Domain, Labels | None]:
-    """Reads the images that `text` names, in its order. Relative paths start from `folder`."""
-    entries = list(_entries(text, folder, label_column))
-    if not any(_is_file(entry.path) for entry in entries):
+    text: TextFile, folder: Path, reading: Reading
+) -> tuple[Domain, Labels | None] | None:
+    """Reads the images that `text` names, in its order, unless it names none."""
+    if (entries := list_entries(text, folder, reading)) is None:
+        return None
+    if not any(is_file(entry.path) for entry in entries):
         raise UserError(
             f"{entries[0].place}: no such file, nor is any other in the list found. "
             "Write paths that are absolute, or relative to the list's own folder."
         )
-    entries = keep_readable(text.name, entries, skip_unreadable)
+    entries = keep_readable(text.name, entries, reading.skip_unreadable)
     paths, cells, places = zip(*entries, strict=True)
     labels = Labels.parse(text.name, cells, places)
-    if labels is not None and labels.numbered:
-        labels = dataclasses.replace(labels, folder_names=_folder_names(paths, labels.values))
-    return image_domain(text.name, entries), labels
+    return image_domain(text.name, entries), labels and folder_names(labels, paths)
 
 
-def _entries(text: TextFile, folder: Path, label_column: str) -> Iterator[ImageEntry]:
-    samples = _samples(text)
-    delimiter = max(samples, key=lambda delimiter: _score(samples[delimiter], folder))
+def list_entries(
+    text: TextFile, folder: Path, reading: Reading, guesses: bool = True
+) -> list[ImageEntry] | None:
+    """Returns what a list in `folder` says, unchecked. `find_labels` explains `guesses`."""
+    samples, paths = _samples(text), Paths(folder)
+    is_ours = any(rows[0].cells in _OUR_HEADERS for rows in samples.values() if rows)
+    is_list = any(_score(rows, paths) for rows in samples.values())
+    if is_ours and not is_list and "confidence" in text.lines[0]:
+        raise UserError(
+            f"{text.name} holds predictions by row number, and not the examples. Give the table "
+            "or array that they were made for."
+        )
+    if is_list and not _finds_any(samples, paths):
+        tried = [*map(Paths, other_starts(folder))]
+        tried.insert(len(tried) if is_ours else 0, Ids(folder, text.name))
+        paths = next((other for other in tried if _finds_any(samples, other)), paths)
+        if not (is_ours or isinstance(paths, Ids) or paths.folder == folder):
+            logger.warning(f"The paths in {text.name} start at {paths.folder.absolute()}.")
+    elif not is_list:
+        paths = Ids(folder, text.name)
+        if not _holds_ids(samples, paths, reading):
+            return None
+    return list(_entries(text, samples, paths, reading, guesses, is_ours))
+
+
+def folder_names(labels: Labels, paths: Sequence[Path]) -> Labels:
+    """Gives numbered classes the names of their images' folders, where those agree."""
+    if not labels.numbered:
+        return labels
+    return dataclasses.replace(labels, folder_names=_folder_names(paths, labels.values))
+
+
+def _holds_ids(samples: _Samples, ids: Ids, reading: Reading) -> bool:
+    """Whether a column names images. A table of features may have such ids too, and stays one."""
+    if reading.columns or reading.expects_images is False:
+        return False
+    if not reading.expects_images:
+        rows = max(samples.values(), key=lambda rows: sum(len(row.cells) for row in rows))
+        numeric = [
+            name
+            for name, *cells in itertools.zip_longest(*(row.cells for row in rows), fillvalue="")
+            if any(map(_NUMBER.fullmatch, cells)) and not all(map(is_mark, cells))
+        ]
+        if sum(column_key(name) != column_key(reading.label_column) for name in numeric) > 1:
+            return False
+    return any(
+        2 * max(_found_by_column(rows, ids).values(), default=0) >= max(len(rows) - 3, 1)
+        for rows in samples.values()
+    )
+
+
+def _entries(
+    text: TextFile, samples: _Samples, paths: Paths, reading: Reading, guesses: bool, is_ours: bool
+) -> Iterator[ImageEntry]:
+    delimiter = max(samples, key=lambda delimiter: _score(samples[delimiter], paths))
     sample = samples[delimiter]
-    start = next(index for index, row in enumerate(sample) if _score([row], folder))
-    first = sample[start]
-    path_at = max(range(len(first.cells)), key=lambda at: _likeness(first.cells[at], folder))
-    above = [row.cells for row in sample[:start]]
+    start, path_at = _first_image(sample, paths)
+    first, above = sample[start].line, [row.cells for row in sample[:start]]
 
-    label_at: int | None
-    if delimiter is None:
-        rows, label_at = _spaced_rows(text, first.line), 1
-    else:
-        rows = text.rows(delimiter, first.line)
-        label_at = _label_index(text, sample, start, path_at, label_column)
+    def rows() -> Iterator[Row]:
+        found = text.rows(delimiter, first) if delimiter else _spaced_rows(text, first)
+        return (row for row in found if row.cells not in above and not _is_comment(row, paths))
+
+    label_of = in_column(1)
+    if delimiter:
+        label_of = find_labels(
+            text, sample[:start], rows, sample[start:], path_at, reading, guesses
+        )
     width = max(len(row.cells) for row in sample[: start + 1])
-    for line, cells in rows:
-        path, label = _cell(cells, path_at), _cell(cells, label_at)
-        if cells in above or _is_comment(cells, folder):
-            continue
+    for line, cells in rows():
+        path, (label, remark) = cell_at(cells, path_at), label_of(cells)
         if not path:
             raise UserError(f"{text.place(line)} has no path. Add one, or remove the line.")
         if _SEVERAL_NUMBERS.fullmatch(label) or (delimiter and any(cells[max(width, 2) :])):
@@ -85,13 +138,40 @@ def _entries(text: TextFile, folder: Path, label_column: str) -> Iterator[ImageE
                 f"{text.place(line)} has more values than expected. Give each image one label, "
                 "and put quotation marks around a value that holds the separator."
             )
-        file = _resolve(path, folder)
-        yield ImageEntry(file, label, f"{text.place(line)}: {file}")
+        file, label = paths.resolve(path), from_inert(label) if is_ours else label
+        yield ImageEntry(file, label, f"{text.place(line)}: {file}{remark}")
 
 
-def _samples(text: TextFile) -> dict[str | None, list[Row]]:
+def _first_image(sample: Sequence[Row], paths: Paths) -> tuple[int, int]:
+    """Returns the index of the first row that names an image, and of the column where it does."""
+    if not isinstance(paths, Ids):
+        start = next(index for index, row in enumerate(sample) if _score([row], paths))
+        cells = sample[start].cells
+        return start, max(range(len(cells)), key=lambda at: paths.likeness(cells[at]))
+    # A class number may be some image's id too, but it repeats.
+    found = _found_by_column(sample, paths)
+    header = sample[0].cells
+    at = max(found, key=lambda at: (found[at], cell_at(header, at).casefold() != "label"))
+    start = next(i for i, row in enumerate(sample) if paths.likeness(cell_at(row.cells, at)))
+    # An id whose file is missing is no title: the header is the last row that is unlike an id.
+    while start > 1 and _shape(sample[start - 1], at) == _shape(sample[start], at):
+        start -= 1
+    return start, at
+
+
+def _shape(row: Row, at: int) -> tuple[int, bool]:
+    return len(row.cells), any(map(str.isdigit, cell_at(row.cells, at)))
+
+
+def _found_by_column(rows: Sequence[Row], paths: Paths) -> collections.Counter[int]:
+    """Counts the distinct images that each column names."""
+    cells = {pair for row in rows for pair in enumerate(row.cells[:_COLUMNS_SEARCHED])}
+    return collections.Counter(at for at, cell in sorted(cells) if paths.likeness(cell) > 1)
+
+
+def _samples(text: TextFile) -> _Samples:
     """Returns the first rows under each delimiter that splits any, and under spaces (None)."""
-    samples: dict[str | None, list[Row]] = {}
+    samples: _Samples = {}
     for delimiter in DELIMITERS:
         rows = text.sample(delimiter)
         if any(len(row.cells) > 1 for row in rows):
@@ -106,30 +186,6 @@ def _spaced_rows(text: TextFile, first_line: int) -> Iterator[Row]:
             match = _PATH_THEN_LABEL.fullmatch(line)
             cells = match.groups("") if match else line.rsplit(maxsplit=1)
             yield Row(number, [re.sub(r"""^(["'])(.*)\1$""", r"\2", cell) for cell in cells])
-
-
-def _label_index(
-    text: TextFile, sample: Sequence[Row], start: int, path_at: int, label_column: str
-) -> int | None:
-    """Finds the label column by its name, or else as the only column beside the paths."""
-    headers = [row.cells for row in sample[:start] if _cell(row.cells, path_at)]
-    for wanted in (column_key(label_column), *(_LABEL_HEADERS if label_column == "label" else ())):
-        for cells in reversed(headers):
-            keys = list(map(column_key, cells))
-            if keys.count(wanted) > 1:
-                raise UserError(f"{text.name} has two columns named {wanted!r}. Rename one.")
-            if wanted in keys and keys.index(wanted) != path_at:
-                return keys.index(wanted)
-    others = {at for row in sample[start:] for at, cell in enumerate(row.cells) if cell} - {path_at}
-    if headers and any(_cell(headers[-1], at) for at in others):
-        others = {at for at in others if not names_rows(_cell(headers[-1], at))}
-        return others.pop() if len(others) == 1 and label_column == "label" else None
-    if len(others) > 1:
-        raise UserError(
-            f"{text.place(sample[start].line)} has several values beside the path. Add a header "
-            f"row that names the label column {label_column!r}, or as --label_column says."
-        )
-    return others.pop() if others else path_at + 1
 
 
 def _folder_names(paths: Sequence[Path], numbers: Sequence[str]) -> dict[str, str]:
@@ -149,38 +205,20 @@ def _folder_names(paths: Sequence[Path], numbers: Sequence[str]) -> dict[str, st
     return {}
 
 
-def _score(rows: Sequence[Row], folder: Path) -> int:
+def _finds_any(samples: _Samples, paths: Paths) -> bool:
+    named = Paths(paths.folder).likeness  # A label that is some file's stem does not count.
+    cells = (x for rows in samples.values() for row in rows for x in row.cells[:_COLUMNS_SEARCHED])
+    return any(named(cell) and paths.likeness(cell) > 1 for cell in cells)
+
+
+def _score(rows: Sequence[Row], paths: Paths) -> int:
     """Measures how well a way of splitting lines brings out image paths."""
     return sum(
-        max(_likeness(cell, folder) for cell in row.cells[:SAMPLE_SIZE])
+        max(map(paths.likeness, row.cells[:_COLUMNS_SEARCHED]))
         for row in rows
-        if not _is_comment(row.cells, folder)
+        if not _is_comment(row, paths)
     )
 
 
-def _likeness(cell: str, folder: Path) -> int:
-    # Without a suffix, only a path through a folder counts: a label may be some file's name.
-    if not has_image_suffix(cell) and "/" not in cell and "\\" not in cell:
-        return 0
-    return has_image_suffix(cell) + 2 * _is_file(_resolve(cell, folder))
-
-
-def _is_comment(cells: Sequence[str], folder: Path) -> bool:
-    return cells[0].startswith("#") and not any(_is_file(_resolve(c, folder)) for c in cells)
-
-
-def _is_file(path: Path) -> bool:
-    return os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises on a name that is too long.)
-
-
-def _resolve(cell: str, folder: Path) -> Path:
-    name = cell.replace("\\", "/")
-    if name.isascii():
-        return folder / name
-    # macOS and other systems store accents differently, so a copied list may not match its files.
-    forms = (name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name))
-    return next(filter(_is_file, (folder / form for form in forms)), folder / name)
-
-
-def _cell(cells: Sequence[str], index: int | None) -> str:
-    return cells[index] if index is not None and index < len(cells) else ""
+def _is_comment(row: Row, paths: Paths) -> bool:
+    return row.cells[0].startswith("#") and not any(paths.likeness(x) > 1 for x in row.cells)

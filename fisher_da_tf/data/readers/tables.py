@@ -14,10 +14,10 @@ from fisher_da_tf.errors import UserError
 MAX_TEXT_BYTES = 2**30
 MAX_LINE_LENGTH = 2**22
 DELIMITERS = ("\t", ";", ",", "|")
-# The layout of a file is told from this many of its first lines.
-SAMPLE_SIZE = 50
+HEADER_WITHIN = 50  # Lines that are not blank.
+SAMPLE_SIZE = 2 * HEADER_WITHIN  # The layout of a file is told from this many of its first lines.
 
-_ROW_NAMES = re.compile(r"|id|idx|index|row|unnamed: \d+")
+_ROW_NAMES = re.compile(r"|id|idx|index|row|unnamed: \d+| *index level \d+ *")
 _FILLED = re.compile(r'[^\s,;|"]')
 
 
@@ -41,7 +41,7 @@ class TextFile:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise UserError(
                 f"{name} is larger than the limit of {MAX_TEXT_BYTES // 2**30} GiB for a list "
-                "or CSV. Save vectors as an .npz file."
+                "or CSV. Save a table as Parquet, or vectors as an .npz file."
             )
         lines = []
         with path.open(encoding="utf-8-sig", errors="replace") as file:
@@ -106,3 +106,8 @@ def column_key(name: str) -> str:
 def names_rows(name: str) -> bool:
     """Whether a column's name says that it only tells rows apart, as a data frame's index does."""
     return bool(_ROW_NAMES.fullmatch(column_key(name)))
+
+
+def cell_at(cells: Sequence[str], index: int | None) -> str:
+    """Returns a cell, or "" where the row has none."""
+    return cells[index] if index is not None and index < len(cells) else ""

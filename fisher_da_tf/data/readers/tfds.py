@@ -1,6 +1,7 @@
 """Reading a split of a TensorFlow Datasets set. Importing this module imports TensorFlow."""
 
 import atexit
+import dataclasses
 import hashlib
 import itertools
 import math
@@ -8,7 +9,6 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from fisher_da_tf.data.domain import Domain, Labels
 from fisher_da_tf.data.images.decoding import decode_image
 from fisher_da_tf.data.images.image_files import ImageEntry, image_domain, keep_readable
 from fisher_da_tf.data.readers.arrays import array_domain
+from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.files import atomic_path
 
@@ -28,14 +29,12 @@ _MAX_BYTES_IN_MEMORY = 2**31
 _NAME_AND_SPLIT = re.compile(r"(.*?)(?::([A-Za-z_][^/\\]*))?", re.DOTALL)
 
 
-def read_tfds(
-    spec: str, label_column: str, columns: Sequence[str] | None, skip_unreadable: bool
-) -> tuple[Domain, Labels | None]:
+def read_tfds(spec: str, reading: Reading) -> tuple[Domain, Labels | None]:
     """Reads `tfds:NAME[:SPLIT]`, where NAME may be the folder of a prepared set."""
     try:
         builder, split = _open(spec)
         features = builder.info.features
-        input_key, label_key = _choose_features(spec, builder.info, label_column)
+        input_key, label_key = _choose_features(spec, builder.info, reading.label_column)
         is_image = isinstance(features[input_key], tfds.features.Image)
         dataset = builder.as_dataset(
             split=split,
@@ -66,11 +65,15 @@ def read_tfds(
     places = (f"{spec}, example {row}" for row in itertools.count())
     named = hasattr(features[label_key], "names") if label_key else False
     if not as_files:
-        domain = array_domain(spec, np.array(inputs), columns)
+        domain = array_domain(spec, np.array(inputs), reading.columns)
         return domain, Labels.parse(spec, cells, places, named=named)
-    entries = keep_readable(spec, list(map(ImageEntry, inputs, cells, places)), skip_unreadable)
+    entries = list(map(ImageEntry, inputs, cells, places))
+    entries = keep_readable(spec, entries, reading.skip_unreadable)
     _, kept_cells, kept_places = zip(*entries, strict=True)
-    return image_domain(spec, entries), Labels.parse(spec, kept_cells, kept_places, named=named)
+    # The files last no longer than the process, so an example is known by its number.
+    ids = tuple(place.rpartition(" ")[2] for place in kept_places)
+    domain = dataclasses.replace(image_domain(spec, entries), ids=ids)
+    return domain, Labels.parse(spec, kept_cells, kept_places, named=named)
 
 
 def _open(spec: str) -> tuple[Any, str]:

@@ -1,58 +1,69 @@
-"""Reading a CSV of numbers with named columns."""
+"""Finding the header and the cells of a CSV of numbers."""
 
-import collections
-import logging
+import array
+import itertools
 import re
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pyarrow as pa
 
-from fisher_da_tf.data.domain import Domain, Labels, tidy_name
-from fisher_da_tf.data.readers.tables import DELIMITERS, Row, TextFile, column_key, names_rows
+from fisher_da_tf.data.readers.cells import NUMBER
+from fisher_da_tf.data.readers.features import Grid
+from fisher_da_tf.data.readers.options import Reading
+from fisher_da_tf.data.readers.tables import DELIMITERS, HEADER_WITHIN, Row, TextFile, column_key
 from fisher_da_tf.errors import UserError
 
-_NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
-_STARTS_AS_NUMBER = re.compile(r"\W*\d")
-_MAY_BE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
-_FLOAT32_MAX = float(np.finfo(np.float32).max)
-
-logger = logging.getLogger(__name__)
+_NUMBER = re.compile(NUMBER)
+_CELLS_AT_ONCE = 100_000
 
 
-def read_vectors(
-    text: TextFile, label_column: str, columns: Sequence[str] | None
-) -> tuple[Domain, Labels | None]:
-    """Reads a vector per row: the given `columns` in their order, or else all but the labels."""
+def csv_grid(text: TextFile, reading: Reading) -> Grid:
+    """Returns the table in a text file."""
     samples = {delimiter: text.sample(delimiter) for delimiter in (*DELIMITERS, " ")}
     delimiter = max(samples, key=lambda delimiter: _score(samples[delimiter], delimiter))
-    header = _find_header(text, samples[delimiter], [label_column, *(columns or ())])
-    label_at, feature_at = _find_columns(text, header, label_column, columns)
-    if columns is None and label_at is not None:
-        feature_at = _without_text_columns(text, delimiter, header, feature_at)
-    names = [tidy_name(header.cells[at]) for at in feature_at]
-    decimal_comma = _has_decimal_commas(text, delimiter, header, feature_at)
+    wanted = [reading.label_column, *(reading.columns or ())]
+    header = _find_header(text, samples[delimiter], wanted)
+    lines, width = array.array("i"), len(header.cells)
 
-    vectors, cells_of_labels, lines = [], [], []
+    def all_cells() -> Iterator[str]:
+        for line, cells in _body(text, delimiter, header, wanted[0]):
+            lines.append(line)
+            yield from cells
+
+    rest = all_cells()
+    chunks = iter(lambda: [*itertools.islice(rest, _CELLS_AT_ONCE)], [])
+    parts = [pa.array(chunk, pa.large_string()) for chunk in chunks]
+    flat = pa.chunked_array(parts, pa.large_string()).combine_chunks()
+    return Grid(
+        *(text.name, header.cells, text.place(header.line), len(lines)),
+        column=lambda at: flat.take(np.arange(at, len(flat), width)),
+        place=lambda row: text.place(lines[row]),
+    )
+
+
+def _body(text: TextFile, delimiter: str, header: Row, label_column: str) -> Iterator[Row]:
+    """Yields the rows below the header, each with one cell for each of its names."""
+    names, label = header.cells, column_key(label_column)
+    # A row may end before its label or a remark. One that ends before a number may be cut short.
+    sample = [row.cells for row in text.sample(delimiter) if row.line > header.line]
+    numeric = {at for row in sample for at, cell in enumerate(row) if _NUMBER.fullmatch(cell)}
+    least = max(numeric - {at for at, x in enumerate(names) if column_key(x) == label}, default=0)
     for line, cells in text.rows(delimiter, header.line + 1):
         if cells[0].startswith("#") and not any(map(_NUMBER.fullmatch, cells[1:])):
             continue
-        if any(cells[len(header.cells) :]):
+        is_short = (
+            len(cells) <= min(least, len(names) - 1) and delimiter != "\t"
+        )  # Trailing tabs are trimmed.
+        if any(cells[len(names) :]) or is_short:
             raise UserError(
                 f"{text.place(line)} has {len(cells)} values, but the header on line "
-                f"{header.line} names {len(header.cells)}. Give every row one value per column."
+                f"{header.line} names {len(names)}. Give every row one value per column."
             )
-        cells += [""] * (len(header.cells) - len(cells))
-        if cells == header.cells and not _NUMBER.fullmatch(cells[-1]):
-            continue
-        values = [cells[at] for at in feature_at]
-        vectors.append(_parse(values, names, decimal_comma, text.place(line)))
-        cells_of_labels.append("" if label_at is None else cells[label_at])
-        lines.append(line)
-    if not vectors:
-        raise UserError(f"{text.name} has no rows below its header. Write one example per line.")
-    labels = Labels.parse(text.name, cells_of_labels, map(text.place, lines))
-    return Domain.from_array(text.name, np.stack(vectors), columns or names), labels
+        cells = cells[: len(names)] + [""] * (len(names) - len(cells))
+        if cells != names or _NUMBER.fullmatch(cells[-1]):  # Joined files repeat the header.
+            yield Row(line, cells)
 
 
 def _score(rows: Sequence[Row], delimiter: str) -> tuple[int, bool]:
@@ -74,11 +85,18 @@ def _find_header(text: TextFile, sample: Sequence[Row], wanted: Sequence[str]) -
     if body is None:
         raise UserError(
             f"{text.name} holds neither image paths nor rows of numbers. Write `path label` "
-            "lines, or a CSV of numbers with a header row."
+            "lines, or a CSV of numbers with a header row. If it holds ids, keep it beside the "
+            "folder of their images."
         )
     # The first row of numbers is a candidate too, as a data frame's columns may be 0, 1, 2...
-    named = max(sample[: body + 1], key=lambda row: len(keys & set(map(column_key, row.cells))))
-    if keys & set(map(column_key, named.cells)):
+    # Rows of words below it are as well, as a title may hold a number.
+    later = [row for row in sample[body + 1 : HEADER_WITHIN] if not _count_numbers(row)]
+
+    def fit(row: Row) -> tuple[int, int]:
+        return len(keys & set(map(column_key, row.cells))), sum(map(bool, row.cells))
+
+    named = max([*sample[: body + 1], *later], key=fit)
+    if fit(named)[0]:
         return named
     above = [row for row in sample[:body] if not row.cells[0].startswith("#")]
     if not above:
@@ -87,98 +105,3 @@ def _find_header(text: TextFile, sample: Sequence[Row], wanted: Sequence[str]) -
             f"Add a header row, and name any label column {wanted[0]!r} or pass --label_column."
         )
     return max(reversed(above), key=lambda row: sum(map(bool, row.cells)))
-
-
-def _find_columns(
-    text: TextFile, header: Row, label_column: str, columns: Sequence[str] | None
-) -> tuple[int | None, list[int]]:
-    """Returns the index of the label column, if any, and those of the features."""
-    found = collections.defaultdict(list)
-    for at, cell in enumerate(header.cells):
-        found[column_key(cell)].append(at)
-
-    def find(name: str) -> int | None:
-        # Case tells columns apart only where it has to, as with `t` and `T`.
-        close = found.get(column_key(name), [])
-        matches = [at for at in close if tidy_name(header.cells[at]) == tidy_name(name)] or close
-        if len(matches) > 1:
-            raise UserError(f"{text.place(header.line)} names {name!r} twice. Rename one column.")
-        return matches[0] if matches else None
-
-    label_at = find(label_column)
-    if columns is None:
-        others = [cell for at, cell in enumerate(header.cells) if cell and at != label_at]
-        columns = [name for name in others if not names_rows(name)]
-        for name in filter(names_rows, others):
-            logger.warning(f"{text.name}: column {name!r} identifies rows, and is not a feature.")
-    if not columns:
-        raise UserError(f"{text.place(header.line)} names no features. Add columns of numbers.")
-    indices = {name: find(name) for name in columns}
-    if missing := [repr(name) for name, at in indices.items() if at is None]:
-        raise UserError(
-            f"{text.place(header.line)} lacks the source's columns {', '.join(missing[:20])}. "
-            "Columns are matched by name: name them as in --source, and name the source's "
-            "labels with --label_column."
-        )
-    return label_at, [at for at in indices.values() if at is not None]
-
-
-def _without_text_columns(
-    text: TextFile, delimiter: str, header: Row, feature_at: list[int]
-) -> list[int]:
-    """Leaves out, with a warning, the columns in which no row has a number, such as remarks."""
-    textual = set(feature_at)
-    for _, cells in text.rows(delimiter, header.line + 1):
-        textual -= {at for at, cell in enumerate(cells) if _STARTS_AS_NUMBER.match(cell)}
-        if not textual:
-            break
-    if textual == set(feature_at):
-        return feature_at
-    for at in sorted(textual):
-        logger.warning(f"{text.name}: column {header.cells[at]!r} has no numbers, and is left out.")
-    return [at for at in feature_at if at not in textual]
-
-
-def _has_decimal_commas(text: TextFile, delimiter: str, header: Row, at: Sequence[int]) -> bool:
-    """Whether commas in numbers are decimal marks. Refuses to guess at 1,234."""
-    if delimiter == "," and not any('"' in line for line in text.lines[header.line :]):
-        return False
-    doubt = None
-    for line, cells in text.rows(delimiter, header.line + 1):
-        for cell in (cells[index] for index in at if index < len(cells)):
-            if _MAY_BE_THOUSANDS.fullmatch(cell):
-                doubt = doubt or f"{text.place(line)}: {cell!r}"
-            elif ("," in cell or "." in cell) and _NUMBER.fullmatch(cell):
-                return "," in cell
-    if doubt:
-        raise UserError(
-            f"{doubt} may hold a decimal comma or a thousands separator. "
-            "Write numbers with a decimal point and no thousands separator."
-        )
-    return False
-
-
-def _parse(
-    cells: Sequence[str], names: Sequence[str], decimal_comma: bool, place: str
-) -> np.ndarray:
-    vector = np.array([_to_float(cell, decimal_comma) for cell in cells])
-    if (usable := np.abs(vector) <= _FLOAT32_MAX).all():
-        return vector.astype(np.float32)
-    at = int(usable.argmin())
-    cell = cells[at]
-    if not re.search(r"\d", cell) and cell.lower() not in ("", "na", "n/a", "nan", "inf", "-inf"):
-        fix = "If the column holds classes, name it with --label_column; else write a number."
-    elif "," in cell or "." in cell:
-        fix = "Write plain numbers, with one kind of decimal mark and no thousands separator."
-    else:
-        fix = "Write a plain number there, or remove the row."
-    raise UserError(f"{place}, column {names[at]!r}: {cell!r} is not a finite number. {fix}")
-
-
-def _to_float(cell: str, decimal_comma: bool) -> float:
-    if decimal_comma:
-        cell = "nan" if "." in cell else cell.replace(",", ".")
-    try:
-        return float(cell.replace("−", "-"))
-    except ValueError:
-        return np.nan

@@ -7,35 +7,31 @@ from collections.abc import Sequence
 import numpy as np
 
 from fisher_da_tf.data.domain import Domain, Labels
+from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.workflows.benchmark.tasks import NamedTask
-from fisher_da_tf.workflows.sources import columns_of, read_sources
+from fisher_da_tf.workflows.sources import matched, read_sources
 from fisher_da_tf.workflows.tasks import Inputs, split_off_truth
 
 _Labelled = tuple[Domain, Labels]
 
 
-def read_named_task(named: NamedTask, label_column: str, skip_unreadable: bool) -> Inputs:
+def read_named_task(named: NamedTask, reading: Reading, screens: bool) -> Inputs:
     """Returns the task and, apart, its target's labels."""
-    sources = read_sources(named.sources, label_column, skip_unreadable)
+    sources = read_sources(named.sources, reading)
     for index, source in enumerate(sources):
         domain, labels = _keep(source.domain, source.labels, named.source_classes)
         sources[index] = dataclasses.replace(source, domain=domain, labels=labels)
 
     def read(spec: str) -> _Labelled:
-        domain, labels = read_domain(
-            spec,
-            label_column=label_column,
-            skip_unreadable=skip_unreadable,
-            columns=columns_of(sources),
-        )
+        domain, labels = read_domain(spec, matched(reading, sources, screens))
         if labels is None:
             raise UserError(f"{spec} has no labels, and a benchmark needs them on both sides.")
         return domain, labels
 
     target = _keep(*_join([*map(read, named.targets)]), named.target_classes)
-    if (inputs := split_off_truth(sources, *target)).truth is None:
+    if (inputs := split_off_truth(sources, *target, screens=screens)).truth is None:
         raise UserError(f"{target[0].name} has no labels that {inputs.task.source.name} has too.")
     return inputs
 

@@ -68,7 +68,7 @@ def run_benchmark(
         settings.check()
         check_inherited(inherited_settings(settings.source), settings.with_full_paths().as_text())
         devices.check_batch_size(settings.batch_size, strategy)
-        inputs = read(named, settings.label_column, settings.skip_unreadable)
+        inputs = read(named, settings.reading, settings.screens)
         assert inputs.truth
         task, truth = _thin_out(trial, inputs.task, inputs.truth)
         check_unknown_name(settings.unknown, task.class_names)

@@ -68,17 +68,19 @@ class RunFolder:
         identity: Identity,
         defaults_version: int,
         columns: tuple[str, ...] | None,
-        target_rows: str | None = None,
+        **notes: object,
     ) -> None:
         """Records whose folder this is, and clears away what a killed run left half written.
 
-        `target_rows` is the `digest_of` the target as it was given, which row numbers refer to.
+        The `notes` are what later commands need to know of its data: `target_rows`, the
+        `digest_of` the target as it was given; `class_numbers`, those of a numbered source; and
+        `working_folder`, where the paths in its predictions start.
         """
         for leftover in self.path.rglob(f"{files.PARTIAL_PREFIX}*"):
             leftover.unlink()
         versions = {"format_version": FORMAT_VERSION, "defaults_version": defaults_version}
         run = {"data": identity.data, "columns": columns, "settings": identity.settings}
-        write_json(self.marker, versions | run | {"target_rows": target_rows})
+        write_json(self.marker, versions | run | notes)
 
     def read_marker(self) -> dict[str, Any]:
         """Returns what `claim` recorded."""

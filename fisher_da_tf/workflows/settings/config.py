@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.workflows.settings import parsers
 from fisher_da_tf.workflows.settings.parsers import (
@@ -26,6 +27,7 @@ DATA_SETTINGS = (
     "target_labels",
     "new_classes",
     "label_column",
+    "ignore_columns",
     "skip_unreadable",
 )
 TRANSFERS = ("adversarial", "mmd", "coral", "dan", "jan", "mada", "cdan", "mcc", "none")
@@ -43,7 +45,7 @@ class Config:
     source: str = _setting(
         "",
         str,
-        "Labelled data: class folders, a list, a CSV, an .npz, tfds:NAME[:SPLIT], or an earlier "
+        "Labelled data: class folders, a list, a table, an .npz, tfds:NAME[:SPLIT], or an earlier "
         "run's folder. Several may be given, with commas between.",
     )
     target: str = _setting("", str, "The data to adapt to: the same, or a flat folder of images.")
@@ -54,7 +56,10 @@ class Config:
     new_classes: tuple[str, ...] = _setting(
         (), parsers.names, "Classes in --target_labels that the source lacks, with commas between."
     )
-    label_column: str = _setting("label", str, "The column of a CSV that holds the labels.")
+    label_column: str = _setting("label", str, "The column of a table that holds the labels.")
+    ignore_columns: tuple[str, ...] = _setting(
+        (), parsers.names, "Columns of a table that are not features, with commas between."
+    )
     skip_unreadable: bool = _setting(False, boolean, "Leave out unreadable images, and go on.")
     unknown: str = _setting(
         "",
@@ -95,6 +100,11 @@ class Config:
         "frozen",
         choice("frozen", "batch"),
         "Whether a pretrained backbone keeps its statistics (frozen) or uses each batch's (batch).",
+    )
+    screen_columns: bool = _setting(
+        True,
+        boolean,
+        "Have mlp leave out a table's ids, dates and constant columns, and fill in missing values.",
     )
     squash_columns: bool = _setting(
         True, boolean, "Have mlp draw in a table's values that lie far from the source's."
@@ -212,7 +222,7 @@ class Config:
             if name not in SETTINGS:
                 (nearest,) = difflib.get_close_matches(name, SETTINGS, n=1, cutoff=0)
                 raise UserError(f"{place} is not a setting. Did you mean {nearest}?")
-            text = parsers.as_text(value, quoted=name == "new_classes")
+            text = parsers.as_text(value, quoted=name in ("new_classes", "ignore_columns"))
             try:
                 parsed[name] = SETTINGS[name].metadata["parser"](text)
             except ValueError as error:
@@ -252,9 +262,26 @@ class Config:
         paths = {name: _full_path(getattr(self, name)) for name in names}
         return self.updated({**paths, "source": [*map(_full_path, parsers.paths(self.source))]})
 
+    @property
+    def reading(self) -> Reading:
+        """How the data are read."""
+        is_own = self.backbone.endswith(".keras")
+        return Reading(
+            label_column=self.label_column,
+            ignore_columns=self.ignore_columns,
+            skip_unreadable=self.skip_unreadable,
+            expects_images=None if is_own else self.backbone != "mlp",
+        )
+
+    @property
+    def screens(self) -> bool:
+        """Whether a table's columns are screened. A user's network takes them as they are."""
+        return self.screen_columns and not self.backbone.endswith(".keras")
+
     def data_settings(self) -> dict[str, Any]:
-        """Returns the settings that say what to read: the arguments of `read_inputs`."""
-        return {name: getattr(self, name) for name in (*DATA_SETTINGS, "unknown")}
+        """Returns the arguments of `read_inputs`."""
+        names = "source", "target", "target_labels", "new_classes", "unknown", "reading", "screens"
+        return {name: getattr(self, name) for name in names}
 
     def as_text(self) -> dict[str, str]:
         """Returns each setting as a user would type it."""

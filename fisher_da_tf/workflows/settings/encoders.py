@@ -34,6 +34,7 @@ def load_encoder(config: Config, source: Sources, inherited: Backbone | None = N
         vectors,
         last_blocks=config.last_blocks,
         squash=config.squash_columns,
+        screening=source.screening,
     )
     frozen_count = frozen_count_for(backbone, config, "finetune")
     if config.backbone == "small_cnn" and config.views != "center":

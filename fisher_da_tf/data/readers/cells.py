@@ -1,0 +1,130 @@
+"""What one column of a table holds: numbers, dates, identifiers or text."""
+
+import re
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Cells: TypeAlias = pa.Array
+
+NUMBER = r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?"
+MISSING = (
+    *("", "?", "-", "--", ".", "na", "n/a", "n.a.", "nan", "<na>", "none", "null", "nil"),
+    *("missing", "\\n", "#n/a", "#null!", "#div/0!", "#value!", "#num!"),
+)
+
+_DRESSED_NUMBER = r"[-+<>$€£¥ ]*(\d{1,3}([., ']\d{3})+|\d+)([.,]\d+)? ?[%$€£¥]?"
+_DATE = r"(\d{1,4}[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d{1,4}|\d{4}-\d\d|\d\d?:\d\d|[a-z]{3,9} \d\d?, ).*"
+_MAY_BE_THOUSANDS = r"[-+−]?[1-9]\d{0,2},\d{3}"
+_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_ID_WORDS = {"id", "uid", "uuid", "guid"}
+_COUNTER_WORDS = {"no", "nr", "num", "number", "key", "serial", "index", "code"}
+_DATE_WORDS = {"date", "datetime", "timestamp"}
+_FEWEST_TO_COUNT = 20  # Rows. Fewer may run in order by chance.
+
+
+def is_text(cells: Cells) -> bool:
+    """Whether a column holds strings, which may still spell numbers."""
+    kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def why_not_numbers(cells: Cells) -> str | None:
+    """Says what a column holds instead, unless it is numbers with at most a few mistakes."""
+    if pa.types.is_temporal(cells.type):
+        return "holds dates"
+    if not is_text(cells):
+        kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal
+        return None if any(is_a(cells.type) for is_a in kinds) else "has no numbers"
+    if _plain_numbers(cells) is not None:
+        return None
+    distinct, places = _distinct(cells)
+    counts = np.bincount(places, minlength=len(distinct)) * ~_is_missing(distinct)
+    others = counts * ~_matches(distinct, f"{NUMBER}|{_DRESSED_NUMBER}|[-+]?inf(inity)?")
+    if 2 * (others @ _matches(distinct, _DATE)) > counts.sum():
+        return "holds dates"
+    if others.sum() == counts.sum():
+        return "has no numbers"
+    share = others.sum() / counts.sum()
+    if share > 0.5 or (share > 0.1 and np.count_nonzero(others) > 2):
+        return f"holds text, such as {distinct[int(others.argmax())].as_py()[:40]!r}"
+    return None
+
+
+def comma_rows(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the rows with a comma that must be a decimal mark, and those such as 1,234."""
+    if not is_text(cells) or _plain_numbers(cells) is not None:
+        return np.empty(0, int), np.empty(0, int)
+    distinct, places = _distinct(cells)
+    doubtful = _matches(distinct, _MAY_BE_THOUSANDS)
+    sure = _matches(distinct, NUMBER) & _matches(distinct, ".*,.*") & ~doubtful
+    return np.flatnonzero(sure[places]), np.flatnonzero(doubtful[places])
+
+
+def to_numbers(cells: Cells, decimal_comma: bool) -> np.ndarray:
+    """Returns float64 [N]: NaN for a missing value, and infinity for one that is no number."""
+    if not is_text(cells):
+        if why_not_numbers(cells):
+            return np.where(np.asarray(cells.is_null()), np.nan, np.inf)
+        return np.asarray(cells.cast(pa.float64(), safe=False))
+    if not decimal_comma and (plain := _plain_numbers(cells)) is not None:
+        return plain
+    distinct, places = _distinct(cells)
+    usable = _matches(distinct, NUMBER.replace("[.,]", "," if decimal_comma else r"\."))
+    numbers, written = np.where(_is_missing(distinct), np.nan, np.inf), distinct.filter(usable)
+    for old, new in ((",", "."), ("−", "-"), ("+", "")):
+        written = pc.replace_substring(written, old, new)
+    numbers[usable] = np.asarray(written.cast(pa.float64()))
+    return numbers[places]
+
+
+def why_no_feature(name: str, numbers: np.ndarray) -> str | None:
+    """Says why a column of numbers [N] tells nothing of a class, if it only names or dates rows."""
+    words = [word.casefold() for word in _WORDS.findall(name)] or [""]
+    if words[-1] in _DATE_WORDS or words[0] in _DATE_WORDS:
+        return "holds dates"
+    known = numbers[np.isfinite(numbers)]
+    if not len(known) or (known % 1).any():
+        return None
+    if words[-1] in _ID_WORDS or words[0] in _ID_WORDS:
+        return "identifies rows"
+    if len(known) < _FEWEST_TO_COUNT:
+        return None
+    parts = ((known // 10**4, 1900, 2100), (known // 100 % 100, 1, 12), (known % 100, 1, 31))
+    if all(low <= part.min() and part.max() <= high for part, low, high in parts):
+        return "holds dates"
+    gaps, steps = np.diff(np.unique(known)), np.diff(known)
+    is_named = words[-1] in _COUNTER_WORDS or words[-1].endswith("id")
+    if len(gaps) < (0.9 if is_named else 1) * len(steps):
+        return None
+    # Measurements that lay as densely as this would repeat.
+    is_dense = gaps.mean() < np.interp(len(known), (20, 200), (1.2, 5)) * gaps.min()
+    is_in_order = (steps > 0).all() or (steps < 0).all()
+    return "identifies rows" if is_named or is_dense or is_in_order else None
+
+
+def _plain_numbers(cells: Cells) -> np.ndarray | None:
+    if pa.types.is_dictionary(cells.type):
+        return None
+    try:
+        return np.asarray(cells.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+
+
+def _distinct(cells: Cells) -> tuple[Cells, np.ndarray]:
+    """Returns a column's distinct texts, and each row's place among them."""
+    encoded = pc.dictionary_encode(cells)
+    texts = pc.utf8_trim_whitespace(encoded.dictionary.cast(pa.large_string()))
+    places = np.asarray(encoded.indices.cast(pa.int32()).fill_null(len(texts)))
+    return pa.concat_arrays([texts, pa.array([""], texts.type)]), places
+
+
+def _is_missing(texts: Cells) -> np.ndarray:
+    return np.asarray(pc.is_in(pc.utf8_lower(texts), pa.array(MISSING, texts.type)))
+
+
+def _matches(texts: Cells, pattern: str) -> np.ndarray:
+    return np.asarray(pc.match_substring_regex(texts, f"^({pattern})$", ignore_case=True))

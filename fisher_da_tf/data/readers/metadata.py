@@ -1,0 +1,67 @@
+"""The file of labels that lies among the images, as Hugging Face and Roboflow publish them."""
+
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from fisher_da_tf.data.domain import tidy_name
+from fisher_da_tf.data.images.image_files import ImageEntry
+from fisher_da_tf.data.readers.lists import list_entries
+from fisher_da_tf.data.readers.options import Reading
+from fisher_da_tf.data.readers.tables import TextFile
+from fisher_da_tf.errors import UserError
+
+METADATA_FILES = ("metadata.csv", "_classes.csv")
+
+logger = logging.getLogger(__name__)
+
+
+def listed_labels(
+    lists: Sequence[Path], images: Sequence[Path], folders: Sequence[str], reading: Reading
+) -> dict[Path, ImageEntry]:
+    """Returns what `lists` say of `images`, or nothing if their class `folders` say the same."""
+    known = {os.path.normpath(path): path for path in images}
+    found: dict[Path, ImageEntry] = {}
+    for file in lists:
+        entries = _labelled_entries(file, reading)
+        for entry in entries:
+            if path := known.get(os.path.normpath(entry.path)):
+                earlier = found.setdefault(path, entry._replace(path=path))
+                if earlier.label != entry.label:
+                    raise UserError(
+                        f"{entry.place} is {entry.label!r} here, and {earlier.label!r} above. "
+                        "Give each image one label."
+                    )
+        if absent := [x for x in entries if os.path.normpath(x.path) not in known]:
+            logger.warning(
+                f"{absent[0].place} is not in the folder. {len(absent):,} such rows are left out."
+            )
+    pairs = {
+        (x, tidy_name(found[path].label))
+        for path, x in zip(images, folders, strict=True)
+        if path in found
+    }
+    classes, labels = {x for x, _ in pairs}, {x for _, x in pairs}
+    # A file that only repeats the folders, or numbers them, leaves them their names.
+    repeats = all(tidy_name(x).casefold() == y.casefold() or y.isdecimal() for x, y in pairs)
+    if repeats and len(pairs) == len(classes) == len(labels) and "" not in classes:
+        return {}
+    if len(classes) > 1:
+        logger.warning(f"The labels are those of {lists[0]}, and not the folders' names.")
+    return found
+
+
+def _labelled_entries(file: Path, reading: Reading) -> list[ImageEntry]:
+    try:
+        entries = list_entries(TextFile.read(str(file), file), file.parent, reading, guesses=False)
+    except UserError as error:
+        logger.warning(f"{file} is not used. {error}")
+        return []
+    if not any(entry.label for entry in entries or ()):
+        logger.warning(
+            f"{file} is not used, as it gives no image a {reading.label_column!r}. If another "
+            "column holds the classes, name it with --label_column."
+        )
+        return []
+    return entries or []

@@ -1,0 +1,138 @@
+"""One way to predict, whether with a run's model or with any export."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sized
+from typing import Any, Protocol
+
+import numpy as np
+import tensorflow as tf
+
+from fisher_da_tf.core.decision import Decision, decide
+from fisher_da_tf.data.domain import Domain
+from fisher_da_tf.data.images.image_files import decodes, refuse_undecodable
+from fisher_da_tf.data.readers.options import Reading
+from fisher_da_tf.data.screening import refuse_missing, warn_of_missing
+from fisher_da_tf.errors import UserError
+from fisher_da_tf.serving import batching
+from fisher_da_tf.serving.about import About
+
+
+class Runtime(Protocol):
+    """A model that runs the signatures of a SavedModel."""
+
+    about: About
+
+    @property
+    def vector_width(self) -> int | None:
+        """D, or `None` if the model takes images."""
+
+    def run(self, signature: str, batch: np.ndarray) -> dict[str, np.ndarray]:
+        """Returns a signature's outputs by name."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Predictions:
+    """The answers for N examples, in their order.
+
+    Attributes:
+        labels: Each one's class, or the model's name for an example of none of them.
+        confidences: [N], the chance that each label is right.
+        probabilities: [N, K], in the order of the classifier's `class_names`.
+        class_ids: [N], the index of each label there, or -1 for that other name.
+        ids: Each example's file or row number, as `predictions.csv` has it, if `predict` read
+            them from one path. Otherwise its place, counted from 0.
+    """
+
+    labels: list[str]
+    confidences: np.ndarray
+    probabilities: np.ndarray
+    class_ids: np.ndarray
+    ids: list[str]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+
+class Classifier:
+    """A trained model, as `load` returns it.
+
+    Attributes:
+        class_names: The K labels.
+        unknown_name: The label of an example of none of the classes, if the model has one.
+        columns: The order of a vector's columns, if the source was a table with names.
+    """
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.class_names = list(runtime.about.class_names)
+        self.unknown_name = runtime.about.unknown_name
+        self.columns = runtime.about.columns
+
+    def predict(self, examples: Any) -> Predictions:
+        """Answers examples, of which only a few images are in memory at a time.
+
+        Args:
+            examples: One path to anything that `--target` takes. For a model of images, also
+                an array of them, one image, or any iterable of files, bytes, PIL images or
+                arrays. For a model of vectors, also an array, a data frame, a dictionary of
+                columns, or a list of rows.
+
+        Raises:
+            UserError: If an example cannot be read, or is not of the kind that the model takes.
+        """
+        nothing = np.empty((0, len(self.class_names)), "float32")
+        parts, domain = [(np.empty(0, "int64"), nothing[:, 0], nothing)], None
+        if not isinstance(examples, Sized) or isinstance(examples, str | bytes) or len(examples):
+            domain = batching.as_domain(examples, self.reading(Reading()))
+            found = (
+                self.answers(domain) if domain else self._answers(batching.image_batches(examples))
+            )
+            parts += [(*decision, probabilities) for decision, probabilities in found]
+        classes, confidences, probabilities = map(np.concatenate, zip(*parts, strict=True))
+        names, ids = self.runtime.about.answer_names, domain.ids if domain else range(len(classes))
+        labels = [names[at] for at in classes]
+        return Predictions(labels, confidences, probabilities, classes, [*map(str, ids)])
+
+    def reading(self, reading: Reading) -> Reading:
+        """Returns the options that read a domain as this model takes it."""
+        takes_images = not self.runtime.vector_width
+        return dataclasses.replace(self.runtime.about.matched(reading), expects_images=takes_images)
+
+    def check_kind(self, domain: Domain) -> None:
+        """Refuses examples of another kind than the model takes."""
+        width = domain.array.shape[1] if domain.array is not None and domain.is_vectors else None
+        if width != self.runtime.vector_width:
+            held, taken = (
+                f"vectors of {count} numbers" if count else "images"
+                for count in (width, self.runtime.vector_width)
+            )
+            raise UserError(f"{domain.name} holds {held}, but the model takes {taken}.")
+
+    def answers(self, domain: Domain) -> Iterator[tuple[Decision, np.ndarray]]:
+        """Returns the answers and probabilities for a domain that is read, batch by batch."""
+        self.check_kind(domain)
+        if used := self.runtime.about.used:
+            warn_of_missing(domain, used)
+        else:
+            refuse_missing(domain, "This model cannot fill them in. Do so, or train it anew.")
+        return self._answers(batching.domain_batches(domain), domain)
+
+    def _answers(
+        self, batches: Iterable[tuple[str, np.ndarray]], domain: Domain | None = None
+    ) -> Iterator[tuple[Decision, np.ndarray]]:
+        done = 0
+        for signature, batch in batches:
+            try:
+                outputs = self.runtime.run(signature, batch)
+            except tf.errors.InvalidArgumentError as error:
+                refuse_undecodable(domain.paths[done:] if domain and domain.paths else ())
+                for at, content in enumerate(batch if batch.dtype == object else (), done):
+                    if not decodes(content):
+                        raise UserError(f"Example {at} is damaged inside.") from error
+                raise
+            probabilities = outputs["probabilities"]
+            if "confidence" in outputs:
+                yield Decision(outputs["class_id"], outputs["confidence"]), probabilities
+            else:  # An export of format 1.
+                yield decide(probabilities).numpy(), probabilities
+            done += len(batch)
