@@ -12,7 +12,10 @@ from PIL import Image, ImageOps
 
 def pixels(path: str, height: int, width: int) -> np.ndarray:
     """Returns the whole image, upright and on white, as a batch of one."""
-    image = ImageOps.exif_transpose(Image.open(path)).convert("RGBA")
+    image = ImageOps.exif_transpose(Image.open(path))
+    if image.mode.startswith("I"):  # Pillow would clip 16 bits, and not scale them.
+        image = Image.fromarray((np.asarray(image) >> 8).astype("uint8"))
+    image = image.convert("RGBA")
     image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
     return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))[None]
 

@@ -38,11 +38,13 @@ def mlp(
     mean = source.mean(axis=0, dtype="float64")
     variance = source.var(axis=0, dtype="float64")
     # A column that is constant in the source would blow up any other value in the target.
-    variance[np.ptp(source, axis=0) == 0] = 1.0
+    variance[is_constant := np.ptp(source, axis=0) == 0] = 1.0
     if screening is None:
         scaling = layers.Normalization(mean=mean.tolist(), variance=variance.tolist())
     else:
         used, fills = screening
+        # A column may vary between several sources, and not in the one that is kept.
+        used = used if is_constant[used].all() else used[~is_constant[used]]
         scaling = ColumnScaling(
             *(x.tolist() for x in (used, fills[used], mean[used], variance[used] ** 0.5))
         )

@@ -76,7 +76,7 @@ def class_numbers(labels: Tensor, num_classes: int) -> Tensor:
     values = ops.cast(labels, "float32")
     if len(labels.shape) == 2 and labels.shape[1] == num_classes:
         numbers = ops.argmax(values, axis=1)
-        is_valid = ops.abs(ops.sum(values, axis=1) - 1) < 0.01
+        is_valid = (ops.abs(ops.sum(values, axis=1) - 1) < 0.01) & (ops.max(values, axis=1) > 0.5)
     elif tuple(labels.shape[1:]) in ((), (1,), (None,)):
         values = ops.reshape(values, (-1,))
         numbers = ops.cast(values, "int32")

@@ -97,7 +97,10 @@ def _single_examples(source: Any, target: Any) -> tuple[Any, Any]:
         _check_labels(*source)
         rank = source[0].ndim - 1
     else:
-        if y.shape.rank and y.shape[0] is None:
+        # A batch of a fixed size shows in a first axis that vectors or images share with labels.
+        is_full = x.shape.rank in (2, 4) and x.shape[:1] == y.shape[:1]
+        is_full = is_full and (y.shape.rank == 2 or y.dtype.is_integer)
+        if y.shape.rank and (y.shape[0] is None or is_full):
             source = source.unbatch()
         rank = source.element_spec[0].shape.rank
     if isinstance(target, tf.data.Dataset) and rank and target_spec.shape.rank == rank + 1:

@@ -28,23 +28,40 @@ def as_domain(examples: Any, reading: Reading) -> Domain | None:
     """Returns the examples as `train` would read them, unless they are single images."""
     if isinstance(examples, str | os.PathLike):
         return read_domain(os.fspath(examples), reading)[0]
-    if reading.expects_images:
-        return _pixels(examples) if _is_array(examples) and np.ndim(examples) > 1 else None
+    if not reading.expects_images:
+        return _vectors(examples, reading)
+    is_batch = _is_array(examples) and np.ndim(examples) > 2 and not _is_one_image(examples)
+    return array_domain(_NAME, np.asarray(examples), None) if is_batch else None
+
+
+def _vectors(examples: Any, reading: Reading) -> Domain:
     from fisher_da_tf.data.readers import features, frames
 
     if isinstance(examples, bytes | Image.Image):
         raise UserError(f"{_NAME} is an image, but the model takes vectors.")
-    if isinstance(examples, Iterator):
-        examples = list(examples)
-    if isinstance(examples, list) and examples and isinstance(examples[0], Mapping):
-        examples = {key: [row.get(key) for row in examples] for key in examples[0]}
+    examples = list(examples) if isinstance(examples, Iterator) else _by_name(examples, reading)
+    if isinstance(examples, list | tuple):
+        rows = [_by_name(row, reading) for row in examples]
+        if rows and all(isinstance(row, Mapping) for row in rows):
+            keys = dict.fromkeys(key for row in rows for key in row)
+            examples = {key: [row.get(key) for row in rows] for key in keys}
     if frames.is_frame(examples) or isinstance(examples, Mapping):
         return features.read_features(frames.frame_grid(_NAME, examples), reading)[0]
     try:
-        vectors = np.atleast_2d(np.asarray(examples, "float64"))
+        vectors = np.atleast_2d(np.ma.asarray(examples, "float64").filled(np.nan))
     except (TypeError, ValueError) as error:
         raise UserError(f"The model takes rows of numbers, or a data frame: {error}") from error
     return array_domain(_NAME, vectors, reading.columns)
+
+
+def _by_name(row: Any, reading: Reading) -> Any:
+    """Turns a named tuple, or a row of a data frame, into a dictionary."""
+    if not reading.columns or hasattr(row, "columns"):
+        return row
+    if hasattr(row, "_asdict"):
+        return row._asdict()
+    is_named = hasattr(row, "to_dict") and all(isinstance(key, str) for key in row.to_dict())
+    return row.to_dict() if is_named else row
 
 
 def domain_batches(domain: Domain) -> Iterator[tuple[str, np.ndarray]]:
@@ -65,9 +82,21 @@ def image_batches(images: Any) -> Iterator[tuple[str, np.ndarray]]:
     """Does the same for one image, or for any iterable of images of any kinds and sizes."""
     if isinstance(images, Mapping) or hasattr(images, "columns"):
         raise UserError(f"{_NAME} is a table, but the model takes images. Give a column of paths.")
-    is_one = isinstance(images, bytes | bytearray | memoryview) or hasattr(images, "read")
-    each = [images] if is_one or not isinstance(images, Iterable) else images
-    return _file_batches(map(_encoded, each, (f"Example {at}" for at in itertools.count())))
+    places = (f"Example {at}" for at in itertools.count())
+    return _file_batches(map(_encoded, _single_images(images), places))
+
+
+def _single_images(images: Any) -> Iterator[Any]:
+    """Undoes any batches, such as a dataset's."""
+    if hasattr(images, "numpy"):
+        images = images.numpy()  # A tensor, which may hold a file's bytes.
+    is_file = isinstance(images, str | bytes | bytearray | memoryview) or hasattr(images, "read")
+    is_one = is_file or not isinstance(images, Iterable) or _is_one_image(images)
+    if is_one or isinstance(images, Mapping) or (_is_array(images) and not np.ndim(images)):
+        yield images
+    else:
+        for part in images:
+            yield from _single_images(part)
 
 
 def _encoded(image: Any, place: str) -> bytes:
@@ -82,12 +111,17 @@ def _encoded(image: Any, place: str) -> bytes:
         check_content(content := bytes(image), place)
         return content
     if not isinstance(image, Image.Image):
-        if not (_is_array(image) and np.ndim(image) in (2, 3)):
+        if not _is_one_image(image):
             raise UserError(
                 f"{place} is no image. Give paths, bytes, PIL images, or arrays such as [H, W, 3]."
             )
-        image = Image.fromarray(as_images(place, np.asarray(image)[None])[0])
-    as_rgb(image).save(file := io.BytesIO(), "BMP")
+        array = np.asarray(image)
+        has_alpha = array.shape[2:] == (4,) and array.dtype == np.uint8
+        image = Image.fromarray(array if has_alpha else as_images(place, array[None])[0])
+    try:
+        as_rgb(image).save(file := io.BytesIO(), "BMP")
+    except Exception as error:  # Pillow reads a file only now, and raises many kinds.
+        raise UserError(f"{place} cannot be read. Is its file damaged, or closed?") from error
     return file.getvalue()
 
 
@@ -113,11 +147,10 @@ def _pixel_count(content: bytes) -> int:
     return image.width * image.height
 
 
-def _pixels(examples: Any) -> Domain:
-    """Reads an array as `train` does, or as one image if it is [H, W] or [H, W, C]."""
-    array = np.asarray(examples)
-    is_one = array.ndim == 2 or (array.ndim == 3 and array.shape[-1] in (1, 3, 4))
-    return array_domain(_NAME, array[None] if is_one else array, None)
+def _is_one_image(value: Any) -> bool:
+    """Whether it is an array [H, W], [H, W, C] or [C, H, W]. Others are batches."""
+    shape = np.shape(value) if _is_array(value) else ()
+    return len(shape) == 2 or (len(shape) == 3 and (shape[2] in (1, 3, 4) or shape[0] == 3))
 
 
 def _is_array(value: Any) -> bool:

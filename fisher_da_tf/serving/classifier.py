@@ -1,7 +1,7 @@
 """One way to predict, whether with a run's model or with any export."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
 import numpy as np
@@ -82,7 +82,7 @@ class Classifier:
         """
         nothing = np.empty((0, len(self.class_names)), "float32")
         parts, domain = [(np.empty(0, "int64"), nothing[:, 0], nothing)], None
-        if not isinstance(examples, Sized) or isinstance(examples, str | bytes) or len(examples):
+        if not _is_empty(examples):
             domain = batching.as_domain(examples, self.reading(Reading()))
             found = (
                 self.answers(domain) if domain else self._answers(batching.image_batches(examples))
@@ -136,3 +136,9 @@ class Classifier:
             else:  # An export of format 1.
                 yield decide(probabilities).numpy(), probabilities
             done += len(batch)
+
+
+def _is_empty(examples: Any) -> bool:
+    if isinstance(examples, list | tuple):
+        return not examples
+    return tuple(getattr(examples, "shape", ()))[:1] == (0,)

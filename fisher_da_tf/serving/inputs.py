@@ -84,5 +84,8 @@ class InputFormat:
 
 def _is_signal(model: FisherDA, steps: int, channels: int) -> bool:
     kinds = keras.layers.Conv1D, keras.layers.SeparableConv1D, keras.layers.RNN
-    reads_steps = any(isinstance(x, kinds) for x in workarounds.all_layers(model.backbone))
+    layers = workarounds.all_layers(model.backbone)
+    if any(type(layer).__name__.endswith("Conv2D") for layer in layers):
+        return False
+    reads_steps = any(isinstance(layer, kinds) for layer in layers)
     return steps != channels and (reads_steps or min(steps, channels) < _NARROWEST_IMAGE)

@@ -88,9 +88,15 @@ class SingleFile(abc.ABC):
             ) from error
         checking.check_outputs(f"{cls.title} file", found, expected)
         if calibration is not None:
-            content = cls._quantize(content, signatures, calibration)
-            if not np.isfinite(cls(content, about)._run(calibration[:2])["probabilities"]).all():
-                raise UserError("In 8 bits the outputs are not finite. Leave out --quantize.")
+            try:
+                content = cls._quantize(content, signatures, calibration)
+                if not np.isfinite(cls(content, about)._run(samples)["probabilities"]).all():
+                    raise ValueError("its outputs are not finite")
+            except Exception as error:
+                raise UserError(
+                    f"This model does not run in 8 bits: {cls._reason(error)}. Leave out "
+                    "--quantize, or try the other --format."
+                ) from error
         with files.atomic_path(path) as partial:
             partial.write_bytes(content)
             about.write(export_dir)

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import tensorflow as tf
 
 from fisher_da_tf.data.domain import Domain
+from fisher_da_tf.data.images.image_files import refuse_undecodable
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.serving.batching import domain_batches
@@ -62,17 +64,16 @@ def export(
         raise UserError(f"--quantize={quantize} needs --format=litert or --format=onnx.")
     folder = Path(export_dir or Path(workdir, "export")).expanduser()
     model, about = load_run(workdir, **code)
-    run = Classifier(signatures := Signatures(model, about))
-    domain = _examples(RunFolder(workdir), run, examples, is_needed=quantize != "none")
-    calibration = None
-    if domain:
-        order = np.random.default_rng(0).permutation(len(domain))
-        count = min(_CALIBRATED_ON, len(order) // 2) if quantize != "none" else 0
+    signatures, domain, calibration = Signatures(model, about), None, None
+    try:
+        domain, expected, calibration = _trial(RunFolder(workdir), signatures, examples, quantize)
+    except UserError as error:
+        if examples:
+            raise
+        advice = f"Give some with --input. The run's target cannot be used: {error}"
         if quantize != "none":
-            calibration = _inputs(domain.take(order[: max(count, 1)]), signatures)
-        most = _COMPARED_ON[quantize] * (_ROWS_PER_IMAGE if domain.is_vectors else 1)
-        domain = domain.take(order[count:][:most])
-        expected = np.concatenate([decision.classes for decision, _ in run.answers(domain)])
+            raise UserError(f"--quantize needs examples to calibrate on. {advice}") from error
+        logger.warning(f"The export is compared with the run on made-up examples alone. {advice}")
     if format in SINGLE_FILES:
         path = SINGLE_FILES[format].export(model, folder, about, calibration)
     else:
@@ -90,20 +91,20 @@ def export(
     return Exported(path, megabytes, len(domain), agreement, _milliseconds(exported, domain))
 
 
-def _examples(folder: RunFolder, run: Classifier, spec: str, is_needed: bool) -> Domain | None:
-    try:
-        config = load_config(str(folder.config))
-        domain = read_domain(spec or config.target, run.reading(config.reading))[0]
-        run.check_kind(domain)
-    except UserError as error:
-        if spec:
-            raise
-        advice = f"Give some with --input. The run's target cannot be read: {error}"
-        if is_needed:
-            raise UserError(f"--quantize needs examples to calibrate on. {advice}") from error
-        logger.warning(f"The export is compared with the run on made-up examples alone. {advice}")
-        return None
-    return domain
+def _trial(
+    folder: RunFolder, signatures: Signatures, spec: str, quantize: str
+) -> tuple[Domain, np.ndarray, np.ndarray | None]:
+    """Returns examples to compare on, the run's classes for them, and others to calibrate on."""
+    run, config = Classifier(signatures), load_config(str(folder.config))
+    domain = read_domain(spec or config.target, run.reading(config.reading))[0]
+    order = np.random.default_rng(0).permutation(len(domain))
+    count = 0 if quantize == "none" else min(_CALIBRATED_ON, len(order) // 2)
+    most = _COMPARED_ON[quantize] * (_ROWS_PER_IMAGE if domain.is_vectors else 1)
+    compared = domain.take(order[count:][:most])
+    expected = np.concatenate([decision.classes for decision, _ in run.answers(compared)])
+    if quantize == "none":
+        return compared, expected, None
+    return compared, expected, _inputs(domain.take(order[: max(count, 1)]), signatures)
 
 
 def _inputs(domain: Domain, signatures: Signatures) -> np.ndarray:
@@ -111,7 +112,11 @@ def _inputs(domain: Domain, signatures: Signatures) -> np.ndarray:
     batches = (batch for _, batch in domain_batches(domain))
     if domain.is_vectors:
         return np.concatenate([*batches])
-    return np.concatenate([fitted_pixels(x, *signatures.inputs.shape[:2]) for x in batches])
+    try:
+        return np.concatenate([fitted_pixels(x, *signatures.inputs.shape[:2]) for x in batches])
+    except tf.errors.InvalidArgumentError:
+        refuse_undecodable(domain.paths or ())
+        raise
 
 
 def _classes(runtime: Runtime, domain: Domain) -> np.ndarray:

@@ -34,7 +34,11 @@ def load(path: str | Path, **code: type) -> Classifier:
     if not path.exists():
         raise UserError(f"{path} does not exist. Give a run's folder or an export's.")
     run = RunFolder(path.parent if path.name == "model.keras" else path)
-    return load_workdir(run.path, **code) if run.marker.is_file() else load_export(path)
+    if run.marker.is_file():
+        return load_workdir(run.path, **code)
+    if path.suffix == ".keras":
+        raise UserError(f"{path} is not in a run's folder. Open it with keras.saving.load_model.")
+    return load_export(path)
 
 
 def load_workdir(workdir: str | Path, **code: type) -> Classifier:

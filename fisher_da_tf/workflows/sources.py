@@ -12,6 +12,7 @@ from fisher_da_tf.data.classes import complete_labels, source_classes
 from fisher_da_tf.data.domain import Domain, Labels
 from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.data.readers.reading import read_domain
+from fisher_da_tf.data.readers.tables import column_key
 from fisher_da_tf.data.screening import idle_columns
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.workflows.runs.commands import command
@@ -78,8 +79,26 @@ def matched(reading: Reading, sources: Sequence[Source], screens: bool = False) 
     """Returns how to read a further table. One that is to be screened may lack idle columns."""
     columns, domains = columns_of(sources), [source.domain for source in sources]
     are_alike = columns and all(domain.columns == columns for domain in domains)
-    unused = idle_columns(domains) if screens and are_alike else ()
+    unused = (
+        idle_columns(domains) if screens and are_alike else {x for d in domains for x in d.idle}
+    )
     return dataclasses.replace(reading, columns=columns, unused=unused)
+
+
+def check_summaries(sources: Sequence[Source], reading: Reading, screens: bool) -> None:
+    """Refuses other columns than those that a run in `--source` has settled on."""
+    for folder, file in (source.run for source in sources if source.run):
+        live = {column_key(x): x for x in file.columns or () if x not in file.unused}
+        if names := [x for x in reading.ignore_columns if column_key(x) in live]:
+            raise UserError(
+                f"--ignore_columns has {names[0]!r}, which {folder.path} was trained with. Give "
+                "the source's own data in that run's place."
+            )
+        if file.unused and not screens:
+            raise UserError(
+                f"{folder.path} left out {file.unused[0]!r}, so it needs --backbone=mlp and "
+                "--screen_columns. To use that column, give the source's own data."
+            )
 
 
 def class_numbers(sources: Sequence[Source]) -> Mapping[str, str]:

@@ -18,7 +18,13 @@ from fisher_da_tf.evaluation.checks import Checks
 from fisher_da_tf.evaluation.truth import Truth
 from fisher_da_tf.workflows.describing import describe
 from fisher_da_tf.workflows.settings import parsers
-from fisher_da_tf.workflows.sources import Source, class_numbers, matched, read_sources
+from fisher_da_tf.workflows.sources import (
+    Source,
+    check_summaries,
+    class_numbers,
+    matched,
+    read_sources,
+)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -69,6 +75,7 @@ def read_inputs(
 ) -> Inputs:
     """Reads what the settings of the same names give."""
     sources = read_sources(parsers.paths(source), reading)
+    check_summaries(sources, reading, screens)
     if len(sources) == 1:  # Its faults come before a long wait for the target.
         source_classes([sources[0].labels])
     domain, labels = read_domain(target, matched(reading, sources, screens))

@@ -18,7 +18,7 @@ def draw(source, target, seed=0):
     return [np.concatenate(column) for column in zip(*rows, strict=True)]
 
 
-@pytest.mark.parametrize("convert", [lambda arrays: arrays, dataset])
+@pytest.mark.parametrize("convert", [lambda x: x, dataset, lambda x: dataset(x).batch(3, True)])
 def test_each_domain_is_shuffled_and_repeated_by_itself(convert):
     source, target, labels, weights = draw(convert((X, Y, X[:, 0] / 2)), convert(X[:3] + 10))
     assert np.sort(source.reshape(2, 6)).tolist() == [[0, 1, 2, 3, 4, 5]] * 2

@@ -1,5 +1,6 @@
 """`fda.load`, and all that its `predict` takes."""
 
+import collections
 import io
 import shutil
 
@@ -33,7 +34,11 @@ def test_images_in_any_form_get_the_same_answers(classifier, cnn, photos, tmp_pa
         np.testing.assert_allclose(found.probabilities, expected, atol=1e-4)
     assert found.labels == [classifier.class_names[at] for at in expected.argmax(axis=1)]
     np.testing.assert_allclose(found.confidences, expected.max(axis=1), atol=1e-4)
-    for one in (encoded[0], pixels[0], pixels[0][None], files[0], Image.open(files[0])):
+    for one in (
+        *(encoded[0], pixels[0], pixels[0][None], files[0], Image.open(files[0])),
+        *(pixels[0].transpose(2, 0, 1), np.array(Image.open(files[0]).convert("RGBA"))),
+        *(tf.constant(encoded[0]), tf.data.Dataset.from_tensors(pixels[0]).batch(2)),
+    ):
         np.testing.assert_allclose(classifier.predict(one).probabilities, expected[:1], atol=1e-4)
     assert classifier.predict(tmp_path).ids == [*map(str, files)]
     assert classifier.predict([]).probabilities.shape == (0, 3)
@@ -45,6 +50,7 @@ def test_mistakes_name_the_example(classifier, photos):
         ([good, b"<html>"], "Example 1 cannot be read: not a JPEG"),
         ([good, good[:43] + bytes(8) + good[51:]], "Example 1 is damaged"),
         ([good, 7], "Example 1 is no image"),
+        (Image.open(io.BytesIO(good[:-60])), "Example 0 cannot be read"),
         (["gone.jpg"], "gone.jpg is not a file"),
         ({"a": [1]}, "the model takes images"),
         (np.full((1, 4, 4, 3), -1.0), "without normalisation"),
@@ -66,7 +72,9 @@ def test_vectors_in_any_form_get_the_same_answers(build, tmp_path):
     classifier = fda.load(fda.export_saved_model(model, tmp_path, columns=["a", "b"]))
     rows, columns = [[1.0, 2.0], [3.0, -4.0]], {"note": ["x", None], "B": ["2", -4], "a": [1, 3]}
     records = [{"b": b, "a": a} for a, b in rows]
+    named = collections.namedtuple("Row", "b a")
     for examples in (
+        [named(**record) for record in records],
         rows,
         np.array(rows),
         iter(rows),
@@ -79,6 +87,7 @@ def test_vectors_in_any_form_get_the_same_answers(build, tmp_path):
     assert len(classifier.predict(rows[0])) == 1
     for examples, message in (
         ([[1, np.nan]], "missing values .* cannot fill them in"),
+        (np.ma.masked_equal([[1, -999]], -999), "missing values"),
         ({"a": [1]}, "lacks the source's columns 'b'"),
         ([[1, 2, 3]], "has 3 columns"),
         (["photo.jpg"], "takes rows of numbers"),

@@ -11,7 +11,7 @@ from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.workflows.benchmark.tasks import NamedTask
-from fisher_da_tf.workflows.sources import matched, read_sources
+from fisher_da_tf.workflows.sources import check_summaries, matched, read_sources
 from fisher_da_tf.workflows.tasks import Inputs, split_off_truth
 
 _Labelled = tuple[Domain, Labels]
@@ -20,6 +20,7 @@ _Labelled = tuple[Domain, Labels]
 def read_named_task(named: NamedTask, reading: Reading, screens: bool) -> Inputs:
     """Returns the task and, apart, its target's labels."""
     sources = read_sources(named.sources, reading)
+    check_summaries(sources, reading, screens)
     for index, source in enumerate(sources):
         domain, labels = _keep(source.domain, source.labels, named.source_classes)
         sources[index] = dataclasses.replace(source, domain=domain, labels=labels)

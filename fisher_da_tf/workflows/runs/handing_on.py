@@ -6,6 +6,7 @@ import numpy as np
 
 from fisher_da_tf.backbones.stored import stored_backbone
 from fisher_da_tf.data.sampling import LEAST_PER_CLASS, SAMPLE_SIZE, stratified_rows
+from fisher_da_tf.data.screening import column_names
 from fisher_da_tf.data.task import Task
 from fisher_da_tf.teachers.summary import SourceSummary
 from fisher_da_tf.training.conclusion import Conclusion
@@ -41,7 +42,10 @@ def hand_on(
         used = conclusion.outcome.selected_stage.encoder.backbone
         saved = stored_backbone(conclusion.model.backbone, used.identity, used.prefers_xla)
         network = Network.of(saved)
-    return SummaryFile(sources, task.class_names, task.source.columns, network)
+    unused = []
+    if screening := task.source.screening:
+        unused = np.delete(column_names(task.source.domains), screening.used).tolist()
+    return SummaryFile(sources, task.class_names, task.source.columns, network, unused)
 
 
 def _vectors(

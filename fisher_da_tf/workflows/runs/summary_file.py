@@ -49,17 +49,19 @@ class SummaryFile:
         class_names: The run's classes, in its order.
         columns: A table's column names, if it has any.
         network: The backbone that made the vectors of images. A table's are its own rows.
+        unused: The columns that the run left out, which hold zeros here.
     """
 
     sources: Sequence[Summarized]
     class_names: Sequence[str]
     columns: Sequence[str] | None
     network: Network | None
+    unused: Sequence[str] = ()
 
     def write(self, path: Path) -> None:
         """Writes plain arrays, whole or not at all."""
         about = [[x[:2] for x in self.sources], self.class_names, self.columns, self.network]
-        arrays = {"about": np.frombuffer(json.dumps(about).encode(), "uint8")}
+        arrays = {"about": np.frombuffer(json.dumps([*about, self.unused]).encode(), "uint8")}
         for index, source in enumerate(self.sources):
             arrays |= grouped(str(index), vars(source.summary))
         with files.atomic_path(path) as partial:
@@ -71,7 +73,7 @@ class SummaryFile:
         try:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
                 arrays = dict(stored)
-            named, class_names, columns, network = json.loads(arrays["about"].tobytes())
+            named, class_names, columns, network, unused = json.loads(arrays["about"].tobytes())
             sources = [
                 Summarized(name, names, SourceSummary(**group(arrays, str(index))))
                 for index, (name, names) in enumerate(named)
@@ -81,7 +83,7 @@ class SummaryFile:
                 f"{path} is damaged. Run its command again, which writes it anew, or give the "
                 "source's own data."
             ) from error
-        return cls(sources, class_names, columns, network and Network(*network))
+        return cls(sources, class_names, columns, network and Network(*network), unused)
 
     def stand_ins(self, source: Summarized, name: str) -> tuple[StandIns, Labels]:
         """Returns made-up examples for one of the sources, as a domain called `name`."""
@@ -89,5 +91,6 @@ class SummaryFile:
         digest = hashlib.sha256(source.summary.prototypes.tobytes()).hexdigest()
         ids = [f"{digest}:{row}" for row in range(len(labels))]
         columns = None if self.columns is None else tuple(self.columns)
-        domain = StandIns(name, ids, None, vectors, columns, encoded=self.network is not None)
+        idle = dict.fromkeys(self.unused, "was left out of the earlier run")
+        domain = StandIns(name, ids, None, vectors, columns, idle, encoded=self.network is not None)
         return domain, Labels(name, tuple(source.class_names[label] for label in labels))
