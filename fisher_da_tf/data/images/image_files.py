@@ -16,6 +16,7 @@ from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 from fisher_da_tf.data.domain import Domain
 from fisher_da_tf.data.images.converting import (
     CONVERTED_FORMATS,
+    DARK,
     MAX_PIXELS,
     NATIVE_FORMATS,
     TOO_LARGE,
@@ -34,7 +35,6 @@ IMAGE_SUFFIXES = (
 _END_MARKERS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
 _ADVICE = "Mend or remove them, or pass --skip_unreadable."
 _TRUNCATED = "cut short; copy or download it again"
-_DARK = 64  # Of 255: the most that 14 bits of 16 can reach.
 
 logger = logging.getLogger(__name__)
 
@@ -152,6 +152,8 @@ def _check(file: BinaryIO) -> str | None:
         _check_end(file, _END_MARKERS[image.format])
     elif image.format == "BMP":
         _check_bmp(file, image)
+    elif image.format in ("HEIF", "AVIF"):
+        _check_boxes(file)
     elif image.format in CONVERTED_FORMATS:
         _check_strips(file, getattr(image, "tag_v2", {}))
     else:
@@ -208,6 +210,20 @@ def _check_strips(file: BinaryIO, tags: Mapping[int, Any]) -> None:
         raise ValueError(_TRUNCATED)
 
 
+def _check_boxes(file: BinaryIO) -> None:
+    """Goes as far as the box of pixels, as some phones append data of their own."""
+    start, end = 0, file.seek(0, os.SEEK_END)
+    while start < end:
+        file.seek(start)
+        head = file.read(16)
+        size = int.from_bytes(head[8:] if head[:4] == b"\0\0\0\1" else head[:4])
+        if head[4:8] == b"mdat" and start + size > end:
+            raise ValueError(_TRUNCATED)
+        if head[4:8] == b"mdat" or size < 8:
+            return
+        start += size
+
+
 def _is_dark(image: ImageFile.ImageFile) -> bool:
     """Whether only the high byte of 16 bits is read, and is all but unused."""
     is_deep = any(";16" in str(tile.args) for tile in image.tile)
@@ -216,7 +232,7 @@ def _is_dark(image: ImageFile.ImageFile) -> bool:
         return False
     values = np.asarray(image)
     colours = values[..., :3] if values.ndim == 3 else values // 256
-    return bool(colours.max() < _DARK)
+    return bool(colours.max() < DARK)
 
 
 def _caveat(image: ImageFile.ImageFile) -> str | None:
@@ -241,5 +257,5 @@ def _reason(error: Exception) -> str:
     if isinstance(error, Image.DecompressionBombError):
         return TOO_LARGE
     if isinstance(error, UnidentifiedImageError):
-        return "not a JPEG, PNG, TIFF, HEIC or other image that is read, of one to four bands"
+        return "not a JPEG, PNG, TIFF, HEIC or other image that is read; save it as grey or RGB PNG"
     return getattr(error, "strerror", None) or str(error)
