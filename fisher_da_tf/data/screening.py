@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
 
 from fisher_da_tf.data.cache import content_keys
 from fisher_da_tf.data.domain import Domain, StandIns, listed
@@ -71,8 +70,7 @@ class Screening(NamedTuple):
         """Returns digests [N] of the rows that no column's unit or place, and no id, changes."""
         used = _vectors(domain)[:, self.used]
         if len(self.used) <= _MOST_RANKED:
-            ranks = [stats.rankdata(column, "min").astype("<i4") for column in used.T]
-            used = np.stack(ranks, axis=1)
+            used = np.stack([*map(_ranks, used.T)], axis=1)
         return content_keys(dataclasses.replace(domain, array=used))
 
 
@@ -112,6 +110,12 @@ def _missing(domain: Domain, used: Sequence[int]) -> str | None:
         f"row {rows.argmax()} (counted from 0). The columns are "
         f"{listed([names[at] for at in columns])}."
     )
+
+
+def _ranks(column: np.ndarray) -> np.ndarray:
+    """Ranks from 1, with the lowest for ties. `scipy.stats.rankdata` is several times as slow."""
+    _, places, counts = np.unique(column, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - counts + 1).astype("<i4")[places]
 
 
 def _names(domains: Sequence[Domain]) -> Sequence[str]:

@@ -37,6 +37,9 @@ def read(tmp_path):
         "Notes\n" * 49 + "a;b;label\n1.5;-2;cat\n3;40;dog\n",
         "day,a,b,school,label\n2024-01-31,1.5,-2,11th,cat\n2024-02-01,3,40,college,dog\n",
         "a,b,seen,drive,label\n1.5,-2,31/01/24 10:00,4WD,cat\n3,40,1 Feb 2024,front,dog\n",
+        "a,b,seen,label\n1.5,-2,1 2 2024 10 30,cat\n3,40,2 2 2024 11 30,dog\n",
+        "a,b,gone,label\n1.5,-2,nan,cat\n\N{FULLWIDTH DIGIT THREE},40,nan,dog\n",
+        "InvoiceNo,a,b,label\n536365,1.5,-2,cat\nC536379,3,40,dog\n",
         "a,b,label\n1.5,-2,cat\na,b,label\n3,40,dog\n",
     ],
 )
@@ -145,6 +148,11 @@ RANDOM = np.random.default_rng(0)
         ("Serial No", RANDOM.integers(0, 10**9, 50), "identifies rows"),
         ("day", 20240101 + RANDOM.integers(0, 28, 50), "holds dates"),
         ("timestamp", 1.7e9 + RANDOM.random(50), "holds dates"),
+        ("created_at", 1.7e12 + RANDOM.integers(0, 9, 50), "holds dates"),
+        ("customerid", RANDOM.integers(0, 10**9, 50), "identifies rows"),
+        ("amount_paid", RANDOM.integers(0, 10**6, 50), None),
+        ("sales_to_date", RANDOM.random(50), None),
+        ("reaction time", RANDOM.random(50), None),
         ("citric acid", RANDOM.integers(0, 20, 50), None),
         ("income", RANDOM.integers(10**4, 10**6, 50), None),
         ("Id current", RANDOM.random(50), None),
@@ -179,3 +187,38 @@ def test_parquet_reads_as_csv_does(tmp_path, monkeypatch, caplog):
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(UserError, match="cannot be read as Parquet"):
         read_domain(str(path))
+
+
+def test_a_row_of_missing_values_is_no_comment_and_no_header(read):
+    assert read("a,label\n#N/A,x\n1,y\n")[1].values == ("x", "y")
+    assert read("a,b\n1,?\n2,3\n4,5\n")[0].columns == ("a", "b")
+    assert np.isnan(read("a,b\n?,?\n", columns=["a", "b"])[0].array).all()
+
+
+def test_categories_that_are_mostly_numbers_and_a_targets_dates_are_left_out(read):
+    assert read("a,doors,label\n" + "1,2,x\n2,4,y\n3,5more,x\n" * 3)[0].columns == ("a",)
+    assert read("day,a\n2024-01-31,1\n")[0].columns == ("a",)
+
+
+def test_parquet_parts_may_differ_and_outer_folders_are_no_columns(tmp_path):
+    (folder := tmp_path / "year=2020").mkdir()
+    first = {"a": [1], "b": pa.nulls(1), "label": np.float32([0.1])}
+    second = {"a": [1.5], "b": [2], "c": ["3"], "label": np.float32([0.2])}
+    for at, part in enumerate((first, second)):
+        parquet.write_table(pa.table(part), folder / f"part-{at}.parquet")
+    (folder / "_SUCCESS").touch()
+    assert read_domain(str(folder / "part-1.parquet"))[0].columns == ("a", "b", "c")
+    domain, labels = read_domain(str(folder.rename(tmp_path / "out")))
+    np.testing.assert_array_equal(domain.array, [[1, np.nan, np.nan], [1.5, 2, 3]])
+    assert labels.values == ("0.1", "0.2")
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [([[0], [1]], "holds lists"), ([b"x", b"y"], "bytes"), ([0] * 3, "2 rows")],
+)
+def test_unusable_parquet_is_refused(tmp_path, monkeypatch, labels, message):
+    monkeypatch.setattr(frames, "MAX_ROWS", 2)
+    parquet.write_table(pa.table({"a": range(len(labels)), "label": labels}), tmp_path / "d.pq")
+    with pytest.raises(UserError, match=message):
+        read_domain(str(tmp_path / "d.pq"))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from fisher_da_tf.data.domain import Domain, Labels, tidy_name
 from fisher_da_tf.data.readers import cells
@@ -70,9 +71,8 @@ def read_features(grid: Grid, reading: Reading) -> tuple[Domain, Labels | None]:
     domain = Domain.from_array(grid.name, vectors, names, idle)
     if label_at is None:
         return domain, None
-    return domain, Labels.parse(
-        grid.name, _texts(grid.column(label_at)), map(grid.place, range(grid.size))
-    )
+    texts = _label_texts(grid, label_at)
+    return domain, Labels.parse(grid.name, texts, map(grid.place, range(grid.size)))
 
 
 def _finder(grid: Grid) -> Callable[[str], int | None]:
@@ -106,9 +106,13 @@ def _feature_names(grid: Grid, reading: Reading, label_at: int | None) -> list[s
         if not name or at in ignored:
             continue
         reason = "identifies rows" if names_rows(name) else None
-        # Where no column has the labels' name, text is more likely they than a remark.
-        if label_at is not None:
-            reason = reason or cells.why_not_numbers(grid.column(at))
+        if not reason:
+            column = grid.column(at)
+            reason = cells.why_not_numbers(column)
+            # Where no column has the labels' name, text is more likely they than a remark.
+            if label_at is None and reason != "holds dates":
+                reason = None
+            reason = reason or cells.why_not_to_mend(name, column)
         if reason:
             logger.warning(f"{grid.name}: column {name!r} {reason}, and is left out.")
         else:
@@ -153,7 +157,15 @@ def _no_number(grid: Grid, at: int, row: int, has_labels: bool) -> UserError:
     )
 
 
-def _texts(column: cells.Cells) -> list[str]:
+def _label_texts(grid: Grid, at: int) -> list[str]:
+    column = grid.column(at)
+    if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
+        raise UserError(
+            f"{grid.name}: column {grid.header[at]!r} holds lists, records or bytes. Save one "
+            "number or string for each row's class, or name another --label_column."
+        )
     encoded = column.dictionary_encode()
-    texts = [*map(str, encoded.dictionary.to_pylist()), ""]
+    is_float = pa.types.is_floating(column.type)  # NumPy writes a float32's 0.1 as 0.1.
+    values = np.asarray(encoded.dictionary) if is_float else encoded.dictionary.to_pylist()
+    texts = [*map(str, values), ""]
     return [texts[at] for at in np.asarray(encoded.indices.cast("int32").fill_null(-1))]

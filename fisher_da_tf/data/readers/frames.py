@@ -10,19 +10,25 @@ from pyarrow import dataset
 from fisher_da_tf.data.readers.features import Grid
 from fisher_da_tf.errors import UserError
 
+MAX_ROWS = 20_000_000
 MAX_CELLS = 250_000_000
 MAX_UNPACKED_BYTES = 4 * 2**30
+
+_TEXTS = (pa.string(), pa.large_string(), pa.string_view())
+_NO_PARTS = [".", "_", "README", "LICENSE"]
 
 
 def parquet_grid(name: str, path: Path) -> Grid:
     """Returns the table in a Parquet file, or in a folder of its parts."""
     try:
-        files = dataset.dataset(path, format="parquet", partitioning="hive")
-        _check_size(name, files)
+        files = _open(path, dataset.ParquetFileFormat())
+        schema, parts = _checked_schema(name, files), files.get_fragments()
+        keys = {key for x in parts for key in dataset.get_partition_keys(x.partition_expression)}
         # A text that many rows share is then held once.
-        texts = [x.name for x in files.schema if x.type in (pa.string(), pa.large_string())]
-        form = dataset.ParquetFileFormat(dictionary_columns=texts)
-        files = dataset.dataset(path, format=form, partitioning="hive")
+        texts = [field.name for field in schema if field.type in _TEXTS and field.name not in keys]
+        coded = pa.dictionary(pa.int32(), pa.string())
+        schema = pa.schema(x.with_type(coded) if x.name in texts else x for x in schema)
+        files = _open(path, dataset.ParquetFileFormat(dictionary_columns=texts), schema)
         flat = [field.name for field in files.schema if not _is_bulky(field.type)]
         table = files.to_table(flat)
     except (pa.ArrowException, OSError) as error:
@@ -36,7 +42,7 @@ def parquet_grid(name: str, path: Path) -> Grid:
             return pa.repeat(b"", len(table))
         whole = table[header[at]].combine_chunks()
         is_coded = pa.types.is_dictionary(whole.type)
-        is_text = is_coded and whole.type.value_type in (pa.string(), pa.large_string())
+        is_text = is_coded and whole.type.value_type in _TEXTS
         return whole.dictionary_decode() if is_coded and not is_text else whole
 
     return Grid(name, header, name, len(table), column, lambda row: f"{name}, row {row}")
@@ -63,20 +69,35 @@ def frame_grid(name: str, frame: Any) -> Grid:
     return Grid(name, [*map(str, keys)], name, size, column, lambda row: f"{name}, row {row}")
 
 
-def _check_size(name: str, files: dataset.Dataset) -> None:
+def _open(path: Path, form: dataset.FileFormat, schema: pa.Schema | None = None) -> dataset.Dataset:
+    if path.is_file():  # The folders above it, such as `year=2020`, are not its columns.
+        return dataset.dataset(path, schema, form)
+    return dataset.dataset(path, schema, form, partitioning="hive", ignore_prefixes=_NO_PARTS)
+
+
+def _checked_schema(name: str, files: dataset.Dataset) -> pa.Schema:
     """Goes by the files' footers, before any value is read."""
-    parts = [fragment.metadata for fragment in files.get_fragments()]
+    fragments = list(files.get_fragments())
+    # Parts differ where one has only whole numbers in a column, or no values.
+    schemas = [files.schema, *(fragment.physical_schema for fragment in fragments)]
+    schema = pa.unify_schemas(schemas, promote_options="permissive")
+    parts = [fragment.metadata for fragment in fragments]
     groups = (part.row_group(at) for part in parts for at in range(part.num_row_groups))
+    rows = sum(part.num_rows for part in parts)
     if (
-        sum(part.num_rows for part in parts) * len(files.schema) > MAX_CELLS
+        rows > MAX_ROWS
+        or rows * len(schema) > MAX_CELLS
         or sum(group.total_byte_size for group in groups) > MAX_UNPACKED_BYTES
     ):
         raise UserError(
-            f"{name} is larger than the limit of {MAX_CELLS:,} cells and "
+            f"{name} is larger than the limit of {MAX_ROWS:,} rows, {MAX_CELLS:,} cells and "
             f"{MAX_UNPACKED_BYTES // 2**30} GiB unpacked. Give fewer rows or columns."
         )
+    return schema
 
 
 def _is_bulky(kind: pa.DataType) -> bool:
     """Lists, records and bytes are never features, so they are not read at all."""
-    return bool(pa.types.is_nested(kind) or kind in (pa.binary(), pa.large_binary()))
+    return bool(
+        pa.types.is_nested(kind) or kind in (pa.binary(), pa.large_binary(), pa.binary_view())
+    )

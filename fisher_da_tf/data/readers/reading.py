@@ -62,7 +62,7 @@ def read_domain(
 
 def _read_path(spec: str, path: Path, reading: Reading) -> tuple[Domain, Labels | None]:
     suffix = path.suffix.lower()
-    if suffix in _PARQUET_SUFFIXES:
+    if suffix in _PARQUET_SUFFIXES or (path.is_dir() and _holds_only_parquet(path)):
         from fisher_da_tf.data.readers import features, frames
 
         return features.read_features(frames.parquet_grid(spec, path), reading)
@@ -84,6 +84,19 @@ def _read_path(spec: str, path: Path, reading: Reading) -> tuple[Domain, Labels 
 
     grid = vectors.csv_grid(text, reading)
     return features.read_features(grid, reading)
+
+
+def _holds_only_parquet(folder: Path) -> bool:
+    """Whether it is a table in parts, as Spark writes one."""
+    found = False
+    for place, folders, names in os.walk(folder):
+        parts = [name for name in names if not name.startswith((".", "_"))]
+        if not all(name.endswith(_PARQUET_SUFFIXES) for name in parts):
+            return False
+        if any("=" not in name for name in folders if not name.startswith((".", "_"))):
+            return False
+        found = found or any(name.startswith("part") or place != str(folder) for name in parts)
+    return found
 
 
 def _is_prepared_tfds(path: Path) -> bool:

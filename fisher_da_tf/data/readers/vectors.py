@@ -1,6 +1,7 @@
 """Finding the header and the cells of a CSV of numbers."""
 
 import array
+import collections
 import itertools
 import re
 import statistics
@@ -9,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from fisher_da_tf.data.readers.cells import NUMBER
+from fisher_da_tf.data.readers.cells import MISSING, NUMBER
 from fisher_da_tf.data.readers.features import Grid
 from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.data.readers.tables import DELIMITERS, HEADER_WITHIN, Row, TextFile, column_key
@@ -22,8 +23,9 @@ _CELLS_AT_ONCE = 100_000
 def csv_grid(text: TextFile, reading: Reading) -> Grid:
     """Returns the table in a text file."""
     samples = {delimiter: text.sample(delimiter) for delimiter in (*DELIMITERS, " ")}
-    delimiter = max(samples, key=lambda delimiter: _score(samples[delimiter], delimiter))
     wanted = [reading.label_column, *(reading.columns or ())]
+    keys = set(map(column_key, wanted))
+    delimiter = max(samples, key=lambda delimiter: _score(samples[delimiter], delimiter, keys))
     header = _find_header(text, samples[delimiter], wanted)
     lines, width = array.array("i"), len(header.cells)
 
@@ -51,11 +53,11 @@ def _body(text: TextFile, delimiter: str, header: Row, label_column: str) -> Ite
     numeric = {at for row in sample for at, cell in enumerate(row) if _NUMBER.fullmatch(cell)}
     least = max(numeric - {at for at, x in enumerate(names) if column_key(x) == label}, default=0)
     for line, cells in text.rows(delimiter, header.line + 1):
-        if cells[0].startswith("#") and not any(map(_NUMBER.fullmatch, cells[1:])):
+        is_marked = cells[0].startswith("#") and cells[0].lower() not in MISSING
+        if is_marked and not any(map(_NUMBER.fullmatch, cells[1:])):
             continue
-        is_short = (
-            len(cells) <= min(least, len(names) - 1) and delimiter != "\t"
-        )  # Trailing tabs are trimmed.
+        # Trailing tabs are trimmed.
+        is_short = len(cells) <= min(least, len(names) - 1) and delimiter != "\t"
         if any(cells[len(names) :]) or is_short:
             raise UserError(
                 f"{text.place(line)} has {len(cells)} values, but the header on line "
@@ -66,15 +68,28 @@ def _body(text: TextFile, delimiter: str, header: Row, label_column: str) -> Ite
             yield Row(line, cells)
 
 
-def _score(rows: Sequence[Row], delimiter: str) -> tuple[int, bool]:
-    """Measures how well a delimiter brings out numbers. A single column counts as commas."""
+def _score(rows: Sequence[Row], delimiter: str, keys: set[str]) -> tuple[bool, int, bool]:
+    """Measures how well a delimiter brings out a header, and numbers. One column counts as commas.
+
+    Numbers alone would mislead: spaces bring them out of a date such as 1 Feb 2024.
+    """
     split = [row for row in rows if len(row.cells) > 1]
     numbers = sum(map(_count_numbers, split))
-    return numbers, len(split) == len(rows) or (not numbers and delimiter == ",")
+    widths = collections.Counter(len(row.cells) for row in split if _count_numbers(row))
+    has_header = any(
+        2 * widths[len(row.cells)] >= widths.total() > 0 and keys & set(map(column_key, row.cells))
+        for row in split[:HEADER_WITHIN]
+    )
+    return has_header, numbers, len(split) == len(rows) or (not numbers and delimiter == ",")
 
 
 def _count_numbers(row: Row) -> int:
     return sum(bool(_NUMBER.fullmatch(cell)) for cell in row.cells)
+
+
+def _has_gaps(row: Row) -> bool:
+    """Whether a row would be one of numbers, but for its missing values."""
+    return all(cell.lower() in MISSING or _NUMBER.fullmatch(cell) for cell in row.cells)
 
 
 def _find_header(text: TextFile, sample: Sequence[Row], wanted: Sequence[str]) -> Row:
@@ -83,6 +98,8 @@ def _find_header(text: TextFile, sample: Sequence[Row], wanted: Sequence[str]) -
     typical = statistics.median_high(map(_count_numbers, sample)) if sample else 0
     body = next((i for i, row in enumerate(sample) if _count_numbers(row) >= max(typical, 1)), None)
     if body is None:
+        if sample and keys & set(map(column_key, sample[0].cells)):  # Values may be missing.
+            return sample[0]
         raise UserError(
             f"{text.name} holds neither image paths nor rows of numbers. Write `path label` "
             "lines, or a CSV of numbers with a header row. If it holds ids, keep it beside the "
@@ -98,7 +115,7 @@ def _find_header(text: TextFile, sample: Sequence[Row], wanted: Sequence[str]) -
     named = max([*sample[: body + 1], *later], key=fit)
     if fit(named)[0]:
         return named
-    above = [row for row in sample[:body] if not row.cells[0].startswith("#")]
+    above = [row for row in sample[:body] if not (row.cells[0].startswith("#") or _has_gaps(row))]
     if not above:
         raise UserError(
             f"{text.place(sample[body].line)} holds numbers where column names are expected. "
