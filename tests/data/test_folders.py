@@ -7,6 +7,8 @@ from PIL import Image
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
 
+JSON_LINES = '{"file_name": "b1/x.jpg", "label": "dog"}\n{"file_name": "b2/y.jpg", "label": "cat"}'
+
 
 @pytest.mark.parametrize("root", ["d", "d/images", "d/v1/images"])
 def test_classes_are_the_first_folders_that_differ(make_images, read_source, root):
@@ -99,6 +101,12 @@ def test_office31_reads_alike_from_its_folders_and_its_list(read_source):
         ("art/images/cat art/images/dog web/images/cat web/images/dog", "'art', 'web'"),
         ("seg_train/cat seg_train/dog seg_test", "'seg_test', 'seg_train'"),
         ("cat/day cat/night dog/day dog/night", "'cat', 'dog'"),
+        ("art/cat art/dog web/Cat web/Dog web2/CAT web3/DOG", "'art', 'web'"),
+        ("connu/chat connu/chien essai", "'connu', 'essai'"),
+        ("train_images test_images", "'test_images', 'train_images'"),
+        ("Pets/cat Pets/dog cat dog bird", "'Pets', 'bird'"),
+        ("freight_train bullet_train", None),
+        ("cat cat/old cat/new dog", None),
         ("cat/siamese cat/tabby dog/pug dog/collie", None),
         ("cat/images dog/images", None),
     ],
@@ -114,7 +122,12 @@ def test_splits_and_domains_are_warned_of_and_still_read(make_images, caplog, fo
     [
         ("metadata.csv", "file_name,label\nb2/y.jpg,cat\nb1/x.jpg,dog", "dog cat", "not the fold"),
         ("_classes.csv", "filename, a, b\nb1/x.jpg, 0, 1\nb2/y.jpg, 1, 0", "b a", "not the fold"),
-        ("metadata.csv", "file_name,label\nb1/x.jpg,1\nb2/y.jpg,0", "b1 b2", ""),
+        ("metadata.csv", "file_name,label\nb1/x.jpg,1\nb2/y.jpg,0", "b1 b2", "numbers the fold"),
+        ("metadata.csv", "file_name,label\nb1/x.jpg,b1\nb2/y.jpg,B2", "b1 b2", ""),
+        ("metadata.csv", "id,w,h,label\nx,40,30,dog\ny,40,30,cat", "dog cat", "not the fold"),
+        ("metadata.jsonl", JSON_LINES, "dog cat", "not the fold"),
+        ("metadata.jsonl", "[1]", "b1 b2", "line 1 is no JSON object"),
+        ("labels.txt", "b1/x.jpg dog", "b1 b2", "labels.txt is not read"),
         ("metadata.csv", "file_name,text\nb1/x.jpg,A cat\nb2/y.jpg,Two", "b1 b2", "is not used"),
         ("labels.csv", "file_name,label\nb1/x.jpg,dog", "b1 b2", "labels.csv is not read"),
     ],
@@ -132,3 +145,19 @@ def test_no_picture_is_dropped_without_a_count(make_images, caplog):
         Image.new("RGB", (2, 2)).save(f"d/{name}", "TIFF")
     assert len(read_domain("d")[0]) == 1
     assert "4 files are left out" in caplog.text and "2 .DNG, 1 .NEF, 1 .PSD" in caplog.text
+
+
+def test_what_is_left_out_below_the_top_or_without_a_suffix_is_named(make_images, caplog):
+    make_images("d/v1/b1/x.jpg", "d/v1/b2/y.jpg")
+    Path("d/v1/answers.csv").write_text("b1/x.jpg,cat")
+    Path("d/v1/b1/IM0001").write_bytes(bytes(128) + b"DICM")
+    Path("d/LICENSE").write_text("Free")
+    read_domain("d")
+    assert "answers.csv is not read" in caplog.text and "1 without a suffix" in caplog.text
+
+
+def test_splits_that_each_have_a_list_are_warned_of(make_images, caplog):
+    for split in ("a", "b"):
+        make_images(f"d/{split}/x.jpg")
+        Path("d", split, "metadata.csv").write_text("file_name,label\nx.jpg,cat")
+    assert read_domain("d")[1].values == ("cat", "cat") and "are splits" in caplog.text

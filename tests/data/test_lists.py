@@ -223,3 +223,52 @@ def test_our_own_predictions_read_back_from_anywhere(make_images, tmp_path, monk
     path.write_text("path,label,confidence\n0,cat,0.5\n")
     with pytest.raises(UserError, match="predictions by row number"):
         read_domain(str(path))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",id,label\n0,2,photo\n1,0,b\n2,1,b\n",
+        "id,image,label\n0,2,photo\n1,0,b\n2,1,b\n",
+        "Photo ID\nname,kind\n2,photo\n0,b\n1,b\n",
+        "2,photo\n0,b\n1,b\n",
+        "mask,image,label\nm/a.png,train/2.jpg,photo\nm/a.png,train/0.jpg,b\nm/a.png,train/1.jpg,b",
+    ],
+)
+def test_no_other_column_is_taken_for_the_images(make_images, read_source, text):
+    make_images("m/a.png", *(f"{split}/{n}.jpg" for split in ("train", "test") for n in range(3)))
+    Path("Training_set.csv").write_text(text)
+    found = read_source("Training_set.csv", expects_images=True)
+    assert found == [("train/2.jpg", "photo"), ("train/0.jpg", "b"), ("train/1.jpg", "b")]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("9,x\n1,x\n2,y\n", "line 1: 9: no such"),
+        ("id,label\nabc,x\n1,x\n2,y\n", "line 2: abc: no such"),
+        ("id,label\n1,x\n2,y\n3,x\n", "line 4: 3: no such"),  # Only the test set has a 3.
+        ("id,label\n" + "".join(f"{n},x\n" for n in range(1, 30)), "27 of the 29"),
+    ],
+)
+def test_an_id_without_its_file_is_neither_dropped_nor_replaced(make_images, text, message):
+    make_images("train/1.jpg", "train/2.jpg", "test/2.jpg", "test/3.jpg")
+    Path("train.csv").write_text(text)
+    with pytest.raises(UserError, match=message):
+        read_domain("train.csv", expects_images=True)
+
+
+def test_marks_that_are_mostly_absent_are_warned_of(write, caplog):
+    assert read_domain(write(f"image,mole,scar\n{A},0,0\n{B},1,0\n"))[1] is None
+    assert "most rows do not mark exactly one" in caplog.text
+
+
+def test_a_table_may_name_the_images_that_it_was_measured_on(write):
+    spec = write(f"file,area,label\n{A},2.5,x\n{B},3.5,y\n")
+    assert read_domain(spec, expects_images=False)[0].columns == ("area",)
+    assert read_domain(spec)[0].ids == (A, B)
+
+
+def test_a_missing_mark_does_not_cost_its_class(write, read_source):
+    spec = write(f"image,a,b\n{A},1,NA\n{B},0,1\n")
+    assert read_source(spec) == [(A, "a"), (B, "b")]

@@ -1,7 +1,6 @@
 """Reading a folder of images, with or without a folder per class."""
 
 import collections
-import itertools
 import logging
 import re
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from fisher_da_tf.data.images.image_files import ImageEntry, image_domain, is_im
 from fisher_da_tf.data.readers.lists import folder_names
 from fisher_da_tf.data.readers.metadata import METADATA_FILES, listed_labels
 from fisher_da_tf.data.readers.options import Reading
+from fisher_da_tf.data.readers.tables import column_key
 from fisher_da_tf.errors import UserError
 
 _CLUTTER = {
@@ -20,8 +20,9 @@ _CLUTTER = {
 }
 _NOT_CLASSES = {"images", "image", "imgs", "img", "jpegimages", "photos", "data", "train", "test"}
 _SPLIT_WORD = re.compile(r"(?<![a-z])(train|test|val|valid)(ing|ation)?(set)?(?![a-z])")
+_NAMES_LABELS = re.compile(r".*(label|metadata).*\.(txt|json)", re.IGNORECASE)
 _LIST_SUFFIXES = {".csv", ".tsv", ".jsonl", ".parquet"}
-_TEXT_SUFFIXES = {"", ".txt", ".md", ".json", ".xml", ".xmp", ".yaml", ".yml", ".html", ".py"}
+_TEXT_SUFFIXES = {".txt", ".md", ".json", ".xml", ".xmp", ".yaml", ".yml", ".html", ".py"}
 
 logger = logging.getLogger(__name__)
 
@@ -32,14 +33,14 @@ def read_folder(name: str, root: Path, reading: Reading) -> tuple[Domain, Labels
     others: list[Path] = []
     for path in _walk(root, frozenset()):
         (paths if is_image(path) or not path.exists() else others).append(path)
-    _warn_of_others(name, root, others)
+    folders = [path.parts[len(root.parts) : -1] for path in paths]
+    classes, level = _class_folders(folders)
+    _warn_of_others(name, others, len(root.parts) + level)
     if not paths:
         raise UserError(
             f"{name} holds no images. Give a folder of JPEG, PNG, TIFF, HEIC or other common "
             "files, or the list, table or .npz file itself."
         )
-    folders = [path.parts[len(root.parts) : -1] for path in paths]
-    classes, level = _class_folders(folders)
     lists = [path for path in others if path.name.casefold() in METADATA_FILES]
     if found := listed_labels(lists, paths, classes, reading):
         entries = [
@@ -69,22 +70,40 @@ def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
             yield path
 
 
-def _warn_of_others(name: str, root: Path, others: Sequence[Path]) -> None:
-    """Counts every file that is left out, unless it is plainly text."""
+def _warn_of_others(name: str, others: Sequence[Path], depth: int) -> None:
+    """Counts every file that is left out, unless it is plainly text. Classes lie at `depth`."""
     unread = [path for path in others if path.name.casefold() not in METADATA_FILES]
-    lists = [x for x in unread if x.suffix.lower() in _LIST_SUFFIXES and x.parent == root]
+    lists = [x for x in unread if _may_hold_labels(x) and len(x.parent.parts) <= depth]
     if lists:
         logger.warning(
             f"{lists[0]} is not read. If it holds the examples or their labels, give it in place "
-            "of the folder."
+            "of the folder, as a list or table."
         )
-    if rest := [x for x in unread if x.suffix.lower() not in _TEXT_SUFFIXES | _LIST_SUFFIXES]:
-        counts = collections.Counter(path.suffix.upper() for path in rest).most_common(10)
+    if rest := [x for x in unread if not _is_text(x)]:
+        counts = collections.Counter(
+            path.suffix.upper() or "without a suffix" for path in rest
+        ).most_common(10)
         logger.warning(
             f"{name}: {len(rest):,} files are left out, as their formats are not read: "
             f"{', '.join(f'{count:,} {suffix}' for suffix, count in counts)}, such as {rest[0]}. "
             "Convert any pictures among them to JPEG, PNG or TIFF."
         )
+
+
+def _may_hold_labels(path: Path) -> bool:
+    return path.suffix.lower() in _LIST_SUFFIXES or bool(_NAMES_LABELS.fullmatch(path.name))
+
+
+def _is_text(path: Path) -> bool:
+    if path.suffix:
+        return path.suffix.lower() in _TEXT_SUFFIXES | _LIST_SUFFIXES
+    try:
+        if path.is_file():  # Opening a named pipe would wait for ever.
+            with path.open("rb") as file:
+                return b"\0" not in file.read(512)  # DICOM files often have no suffix.
+    except OSError:
+        return False
+    return True
 
 
 def _warn_of_groups(
@@ -96,19 +115,29 @@ def _warn_of_groups(
         below[label].add(parts[level + 1 :])
     below.pop("", None)
     inner = {x: set(_class_folders([*parts])[0]) - {""} for x, parts in sorted(below.items())}
-    counts = collections.Counter(itertools.chain(*inner.values()))
-    shared = sorted(folder for folder, count in counts.items() if count > 1)
-    if len(shared) < 2 or 2 * len(shared) < min(len(x) for x in inner.values() if x):
-        # A test set often has no class folders, and then only its name gives it away.
-        splits = [label for label in inner if _SPLIT_WORD.search(label.casefold())]
-        shared = sorted(counts) if len(splits) == len(inner) > 1 else []
-    if len(shared) > 1:
-        fullest = max(inner, key=lambda label: len(inner[label]))
+    # The classes count too, as an archive may hold a second copy of itself.
+    counts = collections.Counter(
+        key for group in (inner, *inner.values()) for key in set(map(column_key, group))
+    )
+    nested = {x: group for x, group in inner.items() if len(group) > 1}
+    shared = {x for group in nested.values() for x in group if counts[column_key(x)] > 1}
+    repeats = len(shared) > 1 and 2 * len(shared) >= min(map(len, nested.values()))
+    # A test set often has no class folders.
+    is_lopsided = len(nested) == 1 < len(inner) <= 3 and all(() not in below[x] for x in nested)
+    splits = [_SPLIT_WORD.search(label.casefold()) for label in inner]
+    are_splits = all(splits) and len({match[1] for match in splits if match}) > 1
+    if nested and (repeats or is_lopsided or are_splits):
+        fullest = max(nested, key=lambda label: len(nested[label]))
         example = Path(name, *folders[classes.index(fullest)][: level + 1])
         logger.warning(
             f"The classes of {name} are {listed([*inner], 6)}, which hold folders such as "
-            f"{listed(shared, 3)}. If the first are splits or domains, and those are the classes, "
-            f"give one of them in its place, such as {example}."
+            f"{listed(sorted(nested[fullest]), 3)}. If the first are splits or domains, and those "
+            f"are the classes, give one of them in its place, such as {example}."
+        )
+    elif are_splits:
+        logger.warning(
+            f"The classes of {name} are {listed([*inner], 6)}. If those are splits, give one of "
+            "them in its place, or the list that holds its labels."
         )
 
 

@@ -8,8 +8,8 @@ from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.data.readers.tables import Row, TextFile, cell_at, column_key, names_rows
 from fisher_da_tf.errors import UserError
 
-_LABEL_HEADERS = ("label", "labels", "class", "class name", "category", "class id", "target")
-_MARKS = {"": False, "0": False, "false": False, "1": True, "true": True}
+LABEL_HEADERS = ("label", "labels", "class", "class name", "category", "class id", "target")
+_MARKS = dict.fromkeys(("", "0", "false", "na", "nan", "null"), False) | {"1": True, "true": True}
 
 # Gives a row's label and, if it has none for a reason, that reason.
 LabelOf = Callable[[Sequence[str]], tuple[str, str]]
@@ -47,7 +47,7 @@ def find_labels(
         set(map(column_key, reading.ignore_columns)),
         reading.label_column == "label",
     )
-    for wanted in (column_key(reading.label_column), *(_LABEL_HEADERS if is_default else ())):
+    for wanted in (column_key(reading.label_column), *(LABEL_HEADERS if is_default else ())):
         for cells in reversed(headers):
             keys = list(map(column_key, cells))
             if keys.count(wanted) > 1:
@@ -89,10 +89,11 @@ def _by_marks(text: TextFile, names: dict[int, str], rows: Iterable[Row]) -> Lab
         marks.append([at for at in names if found[at]])
     counts = [sum(at in names for at in row) for row in marks]
     if 2 * counts.count(1) <= len(counts):
-        if max(counts) > 1:
+        if any(counts):
             logger.warning(
                 f"{text.name} has 0/1 columns, but most rows do not mark exactly one. They are "
-                "not read as classes. Name any that are no class in --ignore_columns."
+                "not read as classes. Name any that are no class in --ignore_columns, or add one "
+                "for the rows that mark none."
             )
         return None
 

@@ -15,6 +15,7 @@ from fisher_da_tf.data.images.image_files import (
     image_domain,
     keep_readable,
 )
+from fisher_da_tf.data.readers.id_columns import COLUMNS_SEARCHED, first_id, holds_ids
 from fisher_da_tf.data.readers.label_columns import find_labels, in_column, is_mark
 from fisher_da_tf.data.readers.locating import Ids, Paths, is_file, other_starts
 from fisher_da_tf.data.readers.options import Reading
@@ -36,7 +37,6 @@ _PATH_THEN_LABEL = re.compile(rf"(.*(?:{_SUFFIX})[\"']?)(?:\s+(.*))?", re.IGNORE
 _SEVERAL_NUMBERS = re.compile(r"[-\d.]+(\s+[-\d.]+)+")
 _NUMBER = re.compile(r"[-+\d.,e]+")
 _OUR_HEADERS = (["path", "label", "confidence"], ["path", "label", "use"])
-_COLUMNS_SEARCHED = 50
 
 _Samples = dict[str | None, list[Row]]
 
@@ -72,6 +72,8 @@ def list_entries(
             f"{text.name} holds predictions by row number, and not the examples. Give the table "
             "or array that they were made for."
         )
+    if is_list and not is_ours and _wants_vectors(reading) and _numeric(samples, reading):
+        return None  # Features that were measured on images often come with their names.
     if is_list and not _finds_any(samples, paths):
         tried = [*map(Paths, other_starts(folder))]
         tried.insert(len(tried) if is_ours else 0, Ids(folder, text.name))
@@ -94,20 +96,23 @@ def folder_names(labels: Labels, paths: Sequence[Path]) -> Labels:
 
 def _holds_ids(samples: _Samples, ids: Ids, reading: Reading) -> bool:
     """Whether a column names images. A table of features may have such ids too, and stays one."""
-    if reading.columns or reading.expects_images is False:
+    if _wants_vectors(reading) or (not reading.expects_images and _numeric(samples, reading) > 1):
         return False
-    if not reading.expects_images:
-        rows = max(samples.values(), key=lambda rows: sum(len(row.cells) for row in rows))
-        numeric = [
-            name
-            for name, *cells in itertools.zip_longest(*(row.cells for row in rows), fillvalue="")
-            if any(map(_NUMBER.fullmatch, cells)) and not all(map(is_mark, cells))
-        ]
-        if sum(column_key(name) != column_key(reading.label_column) for name in numeric) > 1:
-            return False
-    return any(
-        2 * max(_found_by_column(rows, ids).values(), default=0) >= max(len(rows) - 3, 1)
-        for rows in samples.values()
+    return any(holds_ids(rows, ids, bool(reading.expects_images)) for rows in samples.values())
+
+
+def _wants_vectors(reading: Reading) -> bool:
+    return bool(reading.columns) or reading.expects_images is False
+
+
+def _numeric(samples: _Samples, reading: Reading) -> int:
+    """Counts the columns of numbers that are neither labels nor marks."""
+    rows = max(samples.values(), key=lambda rows: sum(len(row.cells) for row in rows))
+    return sum(
+        any(map(_NUMBER.fullmatch, cells))
+        and not all(map(is_mark, cells))
+        and column_key(name) != column_key(reading.label_column)
+        for name, *cells in itertools.zip_longest(*(row.cells for row in rows), fillvalue="")
     )
 
 
@@ -144,29 +149,15 @@ def _entries(
 
 def _first_image(sample: Sequence[Row], paths: Paths) -> tuple[int, int]:
     """Returns the index of the first row that names an image, and of the column where it does."""
-    if not isinstance(paths, Ids):
-        start = next(index for index, row in enumerate(sample) if _score([row], paths))
-        cells = sample[start].cells
-        return start, max(range(len(cells)), key=lambda at: paths.likeness(cells[at]))
-    # A class number may be some image's id too, but it repeats.
-    found = _found_by_column(sample, paths)
-    header = sample[0].cells
-    at = max(found, key=lambda at: (found[at], cell_at(header, at).casefold() != "label"))
-    start = next(i for i, row in enumerate(sample) if paths.likeness(cell_at(row.cells, at)))
-    # An id whose file is missing is no title: the header is the last row that is unlike an id.
-    while start > 1 and _shape(sample[start - 1], at) == _shape(sample[start], at):
-        start -= 1
-    return start, at
+    if isinstance(paths, Ids):
+        return first_id(sample, paths)
+    start = next(index for index, row in enumerate(sample) if _score([row], paths))
+    cells, header = sample[start].cells, sample[start - 1].cells if start else []
 
+    def fit(at: int) -> tuple[int, bool]:
+        return paths.likeness(cells[at]), "mask" not in cell_at(header, at).casefold()
 
-def _shape(row: Row, at: int) -> tuple[int, bool]:
-    return len(row.cells), any(map(str.isdigit, cell_at(row.cells, at)))
-
-
-def _found_by_column(rows: Sequence[Row], paths: Paths) -> collections.Counter[int]:
-    """Counts the distinct images that each column names."""
-    cells = {pair for row in rows for pair in enumerate(row.cells[:_COLUMNS_SEARCHED])}
-    return collections.Counter(at for at, cell in sorted(cells) if paths.likeness(cell) > 1)
+    return start, max(range(len(cells)), key=fit)
 
 
 def _samples(text: TextFile) -> _Samples:
@@ -207,14 +198,14 @@ def _folder_names(paths: Sequence[Path], numbers: Sequence[str]) -> dict[str, st
 
 def _finds_any(samples: _Samples, paths: Paths) -> bool:
     named = Paths(paths.folder).likeness  # A label that is some file's stem does not count.
-    cells = (x for rows in samples.values() for row in rows for x in row.cells[:_COLUMNS_SEARCHED])
+    cells = (x for rows in samples.values() for row in rows for x in row.cells[:COLUMNS_SEARCHED])
     return any(named(cell) and paths.likeness(cell) > 1 for cell in cells)
 
 
 def _score(rows: Sequence[Row], paths: Paths) -> int:
     """Measures how well a way of splitting lines brings out image paths."""
     return sum(
-        max(map(paths.likeness, row.cells[:_COLUMNS_SEARCHED]))
+        max(map(paths.likeness, row.cells[:COLUMNS_SEARCHED]))
         for row in rows
         if not _is_comment(row, paths)
     )

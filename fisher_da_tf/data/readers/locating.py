@@ -16,6 +16,7 @@ from fisher_da_tf.errors import UserError
 from fisher_da_tf.files import from_inert
 
 _DEPTH = 3  # Of the folders below a list in which its ids are looked for.
+_SPLIT_ENDING = re.compile(r"(?<=val)id(ation)?$|(ing|set)$")
 _ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
 
 
@@ -54,37 +55,57 @@ class Ids(Paths):
     def __init__(self, folder: Path, list_name: str) -> None:
         super().__init__(folder)
         self._list_name = list_name
+        self._by_ending: dict[tuple[str, int], dict[str, list[str]]] = {}
 
     def resolve(self, cell: str) -> Path:
         found = self._candidates(cell)
+        if "/" not in cell and "\\" not in cell:
+            found = [path for path in found if _folder_of(path) not in self._other_splits]
         if len(found) > 1:
-            words = _words(Path(self._list_name).stem)
-            fit = {
-                path: len(words & _words(path.parent.relative_to(self.folder))) for path in found
-            }
-            found = [path for path in found if fit[path] == max(fit.values())]
+            fit = {path: self._fit(_folder_of(path)) for path in found}
+            best = max(fit.values())
+            found = [path for path in found if fit[path] == best]
         if len(found) > 1:
             raise UserError(
                 f"{self._list_name}: {cell!r} could be {found[0]} or {found[1]}. Write its whole "
                 "path, or move the list into the folder of its images."
             )
-        return found[0] if found else super().resolve(cell)
+        return Path(found[0]) if found else super().resolve(cell)
 
     def likeness(self, cell: str) -> int:
         return has_image_suffix(cell) + 2 * bool(self._candidates(cell))
 
-    def _candidates(self, cell: str) -> list[Path]:
+    def _candidates(self, cell: str) -> list[str]:
         *folders, name = tidy_name(cell).replace("\\", "/").split("/")
         # A spreadsheet drops the zeros of 007.
-        found = self._index.get(name) or self._index.get(f"/{class_number(name)}", [])
-        ending = tuple(folder for folder in folders if folder != ".")
-        paths = map(Path, found)
-        return [x for x in paths if x.parts[len(x.parts) - len(ending) - 1 : -1] == ending]
+        key = name if name in self._index else f"/{class_number(name)}"
+        found, ending = self._index.get(key, []), [x for x in folders if x != "."]
+        if not (found and ending):
+            return found
+        # Every class folder may have its own 1.jpg.
+        if (key, len(ending)) not in self._by_ending:
+            self._by_ending[key, len(ending)] = groups = collections.defaultdict(list)
+            for path in found:
+                groups["/".join(path.split("/")[-len(ending) - 1 : -1])].append(path)
+        return self._by_ending[key, len(ending)].get("/".join(ending), [])
+
+    def _fit(self, folder: str) -> int:
+        return len(
+            _words(Path(self._list_name).stem) & _words(Path(folder).relative_to(self.folder))
+        )
+
+    @functools.cached_property
+    def _other_splits(self) -> set[str]:
+        """Folders that reuse the names in the list's own, and so never fill its gaps."""
+        clashes = {frozenset(map(_folder_of, x)) for x in self._index.values() if len(x) > 1}
+        fit = {folder: self._fit(folder) for folder in set().union(*clashes)}
+        return {x for clash in clashes if any(map(fit.get, clash)) for x in clash if not fit[x]}
 
     @functools.cached_property
     def _index(self) -> dict[str, list[str]]:
         index = collections.defaultdict(list)
-        for folder, folders, names in os.walk(self.folder, followlinks=True):
+        for place, folders, names in os.walk(self.folder, followlinks=True):
+            folder = Path(place).as_posix()
             is_deepest = len(Path(folder).relative_to(self.folder).parts) >= _DEPTH
             folders[:] = (
                 [] if is_deepest else sorted(x for x in folders if x[0] != "." and x != "__MACOSX")
@@ -109,5 +130,10 @@ def is_file(path: Path) -> bool:
     return os.path.isfile(path)  # noqa: PTH113
 
 
+def _folder_of(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
 def _words(name: str | Path) -> set[str]:
-    return {word.casefold() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", str(name))}
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", str(name))
+    return {_SPLIT_ENDING.sub("", word.casefold()) for word in words}

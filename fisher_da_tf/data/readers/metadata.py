@@ -1,18 +1,21 @@
 """The file of labels that lies among the images, as Hugging Face and Roboflow publish them."""
 
+import dataclasses
+import json
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from fisher_da_tf.data.domain import tidy_name
 from fisher_da_tf.data.images.image_files import ImageEntry
 from fisher_da_tf.data.readers.lists import list_entries
+from fisher_da_tf.data.readers.locating import Paths
 from fisher_da_tf.data.readers.options import Reading
-from fisher_da_tf.data.readers.tables import TextFile
+from fisher_da_tf.data.readers.tables import TextFile, column_key
 from fisher_da_tf.errors import UserError
 
-METADATA_FILES = ("metadata.csv", "_classes.csv")
+METADATA_FILES = ("metadata.csv", "metadata.jsonl", "_classes.csv")
 
 logger = logging.getLogger(__name__)
 
@@ -46,22 +49,46 @@ def listed_labels(
     # A file that only repeats the folders, or numbers them, leaves them their names.
     repeats = all(tidy_name(x).casefold() == y.casefold() or y.isdecimal() for x, y in pairs)
     if repeats and len(pairs) == len(classes) == len(labels) and "" not in classes:
+        if any(tidy_name(x).casefold() != y.casefold() for x, y in pairs):
+            logger.warning(f"{lists[0]} numbers the folders, so the classes keep their names.")
         return {}
-    if len(classes) > 1:
+    if len({file.parent for file in lists}) > 1 and found:
+        logger.warning(
+            f"The labels are those of {lists[0]} and {len(lists) - 1} more, and not the folders' "
+            "names. If those folders are splits or domains, give one of them."
+        )
+    elif len(classes) > 1:
         logger.warning(f"The labels are those of {lists[0]}, and not the folders' names.")
     return found
 
 
 def _labelled_entries(file: Path, reading: Reading) -> list[ImageEntry]:
     try:
-        entries = list_entries(TextFile.read(str(file), file), file.parent, reading, guesses=False)
+        text = TextFile.read(str(file), file)
+        if file.suffix.casefold() == ".jsonl":
+            entries = [*_json_entries(text, Paths(file.parent), reading.label_column)]
+        else:
+            reading = dataclasses.replace(reading, columns=None, expects_images=True)
+            entries = list_entries(text, file.parent, reading, guesses=False) or []
     except UserError as error:
         logger.warning(f"{file} is not used. {error}")
         return []
-    if not any(entry.label for entry in entries or ()):
+    if not any(entry.label for entry in entries):
         logger.warning(
             f"{file} is not used, as it gives no image a {reading.label_column!r}. If another "
             "column holds the classes, name it with --label_column."
         )
         return []
-    return entries or []
+    return entries
+
+
+def _json_entries(text: TextFile, paths: Paths, label_column: str) -> Iterator[ImageEntry]:
+    for number, line in text.filled_lines():
+        try:
+            row = {column_key(name): value for name, value in json.loads(line).items()}
+            file = paths.resolve(row["file name"])
+        except (ValueError, AttributeError, KeyError, RecursionError):
+            raise UserError(f"{text.place(number)} is no JSON object with a file_name.") from None
+        label = row.get(column_key(label_column))
+        label = str(label) if isinstance(label, str | int | float) else ""
+        yield ImageEntry(file, label, f"{text.place(number)}: {file}")
