@@ -246,6 +246,7 @@ def test_no_other_column_is_taken_for_the_images(make_images, read_source, text)
     ("text", "message"),
     [
         ("9,x\n1,x\n2,y\n", "line 1: 9: no such"),
+        ("id,label\n#REF!,x\n1,x\n2,y\n", "line 2: #REF!: no such"),
         ("id,label\nabc,x\n1,x\n2,y\n", "line 2: abc: no such"),
         ("id,label\n1,x\n2,y\n3,x\n", "line 4: 3: no such"),  # Only the test set has a 3.
         ("id,label\n" + "".join(f"{n},x\n" for n in range(1, 30)), "27 of the 29"),

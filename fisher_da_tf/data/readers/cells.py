@@ -107,6 +107,8 @@ def why_no_feature(name: str, numbers: np.ndarray) -> str | None:
         return None
     if _TIME_WORDS & {*words} and any(a < known.min() and known.max() < b for a, b in _UNIX_TIMES):
         return "holds dates"
+    if words == ["day"] and known.min() > 30_000 and known.max() < 60_000:  # As Excel counts them.
+        return "holds dates"
     if (known % 1).any():
         return None
     if words[-1] in _ID_WORDS or words[0] in _ID_WORDS:

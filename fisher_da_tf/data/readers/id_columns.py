@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from fisher_da_tf.data.readers.label_columns import LABEL_HEADERS
 from fisher_da_tf.data.readers.locating import Ids
-from fisher_da_tf.data.readers.tables import Row, cell_at, column_key, names_rows
+from fisher_da_tf.data.readers.tables import Row, cell_at, column_key, names_rows, starts_comment
 
 COLUMNS_SEARCHED = 50
 
@@ -35,7 +35,7 @@ def first_id(rows: Sequence[Row], ids: Ids) -> tuple[int, int]:
     at = max(likely, key=lambda at: (_fitness(cell_at(names, at)), found[at]))
     # An id whose file is missing is no title.
     if header is not None:
-        below = (i for i, row in enumerate(rows) if i > header and row.cells[0][:1] != "#")
+        below = (i for i, row in enumerate(rows) if i > header and not starts_comment(row.cells[0]))
         return next(below, len(rows) - 1), at
     start = next(i for i, row in enumerate(rows) if ids.likeness(cell_at(row.cells, at)))
     top = 0 if _shape(rows[start], at)[1] else 1  # A word may be a header of any name.

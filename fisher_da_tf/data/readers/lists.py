@@ -26,6 +26,7 @@ from fisher_da_tf.data.readers.tables import (
     TextFile,
     cell_at,
     column_key,
+    starts_comment,
 )
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.files import from_inert
@@ -212,4 +213,4 @@ def _score(rows: Sequence[Row], paths: Paths) -> int:
 
 
 def _is_comment(row: Row, paths: Paths) -> bool:
-    return row.cells[0].startswith("#") and not any(paths.likeness(x) > 1 for x in row.cells)
+    return starts_comment(row.cells[0]) and not any(paths.likeness(x) > 1 for x in row.cells)

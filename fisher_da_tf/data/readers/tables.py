@@ -18,6 +18,7 @@ HEADER_WITHIN = 50  # Lines that are not blank.
 SAMPLE_SIZE = 2 * HEADER_WITHIN  # The layout of a file is told from this many of its first lines.
 
 _ROW_NAMES = re.compile(r"|id|idx|index|row|unnamed: \d+| *index level \d+ *")
+_ERROR_CELL = re.compile(r"#(N/A|[A-Z/0]+[!?])", re.IGNORECASE)
 _FILLED = re.compile(r'[^\s,;|"]')
 
 
@@ -106,6 +107,11 @@ def column_key(name: str) -> str:
 def names_rows(name: str) -> bool:
     """Whether a column's name says that it only tells rows apart, as a data frame's index does."""
     return bool(_ROW_NAMES.fullmatch(column_key(name)))
+
+
+def starts_comment(cell: str) -> bool:
+    """Whether a row's first cell does. A spreadsheet's #N/A or #REF! does not."""
+    return cell.startswith("#") and not _ERROR_CELL.fullmatch(cell)
 
 
 def cell_at(cells: Sequence[str], index: int | None) -> str:

@@ -13,10 +13,18 @@ import pyarrow as pa
 from fisher_da_tf.data.readers.cells import MISSING, NUMBER
 from fisher_da_tf.data.readers.features import Grid
 from fisher_da_tf.data.readers.options import Reading
-from fisher_da_tf.data.readers.tables import DELIMITERS, HEADER_WITHIN, Row, TextFile, column_key
+from fisher_da_tf.data.readers.tables import (
+    DELIMITERS,
+    HEADER_WITHIN,
+    Row,
+    TextFile,
+    column_key,
+    starts_comment,
+)
 from fisher_da_tf.errors import UserError
 
 _NUMBER = re.compile(NUMBER)
+_TOTALS = {"total", "totals", "grand total", "sum", "average", "mean"}
 _CELLS_AT_ONCE = 100_000
 
 
@@ -53,9 +61,10 @@ def _body(text: TextFile, delimiter: str, header: Row, label_column: str) -> Ite
     numeric = {at for row in sample for at, cell in enumerate(row) if _NUMBER.fullmatch(cell)}
     least = max(numeric - {at for at, x in enumerate(names) if column_key(x) == label}, default=0)
     for line, cells in text.rows(delimiter, header.line + 1):
-        is_marked = cells[0].startswith("#") and cells[0].lower() not in MISSING
-        if is_marked and not any(map(_NUMBER.fullmatch, cells[1:])):
+        if starts_comment(cells[0]) and not any(map(_NUMBER.fullmatch, cells[1:])):
             continue
+        if cells[0].lower() in _TOTALS and 0 in numeric:
+            raise UserError(f"{text.place(line)} holds totals, and no example. Remove it.")
         # Trailing tabs are trimmed.
         is_short = len(cells) <= min(least, len(names) - 1) and delimiter != "\t"
         if any(cells[len(names) :]) or is_short:
