@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fisher_da_tf.data.cache import content_keys
-from fisher_da_tf.data.domain import Domain, StandIns, listed
+from fisher_da_tf.data.domain import Domain, listed
 from fisher_da_tf.data.readers.tables import column_key
 from fisher_da_tf.errors import UserError
 
@@ -31,7 +31,7 @@ class Screening(NamedTuple):
     @classmethod
     def of(cls, sources: Sequence[Domain], target: Domain) -> "Screening":
         """Screens the columns, and warns of what is left out or filled in."""
-        names, reasons = _names(sources), idle_columns(sources)
+        names, reasons = column_names(sources), idle_columns(sources)
         used = [at for at, name in enumerate(names) if name not in reasons]
         if not used:
             raise UserError(
@@ -48,11 +48,8 @@ class Screening(NamedTuple):
             used.sort(key=lambda at: (column_key(names[at]), names[at]))
         fills = _medians(target)
         for source in sources:
-            fills = (
-                np.where(np.isnan(fills), _medians(source), fills)
-                if np.isnan(fills).any()
-                else fills
-            )
+            if np.isnan(fills).any():
+                fills = np.where(np.isnan(fills), _medians(source), fills)
         return cls(np.array(used), np.nan_to_num(fills))
 
     def cleaned(self, domain: Domain) -> Domain:
@@ -76,14 +73,11 @@ class Screening(NamedTuple):
 
 def idle_columns(sources: Sequence[Domain]) -> Mapping[str, str]:
     """Says why each column that tells nothing of the sources' classes does not, by name."""
-    arrays, names = [*map(_vectors, sources)], _names(sources)
+    arrays, names = [*map(_vectors, sources)], column_names(sources)
     low = np.fmin.reduce([np.fmin.reduce(array) for array in arrays])
     high = np.fmax.reduce([np.fmax.reduce(array) for array in arrays])
     reasons = {names[at]: "is constant in the source" for at in np.flatnonzero(~(low < high))}
-    for source, array in zip(sources, arrays, strict=True):
-        if isinstance(source, StandIns):  # `cleaned` has zeroed what their run left out.
-            blank = np.flatnonzero(~array.any(axis=0))
-            reasons |= {names[at]: "was left out of the earlier run" for at in blank}
+    for source in sources:
         reasons |= source.idle
     return reasons
 
@@ -101,7 +95,7 @@ def refuse_missing(domain: Domain, fix: str) -> None:
 
 
 def _missing(domain: Domain, used: Sequence[int]) -> str | None:
-    missing, names = np.isnan(_vectors(domain))[:, used], _names([domain])
+    missing, names = np.isnan(_vectors(domain))[:, used], column_names([domain])
     if not missing.any():
         return None
     rows, columns = missing.any(axis=1), np.array(used)[missing.any(axis=0)]
@@ -118,7 +112,8 @@ def _ranks(column: np.ndarray) -> np.ndarray:
     return (np.cumsum(counts) - counts + 1).astype("<i4")[places]
 
 
-def _names(domains: Sequence[Domain]) -> Sequence[str]:
+def column_names(domains: Sequence[Domain]) -> Sequence[str]:
+    """Returns the names of the columns, or numbers them."""
     numbers = [f"column {at}" for at in range(_vectors(domains[0]).shape[1])]
     return next((domain.columns for domain in domains if domain.columns), numbers)
 

@@ -129,6 +129,7 @@ def test_splits_and_domains_are_warned_of_and_still_read(make_images, caplog, fo
         ("metadata.jsonl", "[1]", "b1 b2", "line 1 is no JSON object"),
         ("labels.txt", "b1/x.jpg dog", "b1 b2", "labels.txt is not read"),
         ("metadata.csv", "file_name,text\nb1/x.jpg,A cat\nb2/y.jpg,Two", "b1 b2", "is not used"),
+        ("metadata.csv", "file_name,category\nb1/x.jpg,a\nb2/y.jpg,a", "b1 b2", "is not used"),
         ("labels.csv", "file_name,label\nb1/x.jpg,dog", "b1 b2", "labels.csv is not read"),
     ],
 )

@@ -73,7 +73,8 @@ def comma_rows(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
 def to_numbers(cells: Cells, decimal_comma: bool) -> np.ndarray:
     """Returns float64 [N]: NaN for a missing value, and infinity for one that is no number."""
     if not is_text(cells):
-        if why_not_numbers(cells):
+        # Booleans are no features of a source, but may stand for a model's 0/1 columns.
+        if why_not_numbers(cells) and not pa.types.is_boolean(cells.type):
             return np.where(np.asarray(cells.is_null()), np.nan, np.inf)
         return np.asarray(cells.cast(pa.float64(), safe=False))
     if not decimal_comma and (plain := _plain_numbers(cells)) is not None:

@@ -12,7 +12,7 @@ from fisher_da_tf.data.images.image_files import ImageEntry
 from fisher_da_tf.data.readers.lists import list_entries
 from fisher_da_tf.data.readers.locating import Paths
 from fisher_da_tf.data.readers.options import Reading
-from fisher_da_tf.data.readers.tables import TextFile, column_key
+from fisher_da_tf.data.readers.tables import DELIMITERS, TextFile, column_key
 from fisher_da_tf.errors import UserError
 
 METADATA_FILES = ("metadata.csv", "metadata.jsonl", "_classes.csv")
@@ -27,7 +27,7 @@ def listed_labels(
     known = {os.path.normpath(path): path for path in images}
     found: dict[Path, ImageEntry] = {}
     for file in lists:
-        entries = _labelled_entries(file, reading)
+        entries = _labelled_entries(file, reading, has_rivals=len({*folders} - {""}) > 1)
         for entry in entries:
             if path := known.get(os.path.normpath(entry.path)):
                 earlier = found.setdefault(path, entry._replace(path=path))
@@ -62,11 +62,18 @@ def listed_labels(
     return found
 
 
-def _labelled_entries(file: Path, reading: Reading) -> list[ImageEntry]:
+def _labelled_entries(file: Path, reading: Reading, has_rivals: bool) -> list[ImageEntry]:
+    """Where it `has_rivals` in class folders, a `category` or 0/1 flags do not outrank those."""
     try:
         text = TextFile.read(str(file), file)
         if file.suffix.casefold() == ".jsonl":
             entries = [*_json_entries(text, Paths(file.parent), reading.label_column)]
+        elif (
+            has_rivals
+            and file.name.casefold() != "_classes.csv"
+            and not _names_labels(text, reading)
+        ):
+            entries = []
         else:
             reading = dataclasses.replace(reading, columns=None, expects_images=True)
             entries = list_entries(text, file.parent, reading, guesses=False) or []
@@ -80,6 +87,12 @@ def _labelled_entries(file: Path, reading: Reading) -> list[ImageEntry]:
         )
         return []
     return entries
+
+
+def _names_labels(text: TextFile, reading: Reading) -> bool:
+    wanted = {column_key(reading.label_column), "labels", "class", "class name"}
+    rows = (row for delimiter in DELIMITERS for row in text.sample(delimiter))
+    return any(column_key(cell) in wanted for row in rows for cell in row.cells)
 
 
 def _json_entries(text: TextFile, paths: Paths, label_column: str) -> Iterator[ImageEntry]:
