@@ -56,7 +56,8 @@ class Architecture:
 
     def updated(self, config: Mapping[str, Any]) -> "Architecture":
         """Returns this with the values that `config` gives."""
-        return dataclasses.replace(self, **{key: config[key] for key in config.keys() & vars(self)})
+        given = config.keys() & dataclasses.asdict(self)
+        return dataclasses.replace(self, **{key: config[key] for key in given})
 
     @property
     def attention_options(self) -> tuple[int, int, int, bool, float]:

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
-import numpy as np
-from keras import ops
+import tensorflow as tf
 
 from fisher_da_tf.core.layers import Shape, register
 from fisher_da_tf.core.losses import Tensor
@@ -31,20 +30,22 @@ class ColumnScaling(keras.layers.Layer):
         **kwargs: Any,
     ) -> None:
         super().__init__(**{"dtype": "float32", **kwargs})
-        self.used = np.array(used, "int32")
-        self.fills = np.array(fills, "float32")
-        self.means = np.array(means, "float32")
-        self.deviations = np.array(deviations, "float32")
+        self.used = [*map(int, used)]
+        self.fills = [*map(float, fills)]
+        self.means = [*map(float, means)]
+        self.deviations = [*map(float, deviations)]
         self.built = True
 
     def call(self, vectors: Tensor) -> Tensor:
-        values = ops.take(vectors, self.used, axis=1)
-        filled = ops.where(ops.isnan(values), self.fills, values)
-        return (filled - self.means) / self.deviations
+        fills, means, deviations = (
+            tf.constant([*numbers]) for numbers in (self.fills, self.means, self.deviations)
+        )
+        values = tf.gather(vectors, [*self.used], axis=1)
+        return (tf.where(tf.math.is_nan(values), fills, values) - means) / deviations
 
     def compute_output_shape(self, vectors_shape: Shape) -> Shape:
         return (vectors_shape[0], len(self.used))
 
     def get_config(self) -> dict[str, Any]:
         names = "used", "fills", "means", "deviations"
-        return super().get_config() | {name: getattr(self, name).tolist() for name in names}
+        return super().get_config() | {name: [*getattr(self, name)] for name in names}

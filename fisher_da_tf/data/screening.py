@@ -76,7 +76,9 @@ def idle_columns(sources: Sequence[Domain]) -> Mapping[str, str]:
     arrays, names = [*map(_vectors, sources)], column_names(sources)
     low = np.fmin.reduce([np.fmin.reduce(array) for array in arrays])
     high = np.fmax.reduce([np.fmax.reduce(array) for array in arrays])
-    reasons = {names[at]: "is constant in the source" for at in np.flatnonzero(~(low < high))}
+    reasons = {
+        names[at]: "is constant in the source" for at in np.flatnonzero(~(low < high)).tolist()
+    }
     for source in sources:
         reasons |= source.idle
     return reasons

@@ -44,7 +44,7 @@ class About:
     ) -> "About":
         """Describes a model. A folder's name need not be valid UTF-8, but these names are."""
         gate, layers = model.unknown_gate, workarounds.all_layers(model.backbone)
-        used = next((sorted(x.used.tolist()) for x in layers if isinstance(x, ColumnScaling)), None)
+        used = next((sorted(x.used) for x in layers if isinstance(x, ColumnScaling)), None)
         names, unknown = [*map(as_written, model.class_names)], gate and as_written(gate.answer)
         columns = None if columns is None else [*columns]
         return cls(names, unknown or None, columns or None, used, class_numbers or None)

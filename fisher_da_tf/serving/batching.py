@@ -48,7 +48,7 @@ def _vectors(examples: Any, reading: Reading) -> Domain:
     if frames.is_frame(examples) or isinstance(examples, Mapping):
         return features.read_features(frames.frame_grid(_NAME, examples), reading)[0]
     try:
-        vectors = np.atleast_2d(np.ma.asarray(examples, "float64").filled(np.nan))
+        vectors: np.ndarray = np.atleast_2d(np.ma.asarray(examples, "float64").filled(np.nan))
     except (TypeError, ValueError) as error:
         raise UserError(f"The model takes rows of numbers, or a data frame: {error}") from error
     return array_domain(_NAME, vectors, reading.columns)
@@ -149,7 +149,7 @@ def _pixel_count(content: bytes) -> int:
 
 def _is_one_image(value: Any) -> bool:
     """Whether it is an array [H, W], [H, W, C] or [C, H, W]. Others are batches."""
-    shape = np.shape(value) if _is_array(value) else ()
+    shape: tuple[int, ...] = np.shape(value) if _is_array(value) else ()
     return len(shape) == 2 or (len(shape) == 3 and (shape[2] in (1, 3, 4) or shape[0] == 3))
 
 

@@ -22,22 +22,22 @@ class LiteRT(SingleFile):
 
     file_name, title = "model.tflite", "LiteRT"
 
-    def _load(self, content: bytes) -> tuple[int, ...]:
+    def start(self, content: bytes) -> tuple[int, ...]:
         interpreter = _interpreter_class()(model_content=content, num_threads=os.cpu_count())
         self._runner = interpreter.get_signature_runner()
         ((self._input, details),) = self._runner.get_input_details().items()
         return tuple(details["shape"][1:].tolist())
 
-    def _run(self, batch: np.ndarray) -> dict[str, np.ndarray]:
+    def infer(self, batch: np.ndarray) -> dict[str, np.ndarray]:
         return self._runner(**{self._input: batch})
 
     @staticmethod
-    def _convert(signatures: Signatures) -> bytes:
+    def convert(signatures: Signatures) -> bytes:
         _interpreter_class()  # To fail before the long part.
         return _converter(signatures).convert()
 
     @staticmethod
-    def _quantize(content: bytes, signatures: Signatures, calibration: np.ndarray) -> bytes:
+    def quantize(content: bytes, signatures: Signatures, calibration: np.ndarray) -> bytes:
         converter = _converter(signatures)
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
         kept = _float_nodes(content)
@@ -56,9 +56,9 @@ class LiteRT(SingleFile):
             ).get_nondebug_quantized_model()
 
     @staticmethod
-    def _reason(error: Exception) -> str:
+    def reason(error: Exception) -> str:
         lacking = sorted(set(re.findall(r"'tf\.(\w+)' op is neither", str(error))))
-        return f"it lacks {', '.join(lacking)}" if lacking else SingleFile._reason(error)
+        return f"it lacks {', '.join(lacking)}" if lacking else SingleFile.reason(error)
 
 
 def _converter(signatures: Signatures) -> Any:

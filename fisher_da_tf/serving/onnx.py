@@ -24,7 +24,7 @@ class Onnx(SingleFile):
 
     file_name, title = "model.onnx", "ONNX"
 
-    def _load(self, content: bytes) -> tuple[int, ...]:
+    def start(self, content: bytes) -> tuple[int, ...]:
         runtime = _imported("onnxruntime")
         options = runtime.SessionOptions()
         options.log_severity_level = 3
@@ -32,12 +32,12 @@ class Onnx(SingleFile):
         (self._input,) = self._session.get_inputs()
         return tuple(self._input.shape[1:])
 
-    def _run(self, batch: np.ndarray) -> dict[str, np.ndarray]:
+    def infer(self, batch: np.ndarray) -> dict[str, np.ndarray]:
         names = [output.name for output in self._session.get_outputs()]
         return dict(zip(names, self._session.run(names, {self._input.name: batch}), strict=True))
 
     @staticmethod
-    def _convert(signatures: Signatures) -> bytes:
+    def convert(signatures: Signatures) -> bytes:
         onnx, tf2onnx = _imported("onnx"), _imported("tf2onnx")
         function, about = signatures.fixed_size, signatures.about
         with _quiet():
@@ -53,7 +53,7 @@ class Onnx(SingleFile):
         return model.SerializeToString()
 
     @staticmethod
-    def _quantize(content: bytes, signatures: Signatures, calibration: np.ndarray) -> bytes:
+    def quantize(content: bytes, signatures: Signatures, calibration: np.ndarray) -> bytes:
         model = _imported("onnx").load_from_string(content)
         sizes = {tensor.name: math.prod(tensor.dims) for tensor in model.graph.initializer}
         convolutions = [x for x in model.graph.node if x.op_type == "Conv" and x.input[1] in sizes]

@@ -36,7 +36,7 @@ class SingleFile(abc.ABC):
 
     def __init__(self, content: bytes, about: About) -> None:
         self.about = about
-        self.shape = self._load(content)
+        self.shape = self.start(content)
 
     @classmethod
     def open(cls, path: Path) -> "SingleFile":
@@ -77,24 +77,24 @@ class SingleFile(abc.ABC):
         samples = signatures.inputs.samples()
         expected = checking.model_outputs(model, samples)
         try:
-            content = cls._convert(signatures)
-            found = cls(content, about)._run(samples)
+            content = cls.convert(signatures)
+            found = cls(content, about).infer(samples)
         except UserError:
             raise
         except Exception as error:  # The converters' own kinds are not public.
             raise UserError(
-                f"{cls.title} cannot run this model: {cls._reason(error)}. Use "
+                f"{cls.title} cannot run this model: {cls.reason(error)}. Use "
                 "--format=saved_model, or other layers."
             ) from error
         checking.check_outputs(f"{cls.title} file", found, expected)
         if calibration is not None:
             try:
-                content = cls._quantize(content, signatures, calibration)
-                if not np.isfinite(cls(content, about)._run(samples)["probabilities"]).all():
+                content = cls.quantize(content, signatures, calibration)
+                if not np.isfinite(cls(content, about).infer(samples)["probabilities"]).all():
                     raise ValueError("its outputs are not finite")
             except Exception as error:
                 raise UserError(
-                    f"This model does not run in 8 bits: {cls._reason(error)}. Leave out "
+                    f"This model does not run in 8 bits: {cls.reason(error)}. Leave out "
                     "--quantize, or try the other --format."
                 ) from error
         with files.atomic_path(path) as partial:
@@ -110,28 +110,28 @@ class SingleFile(abc.ABC):
     def run(self, signature: str, batch: np.ndarray) -> dict[str, np.ndarray]:
         """Returns the outputs by name, for vectors, encoded images or pixels of any size."""
         del signature  # The batch's type tells.
-        return self._run(batch if self.vector_width else fitted_pixels(batch, *self.shape[:2]))
+        return self.infer(batch if self.vector_width else fitted_pixels(batch, *self.shape[:2]))
 
     @abc.abstractmethod
-    def _load(self, content: bytes) -> tuple[int, ...]:
+    def start(self, content: bytes) -> tuple[int, ...]:
         """Starts the runtime, and returns `shape`."""
 
     @abc.abstractmethod
-    def _run(self, batch: np.ndarray) -> dict[str, np.ndarray]:
+    def infer(self, batch: np.ndarray) -> dict[str, np.ndarray]:
         """Runs the file on its own input."""
 
     @staticmethod
     @abc.abstractmethod
-    def _convert(signatures: Signatures) -> bytes:
+    def convert(signatures: Signatures) -> bytes:
         """Returns the file in float32."""
 
     @staticmethod
     @abc.abstractmethod
-    def _quantize(content: bytes, signatures: Signatures, calibration: np.ndarray) -> bytes:
+    def quantize(content: bytes, signatures: Signatures, calibration: np.ndarray) -> bytes:
         """Returns that file in 8 bits."""
 
     @staticmethod
-    def _reason(error: Exception) -> str:
+    def reason(error: Exception) -> str:
         return " ".join(str(error).split())[:300]
 
 

@@ -17,7 +17,7 @@ def candidate(features, accuracy, seed=0):
     rng = np.random.default_rng(seed)
     classes = np.where(rng.random(300) < accuracy, LABELS, (LABELS + rng.integers(1, 3, 300)) % 3)
     probabilities = np.eye(3)[classes] * accuracy + (1 - accuracy) / 3
-    return Candidate(features, LABELS, probabilities, probabilities)
+    return Candidate(features, LABELS, probabilities, probabilities, LABELS)
 
 
 @pytest.mark.parametrize("name", sorted(VALIDATORS.keys() - {"last"}))

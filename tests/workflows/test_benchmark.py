@@ -68,7 +68,7 @@ def test_every_study_gets_its_tables_and_plots(office_home, tmp_path):
         assert f"| {validator} | {regret} |" in text
     assert {path.stem for path in tmp_path.glob("*.csv")} == set(STUDIES)
     plots = sorted(tmp_path.glob("*.png"))
-    assert len(plots) == 5 and all(np.std(Image.open(path)) > 0 for path in plots)
+    assert len(plots) == 6 and all(np.std(Image.open(path)) > 0 for path in plots)
 
 
 def test_a_file_of_tasks_is_scored_as_train_scores_it(run, train, vectors, blobs, tmp_path):
@@ -105,7 +105,7 @@ def test_verdicts_are_set_beside_the_truth():
     [
         ("", "names no task"),
         ("source: a", "line 1: the file must hold names"),
-        ("t:\n  source: demo:digits", "line 1: t needs one source, and a target"),
+        ("t:\n  source: demo:digits", "line 1: t needs a source and a target"),
         ("t:\n  source: demo:digits\n  target: nowhere", "line 3: .*nowhere does not exist"),
         ("t:\n  source_clases: [a]", "line 2: .*Did you mean source_classes"),
         ("t:\n  steps: many", "line 2: steps must be a whole number"),

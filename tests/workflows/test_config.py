@@ -20,7 +20,7 @@ def load(tmp_path):
 
 def test_the_default_config_is_what_help_shows():
     assert load_config("fast") == Config()
-    assert set(NAMED_CONFIGS) == {"demo", "paper", "fast", "accurate"}
+    assert set(NAMED_CONFIGS) == {"demo", "paper", "fast", "accurate", "best"}
 
 
 @pytest.mark.parametrize("name", NAMED_CONFIGS)

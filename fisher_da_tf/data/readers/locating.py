@@ -84,9 +84,9 @@ class Ids(Paths):
             return found
         # Every class folder may have its own 1.jpg.
         if (key, len(ending)) not in self._by_ending:
-            self._by_ending[key, len(ending)] = groups = collections.defaultdict(list)
+            groups = self._by_ending[key, len(ending)] = {}
             for path in found:
-                groups["/".join(path.split("/")[-len(ending) - 1 : -1])].append(path)
+                groups.setdefault("/".join(path.split("/")[-len(ending) - 1 : -1]), []).append(path)
         return self._by_ending[key, len(ending)].get("/".join(ending), [])
 
     def _fit(self, folder: str) -> int:

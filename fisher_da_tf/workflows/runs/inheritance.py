@@ -25,7 +25,7 @@ def inherited_settings(source: str) -> dict[str, str]:
     found: dict[str, str] = {}
     for folder in filter(None, map(as_run, parsers.paths(source))):
         folder.read_marker()  # It refuses a run of a newer format.
-        settings = load_config(str(folder.config)).as_text()
+        settings = load_config(str(folder.config)).with_full_paths().as_text()
         settings["backbone"] = settings["student"] or settings["backbone"]
         own = {name: settings[name] for name in _INHERITED}
         if name := _first_difference(found, own):
