@@ -23,10 +23,9 @@ def run(values: absl_flags.FlagValues) -> None:
     process.start_tensorflow(gpus=False)
     from fisher_da_tf.workflows.export import export
 
-    made = export(
-        *(workdir, values.export_dir, values.format, values.quantize, values.input),
-        **flags.import_extensions(values),
-    )
+    options = values.export_dir, values.format, values.quantize, values.input
+    with process.without_native_notices():
+        made = export(workdir, *options, **flags.import_extensions(values))
     print(f"Exported to {made.path}, and checked against the trained model.")
     figures = f"Size: {made.megabytes:.3g} MB."
     if made.compared:

@@ -51,7 +51,8 @@ def load_classifier(values: absl_flags.FlagValues) -> "Classifier":
 
     if values.workdir:
         return load_workdir(values.workdir, **flags.import_extensions(values))
-    return load_export(Path(values.export_dir).expanduser())
+    with process.without_native_notices():
+        return load_export(Path(values.export_dir).expanduser())
 
 
 def reading(values: absl_flags.FlagValues) -> Reading:

@@ -8,6 +8,7 @@ import os
 import platform
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 from fisher_da_tf.cli import console
 
@@ -27,7 +28,8 @@ def start_tensorflow(gpus: bool = True) -> None:
     keep_freed_memory()
     if "TF_CPP_MIN_LOG_LEVEL" not in os.environ:
         os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-        with _without_stderr():
+        # A library may keep the stream that it finds, so Python's stays as it is.
+        with without_native_notices(), contextlib.redirect_stderr(sys.__stderr__):
             importlib.import_module("tensorflow")
         logging.getLogger("tensorflow").setLevel(logging.ERROR)
     logger = logging.getLogger("fisher_da_tf")
@@ -50,14 +52,13 @@ def keep_freed_memory() -> None:
 
 
 @contextlib.contextmanager
-def _without_stderr() -> Iterator[None]:
-    """Some notices are written from C++ before any log level is read."""
+def without_native_notices() -> Iterator[None]:
+    """Hides what C++ writes whatever the log level. Python's own messages still show."""
     sys.stderr.flush()
-    stderr = os.dup(2)
-    try:
-        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
-            os.dup2(nowhere.fileno(), 2)
-            yield
-    finally:
-        os.dup2(stderr, 2)
-        os.close(stderr)
+    with contextlib.ExitStack() as stack:
+        real = stack.enter_context(os.fdopen(os.dup(2), "w", 1, errors="backslashreplace"))
+        if sys.stderr is sys.__stderr__:
+            stack.enter_context(contextlib.redirect_stderr(real))
+        stack.callback(os.dup2, real.fileno(), 2)
+        os.dup2(stack.enter_context(Path(os.devnull).open("wb")).fileno(), 2)
+        yield

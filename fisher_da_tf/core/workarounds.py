@@ -4,8 +4,11 @@ Each function has a test in `tests/core/test_workarounds.py` that fails when the
 """
 
 import contextlib
+import functools
+import os
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -39,6 +42,27 @@ def input_dtype(tensor: keras.KerasTensor, dtype: str) -> Iterator[None]:
     input_layer = tensor._keras_history.operation
     with swapped(tensor, "_dtype", dtype), swapped(input_layer, "_dtype", dtype):
         yield
+
+
+def never_alone(batch: Any) -> Any:
+    """Adds a second example to an array of one, where that is faster. Keep the first answer.
+
+    For a batch of one, TensorFlow hands oneDNN a convolution's weights in a layout for which it has
+    a fast kernel only with AVX-512. Its plain one takes a minute for ResNet-50.
+    """
+    is_forced = os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1"
+    if len(batch) != 1 or not is_forced or _has_avx512():
+        return batch
+    pair = batch[[0, 0]]
+    if pair.dtype == object:  # An encoded image, which may be huge.
+        pair[1] = tf.io.encode_png(tf.zeros((1, 1, 3), "uint8")).numpy()
+    return pair
+
+
+@functools.cache
+def _has_avx512() -> bool:
+    cpuinfo = Path("/proc/cpuinfo")
+    return cpuinfo.exists() and "avx512f" in cpuinfo.read_text()
 
 
 _get_strategy = tf.distribute.get_strategy

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from fisher_da_tf.core.workarounds import never_alone
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.serving.about import About
 from fisher_da_tf.serving.versions import versions
@@ -53,7 +54,8 @@ class LoadedExport:
     def run(self, signature: str, batch: np.ndarray) -> dict[str, np.ndarray]:
         """Returns a signature's outputs by name."""
         (feed,), fetches = self._tensors[signature]
-        return self._session.run(fetches, {feed: batch})
+        outputs = self._session.run(fetches, {feed: never_alone(batch)})
+        return {name: x[: len(batch)] for name, x in outputs.items()}
 
 
 @contextlib.contextmanager

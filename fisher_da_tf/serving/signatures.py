@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from fisher_da_tf.core.decision import UNKNOWN
 from fisher_da_tf.core.model import FisherDA
+from fisher_da_tf.core.workarounds import never_alone
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.serving import network
 from fisher_da_tf.serving.about import About
@@ -66,7 +67,8 @@ class Signatures:
 
     def run(self, signature: str, batch: np.ndarray) -> dict[str, np.ndarray]:
         """Returns a signature's outputs by name."""
-        return {name: x.numpy() for name, x in self.functions[signature](batch).items()}
+        outputs = self.functions[signature](never_alone(batch))
+        return {name: x.numpy()[: len(batch)] for name, x in outputs.items()}
 
     def _classify(self, examples: tf.Tensor) -> Outputs:
         _, probabilities, (class_id, confidence) = self._network(examples)

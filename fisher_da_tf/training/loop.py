@@ -40,6 +40,13 @@ def run_stage(
     learner = Learner(stage, store)
     weights.assign(learner.variables, start.weights if start else {})
     loop, monitor, saving = _Loop(learner), Monitor(), None
+    if (
+        start
+        and stage.redraws_lessons
+        and not any(x.startswith("backbone/") for x in start.weights)
+    ):
+        # The network is still the frozen one, whose vectors are in the cache.
+        learner.observer.remember(store.examples(stage.encoder.untrained()))
     if folder:
         index, count = devices.worker_place(store.strategy)
         kept = checkpoints.stage_folder(folder, stage.name, stage.lineage)

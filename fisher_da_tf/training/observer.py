@@ -1,7 +1,7 @@
 """Running a model over stored examples, in inference mode and in bounded memory."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import tensorflow as tf
@@ -9,6 +9,7 @@ import tensorflow as tf
 from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.core.decision import Decision
 from fisher_da_tf.core.model import FisherDA
+from fisher_da_tf.core.workarounds import never_alone
 from fisher_da_tf.data.examples import Examples
 from fisher_da_tf.data.sampling import SAMPLE_SIZE
 from fisher_da_tf.progress import progress_bar
@@ -27,6 +28,7 @@ class Observer:
         self._batch_size = encoder.batch_size
         self._stores_columns = encoder.stores_columns
         self._is_pooled = encoder.is_frozen and type(model).pool is FisherDA.pool
+        self._known: dict[tuple[str, str], np.ndarray] = {}
         self._pooled_by = ""
         self._pooled: dict[tuple[str, bytes], np.ndarray] = {}
         self._pool = tf.function(
@@ -34,6 +36,14 @@ class Observer:
             autograph=False,
             reduce_retracing=True,
         )
+
+    def remember(self, domains: Iterable[Examples]) -> None:
+        """Takes each domain's views [N, V, D] as what the weights of the moment make of it."""
+        if type(self._model).pool is FisherDA.pool:
+            self._known = {(self._digest(), x.domain): x.arrays for x in domains}
+
+    def _digest(self) -> str:
+        return weights.digest({str(at): x.numpy() for at, x in enumerate(self._model.weights)})
 
     def pool(self, stored: Examples, rows: np.ndarray) -> Examples:
         """Returns some rows as the encoder's vectors [M, D]."""
@@ -45,14 +55,17 @@ class Observer:
 
     def _run(self, stored: Examples, rows: np.ndarray) -> Iterator[np.ndarray]:
         """Runs each batch once for the same weights, though validators and teachers all ask."""
-        now = weights.digest({str(at): x.numpy() for at, x in enumerate(self._model.weights)})
+        now = self._digest()
+        if (known := self._known.get((now, stored.domain))) is not None:
+            yield known[rows].mean(axis=1)
+            return
         if now != self._pooled_by:
             self._pooled_by, self._pooled = now, {}
         title = f"Running the {stored.domain}"
         with progress_bar(title, "example", total=len(rows), delay=5, leave=False) as progress:
             for part in _blocks(rows, self._batch_size):
                 if (vectors := self._pooled.get(key := (stored.domain, part.tobytes()))) is None:
-                    vectors = self._pool(stored.arrays[part]).numpy()
+                    vectors = self._pool(never_alone(stored.arrays[part])).numpy()[: len(part)]
                     if len(self._pooled) * self._batch_size < _MOST_KEPT:
                         self._pooled[key] = vectors
                 progress.update(len(part))

@@ -12,6 +12,7 @@ import tensorflow as tf
 from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.backbones.stored import stored_backbone
 from fisher_da_tf.core.model import FisherDA
+from fisher_da_tf.core.workarounds import never_alone
 from fisher_da_tf.data.cache import content_keys, digest_of
 from fisher_da_tf.data.domain import Domain, tidy_name
 from fisher_da_tf.data.images.extraction import class_pictures, load_pixels
@@ -190,7 +191,7 @@ def _vectors(
 def _likeliest(model: FisherDA, target: Domain, row: int) -> list[int]:
     is_vector = target.array is not None and target.is_vectors
     example = target.array[row] if is_vector else load_pixels(target, row)  # type: ignore[index]
-    probabilities = model(example[None].astype("float32"))[0]
+    probabilities = model(never_alone(example[None].astype("float32")))[0]
     return np.argsort(-probabilities, kind="stable")[:_SUGGESTIONS].tolist()
 
 
