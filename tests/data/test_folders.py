@@ -162,3 +162,9 @@ def test_splits_that_each_have_a_list_are_warned_of(make_images, caplog):
         make_images(f"d/{split}/x.jpg")
         Path("d", split, "metadata.csv").write_text("file_name,label\nx.jpg,cat")
     assert read_domain("d")[1].values == ("cat", "cat") and "are splits" in caplog.text
+
+
+def test_masks_beside_images_are_warned_of(make_images, caplog):
+    make_images("d/images/a.jpg", "d/Masks/a.jpg")
+    read_domain("d")
+    assert "'Masks' as a class" in caplog.text

@@ -273,3 +273,11 @@ def test_a_table_may_name_the_images_that_it_was_measured_on(write):
 def test_a_missing_mark_does_not_cost_its_class(write, read_source):
     spec = write(f"image,a,b\n{A},1,NA\n{B},0,1\n")
     assert read_source(spec) == [(A, "a"), (B, "b")]
+
+
+@pytest.mark.parametrize("suffix", ["", ".jpg"])
+def test_a_list_in_a_folder_of_annotations_finds_the_images_beside_it(make_images, suffix):
+    make_images("d/images/a1.jpg", "d/images/a2.jpg")
+    Path("d/annotations").mkdir()
+    Path("d/annotations/x.csv").write_text(f"id,label\na1{suffix},cat\na2{suffix},dog\n")
+    assert read_domain("d/annotations/x.csv")[0].ids == ("d/images/a1.jpg", "d/images/a2.jpg")

@@ -107,3 +107,17 @@ def test_a_run_mixes_with_data_and_says_why_it_cannot_be_a_source(vectors, blobs
         train("unfinished", vectors, source=tmp_path / "first")
     with pytest.raises(fda.UserError, match=r"source\.npz twice"):
         train("twice", vectors, source=[vectors["source"]] * 2)
+
+
+def test_labels_a_run_a_second_source_and_unknown_resume_together(vectors, blobs, tmp_path, train):
+    train("first", vectors, steps=10)
+    np.savez(tmp_path / "more.npz", **blobs(60, seed=3))
+    rows = "".join(f"{row},{row % 4}\n" for row in range(12))
+    (tmp_path / "ask.csv").write_text(f"path,label\n{rows}")
+    settings = vectors | {"source": [tmp_path / "first", tmp_path / "more.npz"], "unknown": "other"}
+    settings["target_labels"] = tmp_path / "ask.csv"
+    _, unbroken = train("run", settings)
+    for newest in (tmp_path / "run" / "checkpoints").rglob("step-*30.npz"):
+        newest.unlink()  # As a kill in the last round leaves it.
+    results, resumed = train("run", settings)
+    assert results["resumed_from_step"] == 20 and resumed == unbroken

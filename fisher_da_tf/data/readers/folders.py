@@ -19,6 +19,7 @@ _CLUTTER = {
     *("Thumbs.db", "desktop.ini"),
 }
 _NOT_CLASSES = {"images", "image", "imgs", "img", "jpegimages", "photos", "data", "train", "test"}
+_MASKS = re.compile(r"(masks?|labels?|annotations?|segmentations?|gt)", re.IGNORECASE)
 _SPLIT_WORD = re.compile(r"(?<![a-z])(train|test|val|valid)(ing|ation)?(set)?(?![a-z])")
 _NAMES_LABELS = re.compile(r".*(label|metadata).*\.(txt|json)", re.IGNORECASE)
 _LIST_SUFFIXES = {".csv", ".tsv", ".jsonl", ".parquet"}
@@ -114,6 +115,13 @@ def _warn_of_groups(
     for parts, label in set(zip(folders, classes, strict=True)):
         below[label].add(parts[level + 1 :])
     below.pop("", None)
+    if {x.casefold() for x in below} & _NOT_CLASSES and (
+        masks := [*filter(_MASKS.fullmatch, below)]
+    ):
+        logger.warning(
+            f"{name} has {masks[0]!r} as a class, beside its images. If those are annotations, "
+            "give the images' own folder, or a list of their labels."
+        )
     inner = {x: set(_class_folders([*parts])[0]) - {""} for x, parts in sorted(below.items())}
     # The classes count too, as an archive may hold a second copy of itself.
     counts = collections.Counter(

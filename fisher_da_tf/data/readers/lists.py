@@ -37,6 +37,7 @@ _SUFFIX = "|".join(map(re.escape, IMAGE_SUFFIXES))
 _PATH_THEN_LABEL = re.compile(rf"(.*(?:{_SUFFIX})[\"']?)(?:\s+(.*))?", re.IGNORECASE)
 _SEVERAL_NUMBERS = re.compile(r"[-\d.]+(\s+[-\d.]+)+")
 _NUMBER = re.compile(r"[-+\d.,e]+")
+_FOLDERS_OF_LISTS = {"annotations", "csv", "labels", "lists", "meta", "metadata", "splits"}
 _OUR_HEADERS = (["path", "label", "confidence"], ["path", "label", "use"])
 
 _Samples = dict[str | None, list[Row]]
@@ -75,14 +76,16 @@ def list_entries(
         )
     if is_list and not is_ours and _wants_vectors(reading) and _numeric(samples, reading):
         return None  # Features that were measured on images often come with their names.
+    is_apart = folder.name.casefold() in _FOLDERS_OF_LISTS
+    ids = Ids(folder.parent if is_apart else folder, text.name)
     if is_list and not _finds_any(samples, paths):
         tried = [*map(Paths, other_starts(folder))]
-        tried.insert(len(tried) if is_ours else 0, Ids(folder, text.name))
+        tried.insert(len(tried) if is_ours else 0, ids)
         paths = next((other for other in tried if _finds_any(samples, other)), paths)
         if not (is_ours or isinstance(paths, Ids) or paths.folder == folder):
             logger.warning(f"The paths in {text.name} start at {paths.folder.absolute()}.")
     elif not is_list:
-        paths = Ids(folder, text.name)
+        paths = ids
         if not _holds_ids(samples, paths, reading):
             return None
     return list(_entries(text, samples, paths, reading, guesses, is_ours))
