@@ -20,13 +20,15 @@ def _steps(statistics: str, rounds: int) -> Iterator[str]:
     return comparison.compare(case, f"ours.step {statistics}", peers, rounds)
 
 
-def _features(backbone: str, rounds: int) -> Iterator[str]:
+def _features(backbone: str, kind: str, rounds: int) -> Iterator[str]:
     peers = {
-        "stock KerasHub": f"stock.features {backbone}",
-        "PyTorch": f"pytorch.features {backbone} eager",
-        "PyTorch, compiled": f"pytorch.features {backbone} compiled",
+        "PyTorch": f"pytorch.features {backbone} {kind} eager",
+        "PyTorch, compiled": f"pytorch.features {backbone} {kind} compiled",
     }
-    return comparison.compare(f"Features, `{backbone}`", f"ours.features {backbone}", peers, rounds)
+    if kind == "office31" and not backbone.startswith("siglip"):  # KerasHub cannot load SigLIP.
+        peers = {"stock KerasHub": f"stock.features {backbone}", **peers}
+    case = f"Features, `{backbone}`" + (", 12 megapixels" if kind == "large" else "")
+    return comparison.compare(case, f"ours.features {backbone} {kind}", peers, rounds)
 
 
 def _head(rounds: int) -> Iterator[str]:
@@ -39,14 +41,23 @@ def _export(batch: int, rounds: int) -> Iterator[str]:
     return comparison.compare(f"Export, batch {batch}", f"ours.export {batch}", peers, rounds)
 
 
+def _quantized(format: str, rounds: int) -> Iterator[str]:
+    peers = {"our SavedModel": "ours.export 1"}
+    return comparison.compare(f"8 bits, `{format}`", f"ours.quantized {format}", peers, rounds)
+
+
 CASES: dict[str, Callable[[int], Iterator[str]]] = {
     **{f"step_{name}": partial(_steps, name) for name in ("batch", "frozen")},
-    **{name: partial(_features, name) for name in ("resnet50", "dinov2_small")},
+    **{x: partial(_features, x, "office31") for x in ("resnet50", "dinov2_small", "siglip2_base")},
+    "large_photos": partial(_features, "resnet50", "large"),
     "head": _head,
     **{f"export_{batch}": partial(_export, batch) for batch in (1, 32)},
+    **{f"int8_{format}": partial(_quantized, format) for format in ("onnx", "litert")},
     "help": commands.start_up,
+    "warm": commands.warm_run,
     "runs": commands.whole_runs,
     "scale": commands.scale,
+    "vectors": commands.many_vectors,
 }
 
 

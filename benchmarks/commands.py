@@ -9,6 +9,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks import workload
 from benchmarks.comparison import Timing, row
 
@@ -19,19 +21,43 @@ def start_up(rounds: int) -> Iterator[str]:
     yield row("`--help`", "importing TensorFlow", pairs)
 
 
+def warm_run(rounds: int) -> Iterator[str]:
+    """A default run with every feature cached against the import of TensorFlow."""
+    cache = tempfile.mkdtemp()
+    _train(workload.office31(), cache)
+    pairs = [
+        (_train(workload.office31(), cache)[0], _time("-c", "import tensorflow"))
+        for _ in range(rounds)
+    ]
+    yield row("A warm run", "importing TensorFlow", pairs)
+
+
 def whole_runs(rounds: int) -> Iterator[str]:
-    """A cold and a warm default run against the cold run's feature extraction, and its report."""
-    cold, warm, report = [], [], []
+    """A cold default run against its own feature extraction."""
+    pairs = []
     for _ in range(rounds):
-        cache = tempfile.mkdtemp()
-        whole, stages = _train(workload.office31(), cache)
-        extraction = Timing(stages["features"], whole.gigabytes)
-        cold.append((whole, extraction))
-        report.append((Timing(stages["report"], whole.gigabytes), whole))
-        warm.append((_train(workload.office31(), cache)[0], extraction))
-    yield row("A cold run", "its feature extraction", cold)
-    yield row("A warm run", "the same extraction", warm)
-    yield row("The report", "the cold run", report)
+        whole, stages = _train(workload.office31(), tempfile.mkdtemp())
+        pairs.append((whole, Timing(stages["features"], whole.gigabytes)))
+    yield row("A cold run", "its feature extraction", pairs)
+
+
+def many_vectors(_: int) -> Iterator[str]:
+    """A default run on a target of 20,000 made-up vectors against one on 200,000."""
+    rng, folder = np.random.default_rng(0), Path(tempfile.mkdtemp())
+    means, shift = rng.normal(0, 0.2, (workload.CLASSES, 512)), rng.normal(0, 0.3, 512)
+
+    def save(count: int, offset: np.ndarray | float) -> Path:
+        y = rng.integers(len(means), size=count)
+        x = rng.standard_normal((count, 512), "float32") + (means + offset).astype("float32")[y]
+        np.savez(path := folder / f"{count}.npz", x=x, y=y)
+        return path
+
+    command = "train.py", "--backbone=mlp", f"--source={save(5000, 0)}"
+    once, tenfold = (
+        _time(*command, f"--target={save(count, shift)}", f"--workdir={tempfile.mkdtemp()}")
+        for count in (20_000, 200_000)
+    )
+    yield row("A run on 20,000 vectors", "one on 200,000", [(once, tenfold)])
 
 
 def scale(_: int) -> Iterator[str]:

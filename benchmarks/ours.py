@@ -12,6 +12,7 @@ start_tensorflow()
 import numpy as np
 
 from fisher_da_tf.data.task import Task
+from fisher_da_tf.serving.about import About
 from fisher_da_tf.serving.loading import LoadedExport
 from fisher_da_tf.serving.saved_model import export_saved_model
 from fisher_da_tf.training.devices import get_strategy
@@ -19,6 +20,7 @@ from fisher_da_tf.training.learner import Learner, whole_model
 from fisher_da_tf.training.stage import Stage
 from fisher_da_tf.training.stepping import Stepper
 from fisher_da_tf.training.store import Store
+from fisher_da_tf.workflows.loading import SINGLE_FILES
 from fisher_da_tf.workflows.settings.config_files import load_config
 from fisher_da_tf.workflows.settings.encoders import load_encoder
 from fisher_da_tf.workflows.settings.stages import plan_stages
@@ -38,9 +40,9 @@ def head() -> Work:
     return lambda: list(stepper.take(range(workload.HEAD_STEPS)))
 
 
-def features(backbone: str) -> Work:
+def features(backbone: str, kind: str) -> Work:
     """From files to a cache that starts empty."""
-    stage, task = _photos("fast", backbone=backbone)
+    stage, task = _photos("fast", kind, backbone=backbone)
     task = task.subset(np.arange(len(task.source)), np.arange(1))
     return lambda: Store(task, get_strategy(), tempfile.mkdtemp()).examples(stage.encoder)
 
@@ -50,10 +52,25 @@ def export(batch: str) -> Work:
     stage, task = _photos("fast")
     model = whole_model(stage, {}, task.class_names)
     loaded = LoadedExport(export_saved_model(model, tempfile.mkdtemp()))
-    requests = np.random.default_rng(0).integers(
-        0, 256, (32 // int(batch), int(batch), 256, 256, 3)
+    requests = _pixels().reshape(-1, int(batch), 256, 256, 3)
+    return lambda: [loaded.run("from_pixels", pixels) for pixels in requests]
+
+
+def quantized(format: str) -> Work:
+    """The same images, one at a time, through a file in 8 bits."""
+    stage, task = _photos("fast")
+    model, runtime, pixels = (
+        whole_model(stage, {}, task.class_names),
+        SINGLE_FILES[format],
+        _pixels(),
     )
-    return lambda: [loaded.run("from_pixels", pixels) for pixels in requests.astype("uint8")]
+    path = runtime.export(model, Path(tempfile.mkdtemp()), About.of(model), pixels[:8])
+    loaded = runtime.open(path)
+    return lambda: [loaded.infer(image[None]) for image in pixels]
+
+
+def _pixels() -> np.ndarray:
+    return np.random.default_rng(0).integers(0, 256, (32, 256, 256, 3), "uint8")
 
 
 def _stepper(**settings: object) -> Stepper:
@@ -61,9 +78,9 @@ def _stepper(**settings: object) -> Stepper:
     return Learner(stage, Store(task, get_strategy(), tempfile.mkdtemp())).stepper
 
 
-def _photos(name: str, **settings: object) -> tuple[Stage, Task]:
+def _photos(name: str, kind: str = "office31", **settings: object) -> tuple[Stage, Task]:
     listed = Path(tempfile.mkdtemp()) / "photos.txt"
-    listed.write_text("".join(f"{path} {path.parent.name}\n" for path in workload.photos()))
+    listed.write_text("".join(f"{path} {path.parent.name}\n" for path in workload.photos(kind)))
     config = load_config(name, {"source": listed, "target": listed} | settings)
     task = read_inputs(**config.data_settings()).task
     return plan_stages(config, load_encoder(config, task.source))[-1], task

@@ -1,5 +1,7 @@
 """The same architectures in PyTorch: the fastest precision, channels last, eager or compiled."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -34,22 +36,25 @@ def step(batch_norm: str, mode: str) -> Work:
     return work
 
 
-def features(backbone: str, mode: str) -> Work:
+def features(backbone: str, kind: str, mode: str) -> Work:
     """From files to vectors. Compiling also freezes the weights, which folds and packs them."""
     torch._inductor.config.freezing = True
     network = torch.compile(_network(backbone).eval().to(DTYPE), disable=mode == "eager")
-    paths = workload.photos()
+    paths = workload.photos(kind)
+    side = 224 if backbone.startswith("siglip") else 256
+    centre = slice(side // 2 - 112, side // 2 + 112)
+    pool = ThreadPoolExecutor(os.cpu_count())
 
     def load(path: Path) -> np.ndarray:
         with Image.open(path) as image:
-            image.draft("RGB", (256, 256))
-            resized = image.convert("RGB").resize((256, 256), Image.Resampling.BILINEAR)
-        return np.asarray(resized)[16:240, 16:240]
+            image.draft("RGB", (side, side))
+            resized = image.convert("RGB").resize((side, side), Image.Resampling.BILINEAR)
+        return np.asarray(resized)[centre, centre]
 
     @torch.no_grad()
     def work() -> None:
         for start in range(0, len(paths), 16):
-            pixels = torch.from_numpy(np.stack([load(path) for path in paths[start : start + 16]]))
+            pixels = torch.from_numpy(np.stack([*pool.map(load, paths[start : start + 16])]))
             network(pixels.permute(0, 3, 1, 2).to(DTYPE) / 64 - 2).pooler_output.float().numpy()
 
     return work
@@ -64,9 +69,11 @@ def peak() -> Work:
 
 
 def _network(name: str) -> torch.nn.Module:
-    """Returns ResNet-50 v1.5 or DINOv2-small. Their speed does not depend on their weights."""
+    """Returns ResNet-50 v1.5, SigLIP or DINOv2-small. Their weights do not change their speed."""
     if name == "resnet50":
         network = transformers.ResNetModel(transformers.ResNetConfig())
+    elif name.startswith("siglip"):
+        network = transformers.SiglipVisionModel(transformers.SiglipVisionConfig())
     else:
         sizes = {"hidden_size": 384, "num_attention_heads": 6, "patch_size": 14, "image_size": 224}
         network = transformers.Dinov2Model(transformers.Dinov2Config(**sizes))

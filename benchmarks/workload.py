@@ -1,15 +1,19 @@
 """The sizes and the data that all sides share."""
 
 import os
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
+
+from PIL import Image
 
 Work: TypeAlias = Callable[[], object]
 
 BATCH = 36  # Per domain.
 CLASSES = 31
 HEAD_STEPS = 500
+LARGE = (4000, 3000)
 RESNET50_STEP_FLOP = 1.77e12
 
 
@@ -23,7 +27,20 @@ def office31() -> Path:
     return Path(os.environ["OFFICE31"])
 
 
-def photos() -> list[Path]:
-    """Returns 256 files from all of Office-31, in its mix of sizes."""
+def photos(kind: str = "office31") -> list[Path]:
+    """Returns 256 files from all of Office-31, in its mix of sizes, or 64 `"large"` ones."""
     paths = sorted(office31().glob("*/**/*.jpg"))
-    return paths[:: len(paths) // 256][:256]
+    paths = paths[:: len(paths) // 256][:256]
+    return [_enlarged(path) for path in paths[::4]] if kind == "large" else paths
+
+
+def _enlarged(path: Path) -> Path:
+    """Returns a copy of 12 megapixels, with a sensor's noise to give it a phone's file size."""
+    copy = Path(tempfile.gettempdir(), "large", path.parent.name, "-".join(path.parts[-4:]))
+    if not copy.exists():
+        with Image.open(path) as image:
+            large = image.convert("RGB").resize(LARGE, Image.Resampling.BICUBIC)
+        noise = Image.effect_noise(LARGE, 30).convert("RGB")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        Image.blend(large, noise, 0.15).save(copy, quality=90)
+    return copy
