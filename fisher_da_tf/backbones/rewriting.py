@@ -12,6 +12,7 @@ import keras
 import tensorflow as tf
 from keras import layers, ops
 
+from fisher_da_tf.backbones.convolving import convolve_by_products, prefers_products
 from fisher_da_tf.core.columns import ColumnScaling
 from fisher_da_tf.core.layers import Shape, Squash
 from fisher_da_tf.core.losses import Tensor
@@ -88,6 +89,8 @@ def _rewrite(
                 return fold(conv, layer)(conv_inputs)
             if fuse and layer.trainable:
                 return fuse(layer)(args[0])
+        if fuse and _is_plain_conv(layer) and args and prefers_products(layer, args[0].shape):
+            return _ProductConv(layer)(args[0])
         outputs = _rewrite(layer, fold, fuse)(*args, **kwargs)
         if _is_plain_conv(layer) and args:
             convolved[id(outputs)] = layer, args[0], outputs
@@ -161,11 +164,32 @@ class _FoldedConv(layers.Layer):
         conv = self.conv
         kernel, bias = self.held or self._fold()
         inputs = ops.cast(inputs, conv.compute_dtype)
-        outputs = tf.nn.conv2d(
-            inputs, kernel, conv.strides, conv.padding.upper(), dilations=conv.dilation_rate
-        )
+        how = inputs, kernel, conv.strides, conv.padding.upper()
+        if not self.held and prefers_products(conv, inputs.shape):
+            outputs = convolve_by_products(*how)
+        else:
+            outputs = tf.nn.conv2d(*how, dilations=conv.dilation_rate)
         # oneDNN merges this op, a following sum and a ReLU into the convolution.
         return tf.nn.bias_add(outputs, bias)
+
+    def compute_output_spec(self, inputs: keras.KerasTensor) -> keras.KerasTensor:
+        shape = self.conv.compute_output_shape(inputs.shape)
+        return keras.KerasTensor(shape, self.conv.compute_dtype)
+
+
+class _ProductConv(layers.Layer):
+    """A convolution that trains by `convolve_by_products`."""
+
+    def __init__(self, conv: layers.Conv2D) -> None:
+        super().__init__(dtype="float32", autocast=False)
+        self.conv = conv
+        self.built = True
+
+    def call(self, inputs: Tensor) -> Tensor:
+        conv = self.conv
+        inputs, kernel = (ops.cast(x, conv.compute_dtype) for x in (inputs, conv.kernel))
+        outputs = convolve_by_products(inputs, kernel, conv.strides, conv.padding.upper())
+        return outputs + ops.cast(conv.bias, conv.compute_dtype) if conv.use_bias else outputs
 
     def compute_output_spec(self, inputs: keras.KerasTensor) -> keras.KerasTensor:
         shape = self.conv.compute_output_shape(inputs.shape)

@@ -44,6 +44,13 @@ def input_dtype(tensor: keras.KerasTensor, dtype: str) -> Iterator[None]:
         yield
 
 
+def uses_onednn() -> bool:
+    """Whether oneDNN's kernels, which merge neighbouring ops, run a network on this machine."""
+    from tensorflow.python.util import _pywrap_util_port
+
+    return _pywrap_util_port.IsMklEnabled() and not tf.config.get_visible_devices("GPU")
+
+
 def never_alone(batch: Any) -> Any:
     """Adds a second example to an array of one, where that is faster. Keep the first answer.
 

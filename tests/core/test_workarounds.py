@@ -1,7 +1,11 @@
 """Each workaround does its job, and the library still behaves in the way that calls for it."""
 
 import concurrent.futures
+import os
+import platform
 import re
+import subprocess
+import sys
 
 import keras
 import numpy as np
@@ -118,3 +122,13 @@ def test_no_other_module_of_the_model_or_its_export_reaches_for_what_is_private(
         for match in private.finditer(path.read_text("utf-8"))
     ]
     assert not found
+
+
+@pytest.mark.parametrize("setting", ["0", "1"])
+def test_uses_onednn_follows_tensorflows_switch(setting):
+    if platform.machine() != "x86_64":
+        pytest.skip("Other processors' builds may lack oneDNN.")
+    code = "from fisher_da_tf.core.workarounds import uses_onednn; print(int(uses_onednn()))"
+    switches = {"TF_ENABLE_ONEDNN_OPTS": setting, "CUDA_VISIBLE_DEVICES": "-1"}
+    printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | switches)
+    assert printed.decode().strip() == setting
