@@ -22,7 +22,8 @@ class Backbone:
         last_stage: The index in `stages` where `finetune="last_stage"` starts, if it is known.
         pretrained: Whether the weights mean anything before training.
         fixed_count: How many stages of one that is not pretrained only scale its input.
-        prefers_xla: Whether XLA makes it faster on a CPU.
+        reduces_jpegs: See `Views`.
+        prefers_xla: Whether XLA makes it faster, where oneDNN does not run it.
     """
 
     identity: str
@@ -33,6 +34,7 @@ class Backbone:
     pretrained: bool = True
     prefers_xla: bool = False
     fixed_count: int = 0
+    reduces_jpegs: bool = False
 
     def frozen_count(self, finetune: str) -> int | None:
         """Returns how many stages stay frozen, or `None` if the backbone cannot be cut there."""
@@ -43,7 +45,7 @@ class Backbone:
     def views(self, views: str) -> Views:
         """Returns the layer that cuts this backbone's views out of images."""
         assert self.size and self.input_shape[0]
-        return Views(self.size, self.input_shape[0], views, name="views")
+        return Views(self.size, self.input_shape[0], views, self.reduces_jpegs, name="views")
 
     def copied_from(self, start: int) -> "Backbone":
         """Returns a backbone whose stages from `start` on have weights of their own."""

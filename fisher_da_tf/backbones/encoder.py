@@ -10,9 +10,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from fisher_da_tf.backbones import rewriting
+from fisher_da_tf.backbones import frozen_blocks, rewriting
 from fisher_da_tf.backbones.backbone import Backbone, chain
 from fisher_da_tf.core.views import VIEW_COUNTS, ViewAverage
+from fisher_da_tf.core.workarounds import uses_onednn
 
 # Raise this when decoding, resizing or a rewrite changes its output, to retire cached features.
 _PREPROCESSING_VERSION = 1
@@ -97,6 +98,7 @@ class Encoder:
     def fingerprint(self) -> str:
         """A name for all that decides what is stored for an image."""
         parts: list[object] = [_PREPROCESSING_VERSION, self.stored_spec()]
+        parts += ["reduced JPEGs"] * self.backbone.reduces_jpegs
         if self.frozen_count:
             parts += [self.backbone.fingerprint(self.frozen_count), self.views, self.precision]
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
@@ -121,11 +123,12 @@ class Encoder:
         backbone, stages = self.backbone, self.backbone.stages[: self.frozen_count]
         for stage in stages:
             rewriting.set_precision(stage, self.precision)
-        network = chain([rewriting.for_inference(stage) for stage in stages], backbone.input_shape)
+        stages = frozen_blocks.folded([rewriting.for_inference(stage) for stage in stages])
+        network = chain(stages, backbone.input_shape)
         views = backbone.views(self.views) if backbone.size else tf.identity
         shape = (-1, VIEW_COUNTS[self.views], *self.view_shape)
 
-        @tf.function(jit_compile=backbone.prefers_xla, autograph=False)
+        @tf.function(jit_compile=backbone.prefers_xla and not uses_onednn(), autograph=False)
         def run(examples: tf.Tensor) -> tf.Tensor:
             outputs = network(tf.reshape(views(examples), (-1, *backbone.input_shape)))
             return tf.reshape(tf.cast(outputs, "float32"), shape)

@@ -21,4 +21,5 @@ def stored_backbone(whole: keras.Model, identity: str = "", prefers_xla: bool = 
         pretrained=not fixed_count,  # What `mlp` has learnt says less than its columns do.
         prefers_xla=prefers_xla,
         fixed_count=fixed_count,
+        reduces_jpegs=isinstance(first, Views) and first.reduces_jpegs,
     )

@@ -11,7 +11,7 @@ _FEW = 12  # Flags that need no groups.
 _GROUPS = {
     "To begin": "source target workdir config backbone data tasks grid",
     "Data": "target_labels new_classes unknown label_column ignore_columns skip_unreadable "
-    "screen_columns squash_columns",
+    "reduce_jpegs screen_columns squash_columns",
     "What to run": "studies methods label_counts seeds",
     "Training the network, and a smaller one": "refine refine_steps student student_steps finetune "
     "last_blocks batch_norm",

@@ -28,14 +28,24 @@ class Views(keras.layers.Layer):
         views: `"center"`, `"mirror"` (the centre and its mirror image), or `"ten_crop"` (the
             centre, the corners and their mirror images). Where `crop` is `size`, the centre is
             the whole image, and a corner is seven eighths of its side, enlarged.
+        reduces_jpegs: Tells whatever decodes files for it that a JPEG may be decoded at a half, a
+            quarter or an eighth of its size, as long as neither side falls below `size`.
     """
 
-    def __init__(self, size: int, crop: int, views: str = "center", **kwargs: Any) -> None:
+    def __init__(
+        self,
+        size: int,
+        crop: int,
+        views: str = "center",
+        reduces_jpegs: bool = False,
+        **kwargs: Any,
+    ) -> None:
         check_choice("views", views, VIEW_COUNTS)
         super().__init__(**{"dtype": "float32", **kwargs})
         self.size = size
         self.crop = crop
         self.views = views
+        self.reduces_jpegs = reduces_jpegs
         self.supports_jit = False  # XLA lacks an antialiased resize, and Keras picks XLA on a GPU.
 
     def call(self, pixels: Tensor) -> Tensor:
@@ -53,7 +63,8 @@ class Views(keras.layers.Layer):
         return (pixels_shape[0], VIEW_COUNTS[self.views], self.crop, self.crop, 3)
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"size": self.size, "crop": self.crop, "views": self.views}
+        names = "size", "crop", "views", "reduces_jpegs"
+        return super().get_config() | {name: getattr(self, name) for name in names}
 
     def _corners(self, pixels: Tensor) -> list[Tensor]:
         side = self.size

@@ -12,6 +12,7 @@ from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.data.readers.finding import as_written
 from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.errors import UserError
+from fisher_da_tf.serving.inputs import least_side
 
 _CLASS_NAMES, _COLUMNS, _UNKNOWN_NAME = "class_names.txt", "columns.txt", "unknown_name.txt"
 _READING = "reading.json"
@@ -27,6 +28,7 @@ class About:
         columns: The names of a vector's D columns, if they are known.
         used: The indices of those that have an effect, if the model fills in missing values.
         class_numbers: The class that each number stood for, if the source was a numbered list.
+        least_side: The side down to which a JPEG is reduced as it is decoded, if it is.
     """
 
     class_names: Sequence[str]
@@ -34,6 +36,7 @@ class About:
     columns: Sequence[str] | None = None
     used: Sequence[int] | None = None
     class_numbers: Mapping[str, str] | None = None
+    least_side: int | None = None
 
     @classmethod
     def of(
@@ -47,7 +50,9 @@ class About:
         used = next((sorted(x.used) for x in layers if isinstance(x, ColumnScaling)), None)
         names, unknown = [*map(as_written, model.class_names)], gate and as_written(gate.answer)
         columns = None if columns is None else [*columns]
-        return cls(names, unknown or None, columns or None, used, class_numbers or None)
+        return cls(
+            names, unknown or None, columns or None, used, class_numbers or None, least_side(model)
+        )
 
     @classmethod
     def read(cls, folder: Path) -> "About":
@@ -72,7 +77,11 @@ class About:
             if broken := [name for name in names or () if "\n" in name or "\r" in name]:
                 raise UserError(f"{broken[0]!r} cannot be a line of {file}. Remove its break.")
             texts[file] = "".join(f"{name}\n" for name in names or ())
-        reading = {"used": self.used, "class_numbers": self.class_numbers}
+        reading = {
+            "used": self.used,
+            "class_numbers": self.class_numbers,
+            "least_side": self.least_side,
+        }
         texts[_READING] = json.dumps(reading) if any(reading.values()) else ""
         for file, text in texts.items():
             if text:

@@ -18,9 +18,15 @@ _NARROWEST_IMAGE = 4
 
 @dataclasses.dataclass(frozen=True)
 class InputFormat:
-    """The shape of one example: a vector [D], or pixels [H, W], [H, W, 1] or [H, W, 3]."""
+    """What one example is.
+
+    Attributes:
+        shape: A vector's [D], or that of pixels: [H, W], [H, W, 1] or [H, W, 3].
+        least_side: See `decode_image`.
+    """
 
     shape: tuple[int, ...]
+    least_side: int | None = None
 
     @classmethod
     def of(cls, model: FisherDA) -> "InputFormat":
@@ -32,10 +38,8 @@ class InputFormat:
                 f"Received: model={model}"
             )
         shape = tuple(config["input_shape"][1:])
-        layers = getattr(model.backbone, "layers", [model.backbone])
-        first = next((x for x in layers if not isinstance(x, keras.layers.InputLayer)), None)
-        if None in shape and isinstance(first, Views):
-            shape = (first.size, first.size, 3)
+        if None in shape and (views := _views(model)):
+            shape = (views.size, views.size, 3)
         if not shape or None in shape or shape[2:] not in ((), (1,), (3,)):
             raise UserError(
                 f"A model that takes examples of shape {shape} cannot be exported. Build it for "
@@ -47,7 +51,7 @@ class InputFormat:
                 f"grey images. Build the model for vectors ({math.prod(shape)},), with "
                 f"keras.layers.Reshape({shape}) as its first layer."
             )
-        return cls(shape)
+        return cls(shape, least_side(model))
 
     @property
     def is_vectors(self) -> bool:
@@ -67,7 +71,7 @@ class InputFormat:
     def from_bytes(self, image_bytes: tf.Tensor) -> tf.Tensor:
         """Turns encoded images [N], each of its own size, into examples."""
         return tf.map_fn(
-            lambda encoded: self.from_pixels(decode_image(encoded)),
+            lambda encoded: self.from_pixels(decode_image(encoded, self.least_side)),
             image_bytes,
             fn_output_signature=tf.TensorSpec(self.shape),
             parallel_iterations=4,  # Each holds a whole photograph in memory.
@@ -80,6 +84,18 @@ class InputFormat:
             return rng.random((2, *self.shape), "float32")
         colours = rng.uniform(0, 255, (2, 6, 6, 3))
         return resize(colours, self.shape[0], self.shape[1] + margin).numpy().astype("uint8")
+
+
+def least_side(model: FisherDA) -> int | None:
+    """Returns the side down to which a JPEG's decoder may reduce it for a model, if it may."""
+    views = _views(model)
+    return views.size if views and views.reduces_jpegs else None
+
+
+def _views(model: FisherDA) -> Views | None:
+    layers = getattr(model.backbone, "layers", [model.backbone])
+    first = next((x for x in layers if not isinstance(x, keras.layers.InputLayer)), None)
+    return first if isinstance(first, Views) else None
 
 
 def _is_signal(model: FisherDA, steps: int, channels: int) -> bool:

@@ -13,6 +13,7 @@ from fisher_da_tf.data.images.decoding import decode_image
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.serving import checking, versions
 from fisher_da_tf.serving.about import About
+from fisher_da_tf.serving.inputs import InputFormat
 from fisher_da_tf.serving.signatures import Signatures
 
 FILE_NAMES = ("model.onnx", "model.tflite")
@@ -20,7 +21,7 @@ FILE_NAMES = ("model.onnx", "model.tflite")
 FLOAT_SHARE = 0.015
 LEAST_QUANTIZED = 2**14  # Weights in a matrix. Smaller ones save nothing worth an error.
 
-_decode = tf.function(decode_image, input_signature=[tf.TensorSpec((), tf.string)])
+_decode = tf.function(decode_image)
 
 
 class SingleFile(abc.ABC):
@@ -110,7 +111,9 @@ class SingleFile(abc.ABC):
     def run(self, signature: str, batch: np.ndarray) -> dict[str, np.ndarray]:
         """Returns the outputs by name, for vectors, encoded images or pixels of any size."""
         del signature  # The batch's type tells.
-        return self.infer(batch if self.vector_width else fitted_pixels(batch, *self.shape[:2]))
+        if not self.vector_width:
+            batch = fitted_pixels(batch, InputFormat(self.shape, self.about.least_side))
+        return self.infer(batch)
 
     @abc.abstractmethod
     def start(self, content: bytes) -> tuple[int, ...]:
@@ -135,9 +138,10 @@ class SingleFile(abc.ABC):
         return " ".join(str(error).split())[:300]
 
 
-def fitted_pixels(images: np.ndarray, height: int, width: int) -> np.ndarray:
-    """Turns encoded images or pixels into uint8 [N, height, width, 3], one at a time."""
-    decoded = map(_decode, images) if images.dtype == object else images
+def fitted_pixels(images: np.ndarray, inputs: InputFormat) -> np.ndarray:
+    """Turns encoded images or pixels into uint8 [N, H, W, 3] of a model's size, one at a time."""
+    is_encoded, (height, width) = images.dtype == object, inputs.shape[:2]
+    decoded = (_decode(tf.constant(x), inputs.least_side) if is_encoded else x for x in images)
     return np.stack([resize(x, height, width).numpy().astype("uint8") for x in decoded])
 
 

@@ -81,7 +81,7 @@ def encode(
         assert domain.array is not None
         return np.broadcast_to(domain.array[:, None], (len(domain), *encoder.stored_spec()[0]))
     cache = ArrayCache(_cache_root(cache_dir) / encoder.fingerprint, *encoder.stored_spec())
-    how = encoder.encode_images, cache, size, encoder.batch_size
+    how = encoder.encode_images, cache, size, encoder.batch_size, encoder.backbone.reduces_jpegs
     index, count = devices.worker_place(strategy)
     if count > 1:
         # Each worker fills its share of the cache. One whose cache is its own does the rest.

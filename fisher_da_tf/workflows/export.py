@@ -113,7 +113,7 @@ def _inputs(domain: Domain, signatures: Signatures) -> np.ndarray:
     if domain.is_vectors:
         return np.concatenate([*batches])
     try:
-        return np.concatenate([fitted_pixels(x, *signatures.inputs.shape[:2]) for x in batches])
+        return np.concatenate([fitted_pixels(x, signatures.inputs) for x in batches])
     except tf.errors.InvalidArgumentError:
         refuse_undecodable(domain.paths or ())
         raise

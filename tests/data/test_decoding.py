@@ -237,3 +237,18 @@ def test_a_large_image_is_laid_on_white_strip_by_strip(monkeypatch):
     monkeypatch.setattr(decoding, "_BLENDED_AT_ONCE", 270)
     content = DECODABLE["PNG alpha"]
     np.testing.assert_array_equal(decode_image(tf.constant(content)), as_viewers_show(content))
+
+
+@pytest.mark.parametrize(
+    ("least_side", "ratio"), [(200, 1), (61, 1), (60, 2), (31, 2), (30, 4), (15, 8), (2, 8)]
+)
+def test_a_jpeg_is_reduced_as_far_as_both_sides_allow_and_still_turned(least_side, ratio):
+    encoded = encode(RGB.resize((160, 120)), "JPEG", exif=exif(6), subsampling=0)
+    expected = ImageOps.exif_transpose(Image.open(io.BytesIO(encoded))).reduce(ratio)
+    found = decode_image(tf.constant(encoded), least_side).numpy()
+    assert found.shape == (160 // ratio, 120 // ratio, 3)
+    assert np.abs(found - np.asarray(expected, float)).mean() < 2
+
+
+def test_only_a_jpeg_is_reduced():
+    np.testing.assert_array_equal(decode_image(tf.constant(encode(RGB, "PNG")), 2), RGB)

@@ -4,21 +4,26 @@
 `converting.py` brings other formats into one of these.
 """
 
+import functools
+
 import tensorflow as tf
 
 # An EXIF segment holds at most 64 KiB, and is among the first in its file.
 _EXIF_WINDOW = 2**17
 _ORIENTATION_TAG = 0x0112
+_JPEG_RATIOS = (1, 2, 4, 8)
 _BLENDED_AT_ONCE = 2**21  # Pixels. In float32, a whole large image would take gigabytes.
 
 
-def decode_image(encoded: tf.Tensor) -> tf.Tensor:
+def decode_image(encoded: tf.Tensor, least_side: int | None = None) -> tf.Tensor:
     """Decodes a JPEG, PNG, BMP, GIF or WebP file, told apart by content.
 
     A JPEG is turned upright, transparency is laid on white, and an animation gives its first frame.
 
     Args:
         encoded: The file's bytes, a scalar string.
+        least_side: If given, a JPEG is decoded at the smallest of an eighth, a quarter, a half and
+            all of its size at which neither side is shorter than this. That is faster.
 
     Returns:
         RGB pixels, uint8 [H, W, 3].
@@ -34,13 +39,20 @@ def decode_image(encoded: tf.Tensor) -> tf.Tensor:
             default=lambda: _on_white(tf.io.decode_image(encoded, expand_animations=False)),
         )
 
-    pixels = tf.cond(tf.equal(magic, b"\xff\xd8"), lambda: _decode_jpeg(encoded), decode_rest)
+    is_jpeg = tf.equal(magic, b"\xff\xd8")
+    pixels = tf.cond(is_jpeg, lambda: _decode_jpeg(encoded, least_side), decode_rest)
     return tf.ensure_shape(pixels, [None, None, 3])
 
 
-def _decode_jpeg(encoded: tf.Tensor) -> tf.Tensor:
+def _decode_jpeg(encoded: tf.Tensor, least_side: int | None) -> tf.Tensor:
     # The default method is off by several grey levels from what other libraries decode.
-    pixels = tf.io.decode_jpeg(encoded, channels=3, dct_method="INTEGER_ACCURATE")
+    decode = functools.partial(tf.io.decode_jpeg, encoded, 3, dct_method="INTEGER_ACCURATE")
+    if least_side:
+        room = tf.reduce_min(tf.io.extract_jpeg_shape(encoded)[:2]) // least_side
+        choice = tf.reduce_sum(tf.cast(room >= _JPEG_RATIOS[1:], tf.int32))
+        pixels = tf.switch_case(choice, [functools.partial(decode, x) for x in _JPEG_RATIOS])
+    else:
+        pixels = decode()
     head = tf.strings.substr(encoded, 0, _EXIF_WINDOW)
     parts = tf.raw_ops.StringSplitV2(input=[head], sep=b"Exif\0\0", maxsplit=1).values
     return tf.cond(

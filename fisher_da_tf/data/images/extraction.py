@@ -27,6 +27,7 @@ def extract(
     cache: ArrayCache,
     size: int,
     batch_size: int,
+    reduces_jpegs: bool = False,
 ) -> np.ndarray:
     """Returns `function` of each image, mapped from a temporary file, and fills the cache.
 
@@ -38,6 +39,7 @@ def extract(
         cache: Holds what `function` gave before.
         size: The side that images are resized to.
         batch_size: See `function`.
+        reduces_jpegs: Whether a JPEG is decoded no larger than `size` needs.
     """
     cache.folder.mkdir(parents=True, exist_ok=True)
     distinct = np.unique(keys, return_index=True)[1]
@@ -56,7 +58,7 @@ def extract(
     if missing:
         with progress_bar(f"Reading {domain.name}", "image", total=len(missing)) as progress:
             pending = iter(keys[missing])
-            batches = _batches(domain.take(missing), keys[missing], size, batch_size)
+            batches = _batches(domain.take(missing), keys[missing], size, batch_size, reduces_jpegs)
             for outputs in _two_at_a_time(encode, batches):
                 for output in outputs:
                     cache.put(next(pending), output)
@@ -99,7 +101,9 @@ def _two_at_a_time(
         yield from (future.result() for future in running)
 
 
-def _batches(domain: Domain, keys: np.ndarray, size: int, batch_size: int) -> Iterator[np.ndarray]:
+def _batches(
+    domain: Domain, keys: np.ndarray, size: int, batch_size: int, reduces_jpegs: bool
+) -> Iterator[np.ndarray]:
     """Yields resized images in order, decoding the next while the caller works."""
     changed = []
 
@@ -117,7 +121,10 @@ def _batches(domain: Domain, keys: np.ndarray, size: int, batch_size: int) -> It
             yield resize(domain.array[start : start + batch_size], size, size).numpy()
         return
     files = tf.data.Dataset.from_generator(contents, output_signature=tf.TensorSpec((), tf.string))
-    images = files.map(lambda file: resize(decode_image(file), size, size), tf.data.AUTOTUNE)
+    least_side = size if reduces_jpegs else None
+    images = files.map(
+        lambda file: resize(decode_image(file, least_side), size, size), tf.data.AUTOTUNE
+    )
     done = 0
     try:
         for batch in untuned(images.batch(batch_size).prefetch(1)).as_numpy_iterator():

@@ -120,6 +120,9 @@ class Config:
         "The views of an image that are cached, and averaged to predict: center, mirror (two) "
         "or ten_crop.",
     )
+    reduce_jpegs: bool = _setting(
+        True, boolean, "Decode a large JPEG at no more than the size that the backbone needs."
+    )
     center_domains: bool = _setting(True, boolean, "Subtract each domain's own mean feature.")
     feature_length: float | None = _setting(
         20.0, optional(number(0)), "The length that the backbone's output is scaled to, or none."

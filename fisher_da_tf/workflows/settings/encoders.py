@@ -1,5 +1,6 @@
 """From a config to its encoder, and to the source examples that go with it."""
 
+import dataclasses
 import functools
 
 import keras
@@ -36,6 +37,7 @@ def load_encoder(config: Config, source: Sources, inherited: Backbone | None = N
         squash=config.squash_columns,
         screening=source.screening,
     )
+    backbone = dataclasses.replace(backbone, reduces_jpegs=config.reduce_jpegs)
     frozen_count = frozen_count_for(backbone, config, "finetune")
     if config.backbone == "small_cnn" and config.views != "center":
         raise UserError("small_cnn sees whole images, and never mirrored. Use --views=center.")
@@ -63,7 +65,7 @@ class EncoderPool:
                     f"only a summary of their vectors. Use --{flag}=none."
                 )
         network = config.backbone, config.finetune, config.last_blocks, config.batch_norm
-        key = *network, config.pooling, config.views, config.precision
+        key = *network, config.pooling, config.views, config.reduce_jpegs, config.precision
         encoder = self._kept.get(key) or load_encoder(config, source, self._inherited)
         if encoder.backbone.pretrained:
             self._kept = {key: encoder}

@@ -51,6 +51,7 @@ LATER: dict[str, object] = {
     "student": "",
     "student_steps": 200,
     "last_blocks": 2,
+    "reduce_jpegs": False,
     "screen_columns": False,
     "squash_columns": False,
     "teacher": "discriminant",
