@@ -1,7 +1,9 @@
 """Setting up the process before TensorFlow runs in it."""
 
+import atexit
 import contextlib
 import ctypes
+import gc
 import importlib
 import logging
 import os
@@ -29,12 +31,25 @@ def start_tensorflow(gpus: bool = True) -> None:
     if "TF_CPP_MIN_LOG_LEVEL" not in os.environ:
         os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
         # A library may keep the stream that it finds, so Python's stays as it is.
-        with without_native_notices(), contextlib.redirect_stderr(sys.__stderr__):
+        with _uncollected(), without_native_notices(), contextlib.redirect_stderr(sys.__stderr__):
             importlib.import_module("tensorflow")
         logging.getLogger("tensorflow").setLevel(logging.ERROR)
     logger = logging.getLogger("fisher_da_tf")
     logger.handlers, logger.propagate = [console.Warnings()], False
     logger.setLevel(logging.WARNING)
+
+
+@contextlib.contextmanager
+def _uncollected() -> Iterator[None]:
+    """Spares the garbage collector the million objects of the libraries, now and until the exit."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.set_threshold(10_000)
+        gc.enable()
+        atexit.register(gc.freeze)
 
 
 def choose_kernels() -> None:

@@ -78,12 +78,9 @@ class Batches:
         replica_size = context.get_per_replica_batch_size(self.batch_size)
         width = self.batch_size // context.num_input_pipelines
         mine = slice(context.input_pipeline_id * width, (context.input_pipeline_id + 1) * width)
-        label_bytes = 0 if pseudo_labels is None else pseudo_labels[np.arange(1)].nbytes
-        length = max(1, _CHUNK_BYTES // (width * (self.source[0].nbytes + label_bytes)))
 
         def chunks() -> Iterator[dict[str, np.ndarray]]:
-            for start in range(0, len(steps), length):
-                chunk = self._gather(steps[start : start + length], mine, pseudo_labels)
+            for chunk in self.chunks(steps, pseudo_labels, mine):
                 count = chunk["labels"].size // replica_size
                 yield {
                     name: value.reshape(count, replica_size if value.size else 0, *value.shape[2:])
@@ -94,8 +91,18 @@ class Batches:
         signature = {k: tf.TensorSpec((None, *v.shape[1:]), v.dtype) for k, v in sample.items()}
         dataset = tf.data.Dataset.from_generator(chunks, output_signature=signature)
         if self.cropping:
-            return untuned(dataset.unbatch().map(self._finish).prefetch(2))
-        return untuned(dataset.map(self._finish).prefetch(1).unbatch())
+            return untuned(dataset.unbatch().map(self.finish).prefetch(2))
+        return untuned(dataset.map(self.finish).prefetch(1).unbatch())
+
+    def chunks(
+        self, steps: range, pseudo_labels: np.ndarray | RowFile | None, mine: slice = slice(None)
+    ) -> Iterator[dict[str, np.ndarray]]:
+        """Yields `mine` of several steps' examples at a time, as [steps, examples, ...]."""
+        label_bytes = 0 if pseudo_labels is None else pseudo_labels[np.arange(1)].nbytes
+        width = len(range(self.batch_size)[mine])
+        length = max(1, _CHUNK_BYTES // (width * (self.source[0].nbytes + label_bytes)))
+        for start in range(0, len(steps), length):
+            yield self._gather(steps[start : start + length], mine, pseudo_labels)
 
     def _gather(
         self, steps: range, mine: slice, pseudo_labels: np.ndarray | RowFile | None
@@ -132,7 +139,8 @@ class Batches:
         views = (noise[..., 0] * stored.shape[1]).astype(int)
         return {name: stored[rows, views][:, :, None]}
 
-    def _finish(self, batch: dict[str, tf.Tensor]) -> tuple[dict[str, Any], tf.Tensor]:
+    def finish(self, batch: dict[str, tf.Tensor]) -> tuple[dict[str, Any], tf.Tensor]:
+        """Turns one step of a chunk into what a model's step takes."""
         batch = dict(batch)
         for name in ("source", "target"):
             if self.cropping:

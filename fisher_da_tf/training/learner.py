@@ -60,7 +60,7 @@ class Learner:
             *(schedule.batch_size, schedule.seed, _cropping(encoder, stage.least_area)),
         )
         is_quick = encoder.is_frozen or encoder.backbone.size is None
-        self.stepper = Stepper(self.model, batches, is_quick)
+        self.stepper = Stepper(self.model, batches, is_quick, not self._is_stock_head())
 
     def _hold_out(self) -> np.ndarray:
         if not any(VALIDATORS[name].needs_held_out_source for name in self.stage.validators):
@@ -71,6 +71,14 @@ class Learner:
                 "No source class has a second example to hold out. Use another --validator."
             )
         return held_out
+
+    def _is_stock_head(self) -> bool:
+        """Whether a step runs neither a backbone nor any of a user's code."""
+        return (
+            self.stage.encoder.is_frozen
+            and type(self.model) is FisherDA
+            and all(type(x) is CRITERIA.get(x.name) for x in self.model.criteria)
+        )
 
     def _compile(self, strategy: tf.distribute.Strategy) -> None:
         model, encoder, schedule = self.model, self.stage.encoder, self.stage.schedule
@@ -84,11 +92,9 @@ class Learner:
         # Only a discriminator repays XLA's second of compiling. Convolutions are slower in it,
         # replicas cannot gather in it, and a user's code may not run in it.
         prefers_xla = (
-            encoder.is_frozen
+            self._is_stock_head()
             and any(isinstance(criterion, Adversarial) for criterion in model.criteria)
             and strategy is tf.distribute.get_strategy()
-            and type(model) is FisherDA
-            and all(type(criterion) is CRITERIA.get(criterion.name) for criterion in model.criteria)
         )
         model.compile(optimizer, jit_compile=prefers_xla)
         model.optimizer.build(model.trainable_variables)

@@ -1,13 +1,20 @@
 """Choosing the vectors by which a run is judged."""
 
-from collections.abc import Iterator
+import contextlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from fisher_da_tf.backbones.encoder import Encoder
-from fisher_da_tf.data.sampling import SAMPLE_SIZE
+from fisher_da_tf.data.sampling import LEAST_PER_CLASS, SAMPLE_SIZE, stratified_rows
 from fisher_da_tf.selection.evidence import FALSE_ALARM, Evidence, Panel
+from fisher_da_tf.teachers.committee.teacher import Committee
+from fisher_da_tf.teachers.committee.teaching import deliberate
+from fisher_da_tf.teachers.unknown.finding import find_unknowns
 from fisher_da_tf.training.outcome import Outcome
+from fisher_da_tf.training.stage import Stage
 from fisher_da_tf.training.store import Store
 
 
@@ -25,6 +32,31 @@ def gather_evidence(outcome: Outcome, store: Store, expects_unknown: bool) -> Pa
             for source, target in _vectors(outcome, store)
         ]
     )
+
+
+@contextlib.contextmanager
+def thinking_ahead(stages: Sequence[Stage], store: Store) -> Iterator[None]:
+    """Has another core work out what the committee and the verdict will ask, while heads train.
+
+    They find it remembered. That holds for the usual run: frozen vectors, in one lesson.
+    """
+    stage, task = stages[-1], store.task
+    is_usual = (
+        stage.encoder.is_frozen
+        and type(stage.teacher) is Committee
+        and stage.validators == ("information",)
+        and len(task.target) <= SAMPLE_SIZE
+    )
+    if not is_usual:
+        yield
+        return
+    rows = stratified_rows(task.source_labels, SAMPLE_SIZE, LEAST_PER_CLASS)
+    source, target = _stored(store, stage.encoder, rows, slice(None))
+    # The limit is the process's, so one thread must not lift it while the other relies on it.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as pool:
+        pool.submit(deliberate, source, task.source_labels[rows], target, len(task.class_names))
+        pool.submit(find_unknowns, source, task.source_labels[rows], target)
+        yield
 
 
 def _vectors(outcome: Outcome, store: Store) -> Iterator[tuple[np.ndarray, np.ndarray]]:

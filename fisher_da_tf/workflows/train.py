@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from fisher_da_tf.training.distillation import distil
 from fisher_da_tf.training.divergence import DivergedError
 from fisher_da_tf.training.outcome import run_stages
 from fisher_da_tf.training.store import Store
+from fisher_da_tf.training.witnesses import thinking_ahead
 from fisher_da_tf.workflows.describing import recorded_warnings
 from fisher_da_tf.workflows.runs import results
 from fisher_da_tf.workflows.runs.advice import next_commands
@@ -101,7 +103,8 @@ def train(
             )
             save_config(settled, folder.config)
         devices.wait_for_workers(strategy)
-        outcome = run_stages(stages, store, folder.path)
+        with thinking_ahead(stages, store):
+            outcome = run_stages(stages, store, folder.path)
         clock.lap("training")
         devices.wait_for_workers(strategy)
         if not (is_chief or students):
@@ -117,13 +120,15 @@ def train(
 
         conclusion = measured(conclusion, task.taught, inputs.checks)
         clock.lap("judging")
-        # The model comes first: whatever fails after it, the folder holds nothing older.
-        _save_model(conclusion.model, folder)
+        inherited = {at: x.summarized for at, x in enumerate(inputs.sources) if x.summarized}
+        with ThreadPoolExecutor(1) as pool:
+            handed_on = pool.submit(hand_on, conclusion, whole, store, inherited)
+            # The model comes first: whatever fails after it, the folder holds nothing older.
+            _save_model(conclusion.model, folder)
         ids = [task.target.ids[row] for row in task.input_order]
         answers = conclusion.answers.take(task.input_order)
         write_predictions(folder.predictions, ids, [answers], [*task.class_names, settled.unknown])
-        inherited = {at: x.summarized for at, x in enumerate(inputs.sources) if x.summarized}
-        hand_on(conclusion, whole, store, inherited).write(folder.summary)
+        handed_on.result().write(folder.summary)
         if inputs.answers:
             write_answers(folder.answers, inputs.answers)
         clock.lap("saving")
