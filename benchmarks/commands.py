@@ -52,12 +52,15 @@ def many_vectors(_: int) -> Iterator[str]:
         np.savez(path := folder / f"{count}.npz", x=x, y=y)
         return path
 
-    command = "train.py", "--backbone=mlp", f"--source={save(5000, 0)}"
-    once, tenfold = (
-        _time(*command, f"--target={save(count, shift)}", f"--workdir={tempfile.mkdtemp()}")
-        for count in (20_000, 200_000)
-    )
-    yield row("A run on 20,000 vectors", "one on 200,000", [(once, tenfold)])
+    def without_start_up(count: int) -> Timing:
+        whole, stages = _run(
+            "--backbone=mlp", f"--source={source}", f"--target={save(count, shift)}"
+        )
+        return Timing(stages["total"], whole.gigabytes)
+
+    source = save(5000, 0)
+    pair = without_start_up(20_000), without_start_up(200_000)
+    yield row("A run on 20,000 vectors", "one on 200,000", [pair])
 
 
 def scale(_: int) -> Iterator[str]:
@@ -74,10 +77,15 @@ def scale(_: int) -> Iterator[str]:
 
 
 def _train(data: Path, cache: str) -> tuple[Timing, dict[str, float]]:
-    """Runs amazon→webcam, and returns its timing and the seconds of its stages."""
+    return _run(
+        f"--source={data / 'amazon'}", f"--target={data / 'webcam'}", f"--cache_dir={cache}"
+    )
+
+
+def _run(*flags: str) -> tuple[Timing, dict[str, float]]:
+    """Trains, and returns the command's timing and the seconds of its stages."""
     folder = Path(tempfile.mkdtemp())
-    domains = f"--source={data / 'amazon'}", f"--target={data / 'webcam'}"
-    timing = _time("train.py", *domains, f"--workdir={folder}", f"--cache_dir={cache}")
+    timing = _time("train.py", *flags, f"--workdir={folder}")
     return timing, json.loads((folder / "results.json").read_text())["timings"]
 
 

@@ -25,3 +25,4 @@ batch_size: 36
 learning_rate: 1e-3
 checkpoint_every: 500
 patience: 2500
+reduce_jpegs: false

@@ -1,14 +1,12 @@
 """A convolution whose kernel's gradient is one matrix product, where that is faster."""
 
-from collections.abc import Callable
-
 import keras
 import numpy as np
 import tensorflow as tf
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fisher_da_tf.core.losses import Tensor
-from fisher_da_tf.core.workarounds import uses_onednn
+from fisher_da_tf.core.workarounds import uses_onednn, with_gradients
 
 # On wide and small feature maps in bfloat16, oneDNN's own kernel takes up to four times as long.
 _LEAST_CHANNELS, _LARGEST_SIDE = 256, 14
@@ -37,19 +35,17 @@ def convolve_by_products(
     """Does what `tf.nn.conv2d` does, with `"SAME"` padding only for odd kernels at stride 1."""
     rows, columns, _, filters = kernel.shape
 
-    @tf.custom_gradient
-    def convolve(inputs: Tensor, kernel: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
-        def gradients(upstream: Tensor) -> tuple[Tensor, Tensor]:
-            windows = _windows(inputs, (rows, columns), strides, padding)
-            flat = tf.reshape(upstream, (-1, filters))
-            return (
-                tf.nn.conv2d_transpose(upstream, kernel, tf.shape(inputs), strides, padding),
-                tf.reshape(tf.matmul(windows, flat, transpose_a=True), kernel.shape),
-            )
+    def gradients(upstream: Tensor) -> list[Tensor]:
+        windows = _windows(inputs, (rows, columns), strides, padding)
+        flat = tf.reshape(upstream, (-1, filters))
+        return [
+            tf.nn.conv2d_transpose(upstream, kernel, tf.shape(inputs), strides, padding),
+            tf.reshape(tf.matmul(windows, flat, transpose_a=True), kernel.shape),
+        ]
 
-        return tf.nn.conv2d(inputs, kernel, strides, padding), gradients
-
-    return convolve(inputs, kernel)
+    return with_gradients(
+        lambda *x: tf.nn.conv2d(*x, strides, padding), (inputs, kernel), gradients
+    )
 
 
 def _windows(

@@ -7,12 +7,14 @@ import contextlib
 import functools
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import keras
 import tensorflow as tf
+from tensorflow.python.eager import record
+from tensorflow.python.util import _pywrap_util_port
 
 
 def all_layers(layer: keras.layers.Layer) -> list[keras.layers.Layer]:
@@ -44,10 +46,23 @@ def input_dtype(tensor: keras.KerasTensor, dtype: str) -> Iterator[None]:
         yield
 
 
+def with_gradients(
+    function: Callable[..., tf.Tensor],
+    inputs: Sequence[tf.Tensor],
+    gradients: Callable[[tf.Tensor], Sequence[tf.Tensor]],
+) -> tf.Tensor:
+    """Returns `function(*inputs)`, and has a tape take `gradients` in place of its own.
+
+    `tf.custom_gradient` would keep each graph, with its weights, until the process ends.
+    """
+    with record.stop_recording():
+        outputs = function(*inputs)
+    record.record_operation("WithGradients", [outputs], list(inputs), gradients)
+    return outputs
+
+
 def uses_onednn() -> bool:
     """Whether oneDNN's kernels, which merge neighbouring ops, run a network on this machine."""
-    from tensorflow.python.util import _pywrap_util_port
-
     return _pywrap_util_port.IsMklEnabled() and not tf.config.get_visible_devices("GPU")
 
 

@@ -56,7 +56,11 @@ def thinking_ahead(stages: Sequence[Stage], store: Store) -> Iterator[None]:
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as pool:
         pool.submit(deliberate, source, task.source_labels[rows], target, len(task.class_names))
         pool.submit(find_unknowns, source, task.source_labels[rows], target)
-        yield
+        try:
+            yield
+        except BaseException:
+            pool.shutdown(cancel_futures=True)
+            raise
 
 
 def _vectors(outcome: Outcome, store: Store) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -92,6 +92,8 @@ def train(
         clock.lap("loading")
         for stage in (*stages, *students):
             store.examples(stage.encoder)
+            if stage.encoder.is_frozen:  # `hand_on` takes those that weighing left out, too.
+                whole.examples(stage.encoder)
         clock.lap("features")
         if is_chief:
             target_rows = digest_of(task.target_keys[task.input_order])

@@ -1,11 +1,13 @@
 """Each workaround does its job, and the library still behaves in the way that calls for it."""
 
 import concurrent.futures
+import gc
 import os
 import platform
 import re
 import subprocess
 import sys
+import weakref
 
 import keras
 import numpy as np
@@ -132,3 +134,19 @@ def test_uses_onednn_follows_tensorflows_switch(setting):
     switches = {"TF_ENABLE_ONEDNN_OPTS": setting, "CUDA_VISIBLE_DEVICES": "-1"}
     printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | switches)
     assert printed.decode().strip() == setting
+
+
+def test_with_gradients_replaces_a_tapes_own_and_lets_its_graph_go():
+    def slope(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = workarounds.with_gradients(tf.square, [x], lambda upstream: [upstream * x * 5])
+        return y, tape.gradient(y, x)
+
+    three = tf.constant(3.0)
+    traced = tf.function(slope).get_concrete_function(three)
+    assert [*map(float, slope(three))] == [*map(float, traced(three))] == [9, 15]
+    graph = weakref.ref(traced.graph)
+    del traced
+    gc.collect()
+    assert graph() is None

@@ -8,7 +8,7 @@ from fisher_da_tf.workflows.runs.folder import RunFolder
 from fisher_da_tf.workflows.settings import parsers
 from fisher_da_tf.workflows.settings.config_files import load_config
 
-_INHERITED = ("backbone", "pooling", "views", "reduce_jpegs")  # All that decides a vector.
+_INHERITED = ("backbone", "pooling", "views")  # All that decides an example's vector.
 
 
 def as_run(spec: str) -> RunFolder | None:
