@@ -25,7 +25,7 @@ def _features(backbone: str, kind: str, rounds: int) -> Iterator[str]:
         "PyTorch": f"pytorch.features {backbone} {kind} eager",
         "PyTorch, compiled": f"pytorch.features {backbone} {kind} compiled",
     }
-    if kind == "office31" and not backbone.startswith("siglip"):  # KerasHub cannot load SigLIP.
+    if kind == "office31":
         peers = {"stock KerasHub": f"stock.features {backbone}", **peers}
     case = f"Features, `{backbone}`" + (", 12 megapixels" if kind == "large" else "")
     return comparison.compare(case, f"ours.features {backbone} {kind}", peers, rounds)
@@ -48,7 +48,8 @@ def _quantized(format: str, rounds: int) -> Iterator[str]:
 
 CASES: dict[str, Callable[[int], Iterator[str]]] = {
     **{f"step_{name}": partial(_steps, name) for name in ("batch", "frozen")},
-    **{x: partial(_features, x, "office31") for x in ("resnet50", "dinov2_small", "siglip2_base")},
+    **{x: partial(_features, x, "office31") for x in ("resnet50", "dinov2_small")},
+    "siglip2_base": partial(_features, "siglip2_base", "few"),
     "large_photos": partial(_features, "resnet50", "large"),
     "head": _head,
     **{f"export_{batch}": partial(_export, batch) for batch in (1, 32)},

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -35,6 +36,8 @@ def row(case: str, peer: str, pairs: Sequence[tuple[Timing, Timing]]) -> str:
 
 def compare(case: str, ours: str, peers: dict[str, str], rounds: int) -> Iterator[str]:
     """Yields a row per peer. Only one peer is alive at a time, as all would not fit in memory."""
+    wanted = os.environ.get("PEERS", "")
+    peers = {name: peer for name, peer in peers.items() if re.search(wanted, name)}
     with _side(ours) as time_ours:
         for name, peer in peers.items():
             with _side(peer) as time_peer:

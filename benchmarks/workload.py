@@ -28,10 +28,11 @@ def office31() -> Path:
 
 
 def photos(kind: str = "office31") -> list[Path]:
-    """Returns 256 files from all of Office-31, in its mix of sizes, or 64 `"large"` ones."""
+    """Returns 256 files from all of Office-31, in its mix of sizes, or 64 `"few"` or `"large"`."""
     paths = sorted(office31().glob("*/**/*.jpg"))
     paths = paths[:: len(paths) // 256][:256]
-    return [_enlarged(path) for path in paths[::4]] if kind == "large" else paths
+    paths = paths if kind == "office31" else paths[::4]
+    return [*map(_enlarged, paths)] if kind == "large" else paths
 
 
 def _enlarged(path: Path) -> Path:
