@@ -1,15 +1,18 @@
 """Streaming a domain's images through a function, once per image."""
 
 import collections
+import functools
+import itertools
+import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 import tensorflow as tf
 
 from fisher_da_tf.core.views import resize
-from fisher_da_tf.data.batches import untuned
 from fisher_da_tf.data.cache import ArrayCache, content_key
 from fisher_da_tf.data.domain import Domain, StandIns
 from fisher_da_tf.data.images.converting import decodable
@@ -18,6 +21,9 @@ from fisher_da_tf.data.images.image_files import refuse_undecodable
 from fisher_da_tf.data.sources import Sources
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.progress import progress_bar
+
+_MOST_DECODERS = 16  # Each may hold a whole photograph.
+_Item = TypeVar("_Item")
 
 
 def extract(
@@ -59,7 +65,8 @@ def extract(
         with progress_bar(f"Reading {domain.name}", "image", total=len(missing)) as progress:
             pending = iter(keys[missing])
             batches = _batches(domain.take(missing), keys[missing], size, batch_size, reduces_jpegs)
-            for outputs in _two_at_a_time(encode, batches):
+            # One batch leaves cores idle between its ops, and a second fills the gaps.
+            for outputs in _in_threads(encode, batches, 2):
                 for output in outputs:
                     cache.put(next(pending), output)
                 progress.update(len(outputs))
@@ -88,50 +95,55 @@ def class_pictures(sources: Sources, labels: np.ndarray, label: int, most: int) 
     return [load_pixels(sources.domains[sources.origins[at]], sources.rows[at]) for at in places]
 
 
-def _two_at_a_time(
-    function: Callable[[np.ndarray], np.ndarray], batches: Iterable[np.ndarray]
+def _in_threads(
+    function: Callable[[_Item], np.ndarray], items: Iterable[_Item], count: int
 ) -> Iterator[np.ndarray]:
-    """Maps in order. One batch leaves cores idle between its ops, and a second fills the gaps."""
-    with ThreadPoolExecutor(2) as pool:
+    """Maps in order, `count` at a time, and takes no more items than keep the threads busy."""
+    with ThreadPoolExecutor(count) as pool:
         running: collections.deque[Future[np.ndarray]] = collections.deque()
-        for batch in batches:
-            running.append(pool.submit(function, batch))
-            if len(running) > 2:
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > count:
                 yield running.popleft().result()
         yield from (future.result() for future in running)
+
+
+@functools.cache
+def _decoder(size: int, reduces_jpegs: bool) -> Callable[[tf.Tensor], tf.Tensor]:
+    def decode(content: tf.Tensor) -> tf.Tensor:
+        pixels = decode_image(content, size if reduces_jpegs else None)
+        return tf.cast(resize(pixels, size, size), "uint8")
+
+    with tf.device("CPU"):
+        return tf.function(decode, autograph=False).get_concrete_function(
+            tf.TensorSpec((), "string")
+        )
 
 
 def _batches(
     domain: Domain, keys: np.ndarray, size: int, batch_size: int, reduces_jpegs: bool
 ) -> Iterator[np.ndarray]:
-    """Yields resized images in order, decoding the next while the caller works."""
-    changed = []
-
-    def contents() -> Iterator[bytes]:
-        for path, key in zip(domain.paths or (), keys, strict=True):
-            content = path.read_bytes()
-            if content_key(content) != key:
-                changed.append(path)
-                return
-            yield decodable(content)
-
+    """Yields resized images in order, as uint8."""
     if domain.paths is None:
         for start in range(0, len(domain), batch_size):
             assert domain.array is not None
-            yield resize(domain.array[start : start + batch_size], size, size).numpy()
+            yield (
+                resize(domain.array[start : start + batch_size], size, size).numpy().astype("uint8")
+            )
         return
-    files = tf.data.Dataset.from_generator(contents, output_signature=tf.TensorSpec((), tf.string))
-    least_side = size if reduces_jpegs else None
-    images = files.map(
-        lambda file: resize(decode_image(file, least_side), size, size), tf.data.AUTOTUNE
-    )
-    done = 0
-    try:
-        for batch in untuned(images.batch(batch_size).prefetch(1)).as_numpy_iterator():
-            yield batch
-            done += len(batch)
-    except tf.errors.InvalidArgumentError:
-        refuse_undecodable(domain.paths[done:])
-        raise
-    if changed:
-        raise UserError(f"{changed[0]} changed while it was being read. Run the command again.")
+    paths, decode = domain.paths, _decoder(size, reduces_jpegs)
+
+    def load(row: int) -> np.ndarray:
+        content = paths[row].read_bytes()
+        if content_key(content) != keys[row]:
+            raise UserError(f"{paths[row]} changed while it was being read. Run the command again.")
+        with tf.device("CPU"):
+            return decode(tf.constant(decodable(content))).numpy()
+
+    images = _in_threads(load, range(len(paths)), min(os.cpu_count() or 1, _MOST_DECODERS))
+    for start in range(0, len(paths), batch_size):
+        try:
+            yield np.stack([*itertools.islice(images, batch_size)])
+        except tf.errors.InvalidArgumentError:
+            refuse_undecodable(paths[start:])
+            raise
