@@ -38,9 +38,9 @@ class _Affine(NamedTuple):
         return cls(layer.kernel.numpy().reshape(-1, len(bias)), bias)
 
     def after(self, norm: keras.layers.LayerNormalization) -> "_Affine":
-        """Takes over the scale and the offset of the normalisation before it."""
-        gamma, beta = norm.gamma.numpy(), norm.beta.numpy()
-        return _Affine(gamma[:, None] * self.kernel, beta @ self.kernel + self.bias)
+        """Takes over all of the normalisation before it but the division by the deviation."""
+        kernel = norm.gamma.numpy()[:, None] * self.kernel
+        return _Affine(kernel - kernel.mean(axis=0), norm.beta.numpy() @ self.kernel + self.bias)
 
     def times(self, scale: np.ndarray | float) -> "_Affine":
         return _Affine(self.kernel * scale, self.bias * scale)
@@ -112,14 +112,14 @@ class _FoldedBlock(keras.layers.Layer):
     def call(self, tokens: Tensor) -> Tensor:
         block, (_, count, width) = self.block, tokens.shape
         rows = tf.reshape(tokens, (-1, width))
-        parts = block.attention(_standardized(rows, block.epsilon))
+        parts = block.attention(_over_deviation(rows, block.epsilon))
         parts = tf.reshape(parts, (-1, count, 3, block.heads, width // block.heads))
         queries, keys, values = tf.unstack(tf.transpose(parts, (2, 0, 3, 1, 4)))
         if self.first_only:
             rows, queries, count = tokens[:, 0], queries[:, :, :1], 1
         drawn = tf.matmul(tf.nn.softmax(tf.matmul(queries, keys, transpose_b=True)), values)
         rows += block.merge(tf.reshape(tf.transpose(drawn, (0, 2, 1, 3)), (-1, width)))
-        hidden = block.widen(_standardized(rows, block.epsilon))
+        hidden = block.widen(_over_deviation(rows, block.epsilon))
         rows += block.narrow(tf.nn.gelu(hidden, block.approximate_gelu))
         return tf.reshape(rows, (-1, count, width))
 
@@ -128,8 +128,8 @@ class _FoldedBlock(keras.layers.Layer):
         return count, 1 if self.first_only else length, width
 
 
-def _standardized(rows: Tensor, epsilon: float) -> Tensor:
+def _over_deviation(rows: Tensor, epsilon: float) -> Tensor:
+    # oneDNN's own layer normalisation is faster still, but ignores the graph's epsilon.
     exact = tf.cast(rows, "float32")
-    exact -= tf.reduce_mean(exact, -1, keepdims=True)
-    variance = tf.reduce_mean(tf.square(exact), -1, keepdims=True)
-    return tf.cast(exact * tf.math.rsqrt(variance + epsilon), rows.dtype)
+    mean, square = (tf.reduce_mean(x, -1, keepdims=True) for x in (exact, tf.square(exact)))
+    return rows * tf.cast(tf.math.rsqrt(tf.nn.relu(square - mean * mean) + epsilon), rows.dtype)

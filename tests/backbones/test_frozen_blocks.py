@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import tensorflow as tf
 from keras import layers
 from keras_hub.src.models.dinov2.dinov2_layers import DINOV2Layer
 
@@ -26,7 +27,8 @@ def test_folded_blocks_give_the_stock_output(randomize, kind, pooling):
     fast = folded(stages)
     assert [x is y for x, y in zip(fast, stages, strict=True)] == [False, False, True, True]
     assert chain(fast[:2], (5, 8))(TOKENS).shape[1] == (1 if pooling is ClassToken else 5)
-    np.testing.assert_allclose(chain(fast, (5, 8))(TOKENS), stock(TOKENS), atol=1e-4)
+    in_a_graph = tf.function(chain(fast, (5, 8)))  # Where kernels are merged.
+    np.testing.assert_allclose(in_a_graph(TOKENS), stock(TOKENS), atol=1e-4)
 
 
 def test_a_block_of_another_kind_stays_as_it_is():
