@@ -1,5 +1,6 @@
 """Small models, photographs, and a TF1 loader that owes nothing to the package's own."""
 
+import dataclasses
 import io
 
 import numpy as np
@@ -61,7 +62,8 @@ def photos():
 
 @pytest.fixture(scope="session")
 def cnn(build):
-    backbone = Encoder(small_cnn(), 0, "mirror", "float32").whole()
+    stages = dataclasses.replace(small_cnn(), reduces_jpegs=True)
+    backbone = Encoder(stages, 0, "mirror", "float32").whole()
     return build(backbone, (None, None, 3), center_domains=True, feature_length=2.0)
 
 

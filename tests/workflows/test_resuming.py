@@ -103,7 +103,7 @@ def interrupt(monkeypatch, title, at):
             monkeypatch.setattr(Monitor, "advance", advance)
             signal.raise_signal(signal.SIGINT)
 
-    monkeypatch.setattr("fisher_da_tf.training.stepping._QUICK_STEPS_PER_CALL", 1)
+    monkeypatch.setattr("fisher_da_tf.training.stepping._QUICK_STEPS", 1)
     monkeypatch.setattr(Monitor, "advance", advance_and_signal)
     return pytest.raises(KeyboardInterrupt)
 
