@@ -65,7 +65,7 @@ def test_a_student_learns_the_teachers_answers_and_stands_alone(photos, tmp_path
     stages = [layers.Rescaling(1 / 127.5, -1), layers.Conv2D(7, 1, activation="relu")]
     keras.Sequential([keras.Input((7, 7, 3)), *stages]).save(tmp_path / "small.keras")
     shutil.copy(photos["backbone"], tmp_path / "large.keras")
-    trained_on, chunks = {}, Batches.dataset
+    trained_on, chunks = {}, Batches.chunks
 
     def noting(batches, *arguments):
         trained_on[batches.source.shape[1:]] = batches.target_rows
