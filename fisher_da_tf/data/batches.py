@@ -91,8 +91,8 @@ class Batches:
         signature = {k: tf.TensorSpec((None, *v.shape[1:]), v.dtype) for k, v in sample.items()}
         dataset = tf.data.Dataset.from_generator(chunks, output_signature=signature)
         if self.cropping:
-            return untuned(dataset.unbatch().map(self.finish).prefetch(2))
-        return untuned(dataset.map(self.finish).prefetch(1).unbatch())
+            return _untuned(dataset.unbatch().map(self.finish).prefetch(2))
+        return _untuned(dataset.map(self.finish).prefetch(1).unbatch())
 
     def chunks(
         self, steps: range, pseudo_labels: np.ndarray | RowFile | None, mine: slice = slice(None)
@@ -150,7 +150,7 @@ class Batches:
         return batch, labels
 
 
-def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
+def _untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
     """Turns off tf.data's tuner. Closing an iterator can wait out its sleep, of up to a minute."""
     options = tf.data.Options()
     options.autotune.enabled = False
