@@ -71,12 +71,16 @@ def _class_mean_logits(source: np.ndarray, labels: np.ndarray, queries: np.ndarr
     return (2 * float(np.log(len(means))) * examples) @ classes.T
 
 
+def draw_folds(labels: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Returns each row's fold [N]. The rows of a class are dealt out in turn, in `order`."""
+    return np.argsort(order[np.argsort(labels[order], kind="stable")]) % _FOLDS
+
+
 def cross_validate(problem: Problem) -> HeldOut | None:
     """Returns None if too few classes have an example to spare."""
     source, labels, counts = problem.source, problem.labels, problem.counts
     shuffled = np.random.default_rng(0).permutation(len(labels))
-    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
-    folds = np.argsort(by_class) % _FOLDS
+    folds = draw_folds(labels, shuffled)
     folds[counts[labels] == 1] = -1  # A class's only example always trains.
     if np.sum(folds >= 0) < _FEWEST_HELD_OUT or np.sum(counts > 1) < max(2, len(counts) / 2):
         return None

@@ -13,7 +13,7 @@ from scipy import optimize
 from fisher_da_tf.teachers.committee.problem import Problem
 from fisher_da_tf.teachers.geometry import as_shares, whitening
 
-_FADING = 0.8  # Classes lie closer together in the target than where their means were measured.
+FADING = 0.8  # Classes lie closer together in the target than where their means were measured.
 _FAR = 2.0  # The gap from which a shift is more than a translation, and means say ever less.
 _PRIOR_FLOOR = 0.05  # No class is ruled out by means alone.
 _SUM_WEIGHT = 1e3  # Holds the shares' sum at 1 in a least-squares fit.
@@ -43,7 +43,7 @@ def split_difference(problem: Problem, prior: np.ndarray) -> Split:
     sampling = np.trace(noise) * (1 / len(target) + np.sum(free**2 / problem.counts))
     surprise = np.sum((mean - free @ classes) ** 2) / (sampling + 1e-9)
 
-    classes = _FADING * classes
+    classes = FADING * classes
     certain = np.sum((mean - _fit_shares(classes.T, mean) @ classes) ** 2)
     gap = np.sqrt(certain / (np.mean(np.sum(classes**2, axis=1)) + 1e-9))
     error = np.sqrt((1 + (gap / _FAR) ** 2) * certain / directions + 1e-6)

@@ -3,8 +3,9 @@
 Three learn from the source alone, once the shift is told apart from the change of class shares.
 Three refit Fisher's discriminant to the target, each under another guess of its shares. A teacher
 weighs more if its answers keep to the target's clusters and lead back to the source's classes. The
-result moves back towards the plain source model where there is no shift to undo, where the
-target's clusters are not classes, and where a shift cannot be told from a change of shares.
+result moves back towards a source model where there is no shift to undo, where the target's
+clusters are not classes, and where a shift cannot be told from a change of shares. Among few
+classes, the outline of the target's scores first sets that model's boundaries.
 """
 
 import dataclasses
@@ -15,6 +16,7 @@ from sklearn.metrics import pairwise_distances_argmin
 from sklearn.preprocessing import normalize
 
 from fisher_da_tf.teachers.committee import members
+from fisher_da_tf.teachers.committee.outline import by_outline, has_outline
 from fisher_da_tf.teachers.committee.problem import MANY_CLASSES, Problem, pose
 from fisher_da_tf.teachers.committee.regression import HeldOut, cross_validate, regression_logits
 from fisher_da_tf.teachers.committee.shares import Split, split_at_prior, split_difference
@@ -35,6 +37,7 @@ _CLEAR_CLUSTERS = 0.5  # Below this coherence, the target's neighbours start to 
 _LEAST_RETREAT = 0.1  # The source model's part in any case: it settles the committee's ties.
 _MOST_RETREAT = 0.75  # Its part when neighbours mislead entirely.
 _BLIND_RETREAT = 0.4  # Its part per unit of blindness, up to a half.
+_OUTLINE_RETREAT = 0.8  # The same once the outline has set its boundaries, up to the most.
 _NO_SHIFT_PART = 0.8  # Its part without a shift. Clusters still help a little.
 _SURPRISE = 2.0  # A shift of twice the sampling noise is as likely real as not.
 _SUPPORTERS = 5
@@ -98,17 +101,24 @@ def deliberate(
     held_out, plain = cross_validate(problem), _logits(problem)
     gap = float(split.gap * np.sqrt(1 - 1 / max(split.surprise, 1)))
     sameness = 1 / (1 + (split.surprise / _SURPRISE) ** 4)
-    retreat = _retreat(coherence, _blindness(gap, len(classes)))
+    blindness = _blindness(gap, len(classes))
+    cautious = special.softmax(plain + np.log(prior), axis=1)
+    if has_outline(problem):
+        answered = as_shares(np.bincount(cautious.argmax(axis=1), minlength=len(classes)))
+        cautious = by_outline(problem, split, prior, [taught.mean(axis=0), answered])
+        retreat = _retreat(coherence, min(_OUTLINE_RETREAT * blindness, _MOST_RETREAT))
+    else:
+        retreat = _retreat(coherence, min(_BLIND_RETREAT * blindness, 0.5))
     if held_out is None:  # Logits that nothing calibrates cannot find the target's shares.
         retreat, sameness = max(retreat, _NO_SHIFT_PART * sameness), 0.0
-    mixed = taught + retreat * (special.softmax(plain + np.log(prior), axis=1) - taught)
+    mixed = taught + retreat * (cautious - taught)
     if held_out:
         plain = held_out.sharpness * (plain - held_out.tilt * np.log(problem.counts))
     unshifted = members.at_own_shares(plain, prior)
     mixed += _NO_SHIFT_PART * sameness * (unshifted - mixed)
     answers = mixed.argmax(axis=1)
     backing = taught[np.arange(len(answers)), answers]
-    del taught, plain  # With many classes, they are large.
+    del taught, plain, cautious  # With many classes, they are large.
 
     def widen(columns: np.ndarray) -> np.ndarray:
         wide = np.zeros((len(columns), num_classes), "float32")
@@ -193,10 +203,10 @@ def _blindness(gap: float, num_classes: int) -> float:
     return float(np.log1p(gap) / num_classes)
 
 
-def _retreat(coherence: float, blindness: float) -> float:
-    """Returns the plain source model's part in the labels, if the domains differ."""
+def _retreat(coherence: float, blind: float) -> float:
+    """Returns the source model's part in the labels, given its part for blindness alone."""
     misled = _MOST_RETREAT * float(np.clip(1 - coherence / _CLEAR_CLUSTERS, 0, 1))
-    return 1 - (1 - _LEAST_RETREAT) * (1 - misled) * (1 - min(_BLIND_RETREAT * blindness, 0.5))
+    return 1 - (1 - _LEAST_RETREAT) * (1 - misled) * (1 - blind)
 
 
 def _support(problem: Problem, shift: np.ndarray, answers: np.ndarray) -> np.ndarray:
