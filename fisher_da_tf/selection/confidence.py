@@ -8,6 +8,7 @@ from fisher_da_tf.teachers.geometry import as_shares
 
 # A logistic regression on `signals`, fitted to the tasks that `docs/results.md` names.
 _WEIGHTS = (0.42, 0.24, 0.41, 0.41, -0.7, -0.56)
+_OUTLINED_WEIGHTS = (0.5, 0.0, 0.9, 0.25, 0.0, -0.56)  # Such labels already allow for blindness.
 _SURE = 0.98  # Beyond this, a share or a probability is no further evidence.
 _FLATTENING = 0.7  # When the committee is wrong, its second choice is less sure than it thinks.
 
@@ -38,7 +39,8 @@ def under_shift(teaching: Teaching) -> np.ndarray:
     """Returns the chances [N, K] if the shift is real, so that the source cannot calibrate them."""
     labels, chance = teaching.labels, 1 / teaching.known.sum()
     best = np.arange(len(labels)), labels.argmax(axis=1)
-    right = np.maximum(special.expit(signals(teaching) @ _WEIGHTS), chance)
+    weights = _OUTLINED_WEIGHTS if teaching.is_outlined else _WEIGHTS
+    right = np.maximum(special.expit(signals(teaching) @ weights), chance)
     others = (labels + (1e-3 * chance * teaching.known).astype("float32")) ** _FLATTENING
     others[best] = 0
     chances = as_shares(others) * (1 - right[:, None]).astype("float32")

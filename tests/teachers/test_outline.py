@@ -54,7 +54,7 @@ def test_copies_of_one_example_give_probabilities(repeated):
 
 @pytest.mark.parametrize(
     ("counts", "size", "expected"),
-    [([10, 10], 30, True), ([500, 9], 30, False), ([10, 10], 29, False), ([10] * 11, 30, False)],
+    [([10, 10], 30, True), ([500, 9], 30, False), ([10, 10], 29, False), ([10] * 4, 30, False)],
 )
 def test_it_takes_few_classes_and_enough_examples(counts, size, expected):
     assert has_outline(pose(*shifted(counts, [size], 8)[:3])) is expected

@@ -20,7 +20,7 @@ from fisher_da_tf.teachers.committee.regression import draw_folds, regression_lo
 from fisher_da_tf.teachers.committee.shares import FADING, Split
 from fisher_da_tf.teachers.geometry import as_shares, class_means, whitening
 
-_MOST_CLASSES = 10  # Among more, the guesses lie too far apart, and no one class takes all answers.
+_MOST_CLASSES = 3  # Among more, no one class takes all answers, and an outline gained nothing sure.
 _LEAST_PER_CLASS = 10  # Fewer source rows draw no outline,
 _LEAST_ROWS = 30  # and nor do fewer target rows.
 _PER_CLASS = 60  # More only take time,

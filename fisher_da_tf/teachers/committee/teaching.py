@@ -58,6 +58,7 @@ class Teaching:
     gap: float  # The shift beyond sampling noise, in units of the classes' spread
     coherence: float  # From about 0 to 1: how far target neighbours look alike to the source
     held_out: HeldOut | None  # None if the source has no examples to spare
+    is_outlined: bool  # Whether the target's outline set the boundaries that it retreats to
 
     @property
     def sharp_labels(self) -> np.ndarray:
@@ -103,7 +104,7 @@ def deliberate(
     sameness = 1 / (1 + (split.surprise / _SURPRISE) ** 4)
     blindness = _blindness(gap, len(classes))
     cautious = special.softmax(plain + np.log(prior), axis=1)
-    if has_outline(problem):
+    if is_outlined := has_outline(problem):
         answered = as_shares(np.bincount(cautious.argmax(axis=1), minlength=len(classes)))
         cautious = by_outline(problem, split, prior, [taught.mean(axis=0), answered])
         retreat = _retreat(coherence, min(_OUTLINE_RETREAT * blindness, _MOST_RETREAT))
@@ -137,6 +138,7 @@ def deliberate(
         gap=gap,
         coherence=coherence,
         held_out=held_out,
+        is_outlined=is_outlined,
     )
 
 
