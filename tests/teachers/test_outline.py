@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 import fisher_da_tf as fda
+from fisher_da_tf.selection.confidence import calibrate
 from fisher_da_tf.teachers.committee.outline import by_outline, has_outline
 from fisher_da_tf.teachers.committee.problem import pose
 from fisher_da_tf.teachers.committee.regression import regression_logits
 from fisher_da_tf.teachers.committee.shares import split_difference
+from fisher_da_tf.teachers.committee.teaching import deliberate
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -29,7 +31,7 @@ def test_a_target_that_tips_into_one_class_gets_its_classes_back(target_counts):
     source, labels, target, truth = shifted([150] * len(target_counts), target_counts, 25, 8)
     assert np.mean(regression_logits(source, labels, target).argmax(axis=1) == 0) > 0.85
     answers = fda.Committee().teach((source, labels), target).soft_labels.argmax(axis=1)
-    assert np.mean(answers == truth) > 0.85
+    assert np.mean(answers == truth) > 0.9
 
 
 @pytest.mark.parametrize("target_counts", [[270, 30], [30, 270], [300, 0], [20, 260, 20]])
@@ -42,6 +44,21 @@ def test_uneven_shares_are_read_though_the_teachers_found_even_ones(target_count
     found = by_outline(problem, split_difference(problem, even), even, [even])
     np.testing.assert_allclose(found.mean(axis=0), np.divide(target_counts, 300), atol=0.08)
     assert np.mean(found.argmax(axis=1) == truth) > 0.92
+
+
+@pytest.mark.parametrize(("classes", "rows", "error"), [(3, 1, 300), (3, 1, 1e4), (2, 6, 100)])
+def test_a_few_wild_rows_do_not_mislead_it(classes, rows, error):
+    source, labels, target, truth = shifted([150] * classes, [100] * classes, 8)
+    target[:rows, 0] += error
+    answers = fda.Committee().teach((source, labels), target).soft_labels.argmax(axis=1)
+    assert np.mean(answers == truth) > 0.92
+
+
+def test_a_far_target_whose_outline_is_clear_gets_a_confidence_near_its_accuracy():
+    source, labels, target, truth = shifted([150, 150], [90, 210], 25, 8)
+    chances = calibrate(deliberate(source, labels, target, 2))
+    accuracy = np.mean(chances.argmax(axis=1) == truth)
+    assert chances.max(axis=1).mean() == pytest.approx(accuracy, abs=0.08)
 
 
 @pytest.mark.parametrize("repeated", ["source", "target"])

@@ -12,6 +12,7 @@ from PIL import Image
 import fisher_da_tf as fda
 from fisher_da_tf.data.batches import Batches
 from fisher_da_tf.training import checkpoints
+from fisher_da_tf.training.monitor import Monitor
 from fisher_da_tf.workflows.export import export
 
 
@@ -88,6 +89,28 @@ def test_a_student_learns_the_teachers_answers_and_stands_alone(photos, tmp_path
     served = fda.load(export(str(tmp_path / "run")).path).predict(tmp_path / "target")
     rows = csv.DictReader((tmp_path / "run" / "predictions.csv").read_text("utf-8").splitlines())
     assert served.labels == [row["label"] for row in rows] and served.labels.count("other") >= 15
+
+
+def test_every_later_stage_goes_on_after_a_crash(photos, train, tmp_path, monkeypatch):
+    settings = photos | {"refine": "all", "student": photos["backbone"], "validator": "last"}
+    settings |= {"steps": 6, "refine_steps": 6, "student_steps": 6, "checkpoint_every": 3}
+    _, unbroken = train("unbroken", settings)
+    waiting, taken, advance = ["refined", "student", "tuned_student"], [], Monitor.advance
+
+    def crash_after_a_checkpoint(monitor, step, losses):
+        advance(monitor, step, losses)
+        taken.append(step)
+        if waiting and any((tmp_path / "run" / "checkpoints").glob(f"{waiting[0]}-*/step-*")):
+            raise RuntimeError(waiting.pop(0))
+
+    monkeypatch.setattr(Monitor, "advance", crash_after_a_checkpoint)
+    for stage in [*waiting]:
+        with pytest.raises(RuntimeError, match=f"^{stage}$"):
+            train("run", settings)
+    taken.clear()
+    assert train("run", settings)[1] == unbroken and taken == [4, 5, 6]
+    # The confidences are the student's calibrated ones.
+    assert train("run", settings, calibrate=False)[1] != unbroken
 
 
 def test_sure_target_examples_join_the_fisher_loss():

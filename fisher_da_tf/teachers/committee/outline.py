@@ -42,6 +42,11 @@ class _Outline:
     scores: np.ndarray  # [M, K - 1], of held-out source rows
     members: np.ndarray  # [M, K], each row's part of its class
 
+    def within_reach(self, scores: np.ndarray) -> np.ndarray:
+        """Masks out the wild ones among `scores` [N, K - 1], which would squeeze all the others."""
+        distances = np.linalg.norm(scores - np.median(scores, axis=0), axis=1)
+        return distances <= max(distance.pdist(self.scores).max(), 4 * np.median(distances))
+
     def mixed(self, shares: np.ndarray) -> tuple[np.ndarray, float]:
         """Returns the scores, standardised as if the classes had `shares` [K], and their spread."""
         weights = self.members @ shares
@@ -76,8 +81,9 @@ def by_outline(
     """
     rng, count = np.random.default_rng(0), len(prior)
     outline, target = _draw(problem.without(split.shift), rng)
-    spread = np.sqrt(target.var(axis=0).mean() + 1e-12)
-    target = (target - target.mean(axis=0)) / spread
+    usual = target[outline.within_reach(target)]
+    spread = np.sqrt(usual.var(axis=0).mean() + 1e-12)
+    target, usual = ((x - usual.mean(axis=0)) / spread for x in (target, usual))
     counts = [np.full(count, 0.5), *(_NEAR * shares + 0.3 for shares in opinions)]
     guesses = as_shares(np.concatenate([rng.dirichlet(x, _GUESSES) for x in counts]) + 0.002)
 
@@ -87,7 +93,7 @@ def by_outline(
     stretches = np.log([spread / (FADING * outline.mixed(x)[1]) for x in guesses]) / _STRETCH
     beliefs = _PRIOR_ROWS * np.log(guesses) @ prior - (np.sum(drifts**2, axis=1) + stretches**2) / 2
 
-    cases, compared = [*itertools.product(guesses, _BLURS)], rng.permutation(target)[:_COMPARED]
+    cases, compared = [*itertools.product(guesses, _BLURS)], rng.permutation(usual)[:_COMPARED]
     fits = np.array([np.log(outline.densities(compared, *x).sum(axis=1)).mean() for x in cases])
     logs = np.repeat(beliefs, len(_BLURS)) + fits / (1 / _WORTH + 1 / len(target))
     best = np.argsort(-logs)[:_KEPT]
