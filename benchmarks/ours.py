@@ -11,7 +11,12 @@ start_tensorflow()
 
 import numpy as np
 
+from fisher_da_tf.commands.loading import SINGLE_FILES
+from fisher_da_tf.commands.steps.encoders import load_encoder
+from fisher_da_tf.commands.steps.stages import plan_stages
+from fisher_da_tf.commands.steps.tasks import read_inputs
 from fisher_da_tf.data.task import Task
+from fisher_da_tf.runs.config_files import load_config
 from fisher_da_tf.serving.about import About
 from fisher_da_tf.serving.loading import LoadedExport
 from fisher_da_tf.serving.saved_model import export_saved_model
@@ -20,11 +25,6 @@ from fisher_da_tf.training.learner import Learner, whole_model
 from fisher_da_tf.training.stage import Stage
 from fisher_da_tf.training.stepping import Stepper
 from fisher_da_tf.training.store import Store
-from fisher_da_tf.workflows.loading import SINGLE_FILES
-from fisher_da_tf.workflows.settings.config_files import load_config
-from fisher_da_tf.workflows.settings.encoders import load_encoder
-from fisher_da_tf.workflows.settings.stages import plan_stages
-from fisher_da_tf.workflows.tasks import read_inputs
 
 
 def step(batch_norm: str) -> Work:

@@ -70,13 +70,13 @@ def test_the_core_needs_only_keras_and_tensorflow():
 
 def test_flags_the_config_and_scoring_labels_stay_where_the_manual_says():
     assert {module.split(".")[0] for module in importers("absl.flags")} == {"cli"}
-    assert importers("fisher_da_tf.workflows.settings.config.Config") == {
+    assert importers("fisher_da_tf.runs.config.Config") == {
         *("workflows.settings.config_files", "workflows.settings.stages"),
         *("workflows.settings.encoders", "workflows.label"),
         *("workflows.runs.identity", "workflows.runs.request"),
         *("workflows.tune", "workflows.benchmark.runner", "workflows.benchmark.tasks"),
     }
-    scorers = importers("fisher_da_tf.evaluation.truth.Truth")
+    scorers = importers("fisher_da_tf.assessment.truth.Truth")
     assert {module.split(".")[0] for module in scorers} == {"workflows"}
 
 

@@ -5,17 +5,17 @@ from pathlib import Path
 from absl import flags as absl_flags
 
 from fisher_da_tf.cli import flags, process
-from fisher_da_tf.errors import UserError
-from fisher_da_tf.workflows.benchmark.plan import (
+from fisher_da_tf.commands.benchmark.plan import (
     LABEL_COUNTS,
     METHODS,
     PAPER_METHODS,
     STUDIES,
     Plan,
 )
-from fisher_da_tf.workflows.benchmark.tasks import pairs_in, read_tasks
-from fisher_da_tf.workflows.settings import parsers
-from fisher_da_tf.workflows.settings.config_files import load_config
+from fisher_da_tf.commands.benchmark.tasks import pairs_in, read_tasks
+from fisher_da_tf.errors import UserError
+from fisher_da_tf.runs import parsers
+from fisher_da_tf.runs.config_files import load_config
 
 
 def define_flags(values: absl_flags.FlagValues) -> None:
@@ -76,9 +76,9 @@ def run(values: absl_flags.FlagValues) -> None:
         label_counts=sorted(set(listed("label_counts", parsers.whole(1, 1000)))),
     )
     process.start_tensorflow()
-    from fisher_da_tf.workflows.benchmark.runner import run_benchmark
-    from fisher_da_tf.workflows.benchmark.tables import write_tables
-    from fisher_da_tf.workflows.settings.extensions import Extensions
+    from fisher_da_tf.commands.benchmark.runner import run_benchmark
+    from fisher_da_tf.commands.benchmark.tables import write_tables
+    from fisher_da_tf.commands.steps.extensions import Extensions
 
     records = run_benchmark(plan, config, folder, Extensions(**flags.import_extensions(values)))
     print(write_tables(plan, records, folder))

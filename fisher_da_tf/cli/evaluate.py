@@ -12,7 +12,7 @@ def define_flags(values: absl_flags.FlagValues) -> None:
 def run(values: absl_flags.FlagValues) -> None:
     spec = flags.required(values, "input")
     classifier = predict.load_classifier(values)
-    from fisher_da_tf.workflows.predict import evaluate
+    from fisher_da_tf.commands.predict import evaluate
 
     score = evaluate(classifier, spec, predict.reading(values))
     print(f"Accuracy: {score.overall:.1%} ({score.right.sum()} of {score.counts.sum()})")

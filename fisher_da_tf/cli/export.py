@@ -21,7 +21,7 @@ def define_flags(values: absl_flags.FlagValues) -> None:
 def run(values: absl_flags.FlagValues) -> None:
     workdir = flags.required(values, "workdir")
     process.start_tensorflow(gpus=False)
-    from fisher_da_tf.workflows.export import export
+    from fisher_da_tf.commands.export import export
 
     options = values.export_dir, values.format, values.quantize, values.input
     with process.without_native_notices():

@@ -9,9 +9,9 @@ from absl import flags
 
 from fisher_da_tf.cli import console
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.workflows.settings import parsers
-from fisher_da_tf.workflows.settings.config import SETTINGS
-from fisher_da_tf.workflows.settings.config_files import NAMED_CONFIGS
+from fisher_da_tf.runs import parsers
+from fisher_da_tf.runs.config import SETTINGS
+from fisher_da_tf.runs.config_files import NAMED_CONFIGS
 
 _GIVEN_TWICE = {
     "source": "To use several, put commas between them: --source=A,B.",

@@ -3,8 +3,8 @@
 from absl import flags as absl_flags
 
 from fisher_da_tf.cli import flags, process
-from fisher_da_tf.workflows.runs.commands import CHECK_COUNT, TEACH_COUNT
-from fisher_da_tf.workflows.settings import parsers
+from fisher_da_tf.runs import parsers
+from fisher_da_tf.runs.shell import CHECK_COUNT, TEACH_COUNT
 
 
 def define_flags(values: absl_flags.FlagValues) -> None:
@@ -26,7 +26,7 @@ def define_flags(values: absl_flags.FlagValues) -> None:
 def run(values: absl_flags.FlagValues) -> None:
     workdir = flags.required(values, "workdir")
     process.start_tensorflow()
-    from fisher_da_tf.workflows.label import label
+    from fisher_da_tf.commands.label import label
 
     asked = label(
         *(workdir, values.output),

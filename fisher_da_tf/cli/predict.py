@@ -8,7 +8,7 @@ from absl import flags as absl_flags
 from fisher_da_tf.cli import flags, process
 from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.workflows.settings import parsers
+from fisher_da_tf.runs import parsers
 
 if TYPE_CHECKING:
     from fisher_da_tf.serving.classifier import Classifier
@@ -22,7 +22,7 @@ def define_flags(values: absl_flags.FlagValues) -> None:
 def run(values: absl_flags.FlagValues) -> None:
     spec, output = flags.required(values, "input"), flags.required(values, "output")
     classifier = load_classifier(values)
-    from fisher_da_tf.workflows.predict import predict
+    from fisher_da_tf.commands.predict import predict
 
     count = predict(classifier, spec, reading(values), output)
     print(f"Wrote {count:,} predictions to {output}")
@@ -47,7 +47,7 @@ def load_classifier(values: absl_flags.FlagValues) -> "Classifier":
     if bool(values.workdir) == bool(values.export_dir):
         raise UserError("Give the model by exactly one of --workdir and --export_dir.")
     process.start_tensorflow()
-    from fisher_da_tf.workflows.loading import load_export, load_workdir
+    from fisher_da_tf.commands.loading import load_export, load_workdir
 
     if values.workdir:
         return load_workdir(values.workdir, **flags.import_extensions(values))

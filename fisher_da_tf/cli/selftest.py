@@ -13,7 +13,7 @@ def define_flags(values: absl_flags.FlagValues) -> None:
 
 def run(values: absl_flags.FlagValues) -> None:
     process.start_tensorflow()
-    from fisher_da_tf.workflows.selftest import selftest
+    from fisher_da_tf.commands.selftest import selftest
 
     if values.strategy == "multi_worker":
         raise UserError("selftest runs on one machine. Use --strategy=auto on each.")

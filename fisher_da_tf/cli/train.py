@@ -7,7 +7,7 @@ from absl import flags as absl_flags
 
 from fisher_da_tf.cli import console, flags, process
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.workflows.runs.request import Request
+from fisher_da_tf.runs.request import Request
 
 _COLOURS = {"helped": "green", "harmed": "red"}
 
@@ -21,7 +21,7 @@ def run(values: absl_flags.FlagValues) -> None:
     settings = flags.given_settings(values)
     config = Request.of(values.config, settings).config  # Before TensorFlow takes seconds to load.
     process.start_tensorflow()
-    from fisher_da_tf.workflows.train import train
+    from fisher_da_tf.commands.train import train
 
     try:
         results = train(values.config, **flags.import_extensions(values), **settings)

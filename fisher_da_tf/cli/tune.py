@@ -6,8 +6,8 @@ from pathlib import Path
 from absl import flags as absl_flags
 
 from fisher_da_tf.cli import flags, process
-from fisher_da_tf.workflows.runs.inheritance import inherited_settings
-from fisher_da_tf.workflows.settings.config_files import load_config
+from fisher_da_tf.runs.config_files import load_config
+from fisher_da_tf.runs.inheritance import inherited_settings
 
 
 def define_flags(values: absl_flags.FlagValues) -> None:
@@ -23,8 +23,8 @@ def run(values: absl_flags.FlagValues) -> None:
     config = load_config(values.config, settings, inherited=inherited)
     config.check()
     process.start_tensorflow()
-    from fisher_da_tf.workflows.settings.extensions import Extensions
-    from fisher_da_tf.workflows.tune import read_grid, tune
+    from fisher_da_tf.commands.steps.extensions import Extensions
+    from fisher_da_tf.commands.tune import read_grid, tune
 
     grid = read_grid(Path(values.grid).expanduser()) if values.grid else None
     winner = tune(config, grid, Extensions(**flags.import_extensions(values)))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from fisher_da_tf.data.row_file import RowFile
+from fisher_da_tf.row_file import RowFile
 
 _CHUNK_BYTES = 2**23  # Several steps are gathered at once, which spares calls into Python.
 

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from fisher_da_tf import files
-from fisher_da_tf.data.domain import Domain, StandIns
+from fisher_da_tf.data.domain import Domain, SyntheticSource
 
 
 def content_keys(domain: Domain) -> np.ndarray:
     """Returns a digest [N] of each example's bytes. Equal examples have equal keys."""
-    if isinstance(domain, StandIns):
+    if isinstance(domain, SyntheticSource):
         return np.array([content_key(name.encode()) for name in domain.ids], "S32")
     if domain.paths is not None:
         return np.array([content_key(path.read_bytes()) for path in domain.paths], "S32")

@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from fisher_da_tf.data.domain import Labels, class_number, tidy_name
-from fisher_da_tf.data.examples import NO_CLASS, UNLABELLED
 from fisher_da_tf.data.readers.tables import column_key
 from fisher_da_tf.errors import UserError
+from fisher_da_tf.examples import NO_CLASS, UNLABELLED
 
 MAX_CLASSES = 25_000
 

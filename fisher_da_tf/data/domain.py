@@ -65,7 +65,7 @@ class Domain:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class StandIns(Domain):
+class SyntheticSource(Domain):
     """Vectors that were drawn from a summary, in place of a source that is not at hand.
 
     Their ids name the summary and a row, and so are the same on every machine.

@@ -8,11 +8,11 @@ import numpy as np
 
 from fisher_da_tf.data.cache import content_keys
 from fisher_da_tf.data.domain import Domain
-from fisher_da_tf.data.examples import UNLABELLED
-from fisher_da_tf.data.sampling import SAMPLE_SIZE
 from fisher_da_tf.data.screening import Screening, refuse_missing
 from fisher_da_tf.data.sources import Sources
 from fisher_da_tf.errors import UserError
+from fisher_da_tf.examples import UNLABELLED
+from fisher_da_tf.sampling import SAMPLE_SIZE
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

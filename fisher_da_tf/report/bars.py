@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fisher_da_tf.evaluation.truth import Measured
+from fisher_da_tf.assessment.truth import Measured
 from fisher_da_tf.report.formats import confidence, number, percent
 from fisher_da_tf.report.summary import RunSummary
 from fisher_da_tf.report.weakness import answers_by_class

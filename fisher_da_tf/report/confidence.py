@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fisher_da_tf.data.examples import NO_CLASS, UNLABELLED
+from fisher_da_tf.assessment.threshold import Threshold, thresholds
+from fisher_da_tf.examples import NO_CLASS, UNLABELLED
 from fisher_da_tf.report.curves import Curve, percent_axis, plot
 from fisher_da_tf.report.summary import RunSummary
-from fisher_da_tf.selection.threshold import Threshold, thresholds
 
 SHARES_LISTED = (1, 0.9, 0.75, 0.5, 0.25)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import distance
 
-from fisher_da_tf.data.examples import UNLABELLED
+from fisher_da_tf.examples import UNLABELLED
 from fisher_da_tf.report.projection import project
 from fisher_da_tf.report.summary import Embedding, RunSummary
 

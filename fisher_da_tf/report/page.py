@@ -12,7 +12,7 @@ from pathlib import Path
 import jinja2
 
 from fisher_da_tf import files
-from fisher_da_tf.data.examples import UNLABELLED
+from fisher_da_tf.examples import UNLABELLED
 from fisher_da_tf.report import formats
 from fisher_da_tf.report.bars import accuracy_bars, share_bars
 from fisher_da_tf.report.confidence import reliability_chart, trade_off

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fisher_da_tf.evaluation.truth import Measured
-from fisher_da_tf.selection.student import Likeness
-from fisher_da_tf.selection.threshold import Threshold
-from fisher_da_tf.selection.verdict import Verdict
+from fisher_da_tf.assessment.student import Likeness
+from fisher_da_tf.assessment.threshold import Threshold
+from fisher_da_tf.assessment.truth import Measured
+from fisher_da_tf.assessment.verdict import Verdict
 
 
 class Embedding(NamedTuple):

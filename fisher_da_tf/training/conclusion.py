@@ -4,24 +4,24 @@ import dataclasses
 
 import numpy as np
 
+from fisher_da_tf.adaptation.ensemble import Panel
+from fisher_da_tf.adaptation.unknown.finding import UNKNOWN_ABOVE
+from fisher_da_tf.adaptation.unknown.gate import fit_gate
+from fisher_da_tf.assessment.calibration import fit_calibration
+from fisher_da_tf.assessment.estimate import Estimate
+from fisher_da_tf.assessment.selection import Outcome
+from fisher_da_tf.assessment.student import Likeness
+from fisher_da_tf.assessment.verdict import Findings, Verdict, judge
+from fisher_da_tf.assessment.warnings import warnings_about
 from fisher_da_tf.core.decision import Calibration, Decision
 from fisher_da_tf.core.gate import UnknownGate
 from fisher_da_tf.core.model import FisherDA
-from fisher_da_tf.data.examples import NO_CLASS, UNLABELLED
 from fisher_da_tf.data.task import Task
-from fisher_da_tf.selection.calibration import fit_calibration
-from fisher_da_tf.selection.estimate import Estimate
-from fisher_da_tf.selection.evidence import Panel
-from fisher_da_tf.selection.gate import fit_gate
-from fisher_da_tf.selection.student import Likeness
-from fisher_da_tf.selection.verdict import Findings, Verdict, judge
-from fisher_da_tf.selection.warnings import warnings_about
-from fisher_da_tf.teachers.unknown.finding import UNKNOWN_ABOVE
+from fisher_da_tf.examples import NO_CLASS, UNLABELLED
+from fisher_da_tf.fitted import Fitted
 from fisher_da_tf.training import weights
-from fisher_da_tf.training.fitted import Fitted
 from fisher_da_tf.training.learner import whole_model
 from fisher_da_tf.training.observer import answer
-from fisher_da_tf.training.outcome import Outcome
 from fisher_da_tf.training.store import Store
 from fisher_da_tf.training.witnesses import gather_evidence
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from fisher_da_tf.selection.validators import VALIDATORS, replaces_best
-from fisher_da_tf.training.checkpoints import group
+from fisher_da_tf.assessment.validators import VALIDATORS, replaces_best
+from fisher_da_tf.runs.checkpoints import group
 
 Note = np.ndarray | float
 

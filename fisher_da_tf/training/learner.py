@@ -6,14 +6,14 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from fisher_da_tf import sampling
+from fisher_da_tf.assessment.validators import VALIDATORS
 from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.core.criteria import CRITERIA, Adversarial
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.core.optimizer import InversePowerDecay, PaperSGD
-from fisher_da_tf.data import sampling
 from fisher_da_tf.data.batches import Batches, Cropping
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.selection.validators import VALIDATORS
 from fisher_da_tf.training import weights
 from fisher_da_tf.training.observer import Observer
 from fisher_da_tf.training.stage import Stage

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from fisher_da_tf import sampling
+from fisher_da_tf.adaptation.teacher import Lesson, Teacher, class_weights, lessons_in_parts
+from fisher_da_tf.assessment.validators import VALIDATORS, Candidate, Features
 from fisher_da_tf.core.decision import decide
-from fisher_da_tf.data import sampling
-from fisher_da_tf.selection.validators import VALIDATORS, Candidate, Features
-from fisher_da_tf.teachers.teacher import Lesson, Teacher, class_weights, lessons_in_parts
-from fisher_da_tf.training import checkpoints, devices, weights
+from fisher_da_tf.fitted import Fitted, Sample
+from fisher_da_tf.runs import checkpoints
+from fisher_da_tf.training import devices, weights
 from fisher_da_tf.training.divergence import DivergedError, check_losses
-from fisher_da_tf.training.fitted import Fitted, Sample
 from fisher_da_tf.training.learner import Learner
 from fisher_da_tf.training.monitor import Monitor
 from fisher_da_tf.training.progress import Progress

@@ -10,9 +10,9 @@ from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.core.decision import Decision
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.core.workarounds import never_alone
-from fisher_da_tf.data.examples import Examples
-from fisher_da_tf.data.sampling import SAMPLE_SIZE
+from fisher_da_tf.examples import Examples
 from fisher_da_tf.progress import progress_bar
+from fisher_da_tf.sampling import SAMPLE_SIZE
 from fisher_da_tf.training import weights
 
 _BLOCK = 2048

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.training import format_1, weights
-from fisher_da_tf.training.checkpoints import group, grouped
+from fisher_da_tf.runs import migrate as format_1
+from fisher_da_tf.runs.checkpoints import group, grouped
+from fisher_da_tf.training import weights
 from fisher_da_tf.training.history import History
 from fisher_da_tf.training.learner import Learner
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import keras
 
+from fisher_da_tf.adaptation.teacher import Teacher
 from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.core.criteria import TransferCriterion
 from fisher_da_tf.core.model import FisherDA
-from fisher_da_tf.teachers.teacher import Teacher
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.data.batches import Batches
-from fisher_da_tf.data.row_file import RowFile
+from fisher_da_tf.row_file import RowFile
 
 _QUICK_STEPS = 50  # Between two looks at the losses.
 

@@ -9,10 +9,10 @@ import tensorflow as tf
 
 from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.data.cache import ArrayCache
-from fisher_da_tf.data.domain import Domain, StandIns
-from fisher_da_tf.data.examples import Examples
+from fisher_da_tf.data.domain import Domain, SyntheticSource
 from fisher_da_tf.data.images.extraction import extract
 from fisher_da_tf.data.task import Task
+from fisher_da_tf.examples import Examples
 from fisher_da_tf.training import devices
 
 
@@ -77,7 +77,7 @@ def encode(
     if size is None:
         assert domain.array is not None
         return encoder.encode_vectors(domain.array)
-    if isinstance(domain, StandIns):
+    if isinstance(domain, SyntheticSource):
         assert domain.array is not None
         return np.broadcast_to(domain.array[:, None], (len(domain), *encoder.stored_spec()[0]))
     cache = ArrayCache(_cache_root(cache_dir) / encoder.fingerprint, *encoder.stored_spec())

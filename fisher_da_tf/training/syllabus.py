@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fisher_da_tf.data.row_file import RowFile
-from fisher_da_tf.teachers.teacher import Lesson
+from fisher_da_tf.adaptation.teacher import Lesson
+from fisher_da_tf.row_file import RowFile
 
 _CELLS_IN_MEMORY = 2**24  # Rows times classes.
 

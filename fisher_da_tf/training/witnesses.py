@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fisher_da_tf.adaptation.committee.consensus import find_consensus
+from fisher_da_tf.adaptation.committee.teacher import Committee
+from fisher_da_tf.adaptation.ensemble import FALSE_ALARM, Evidence, Panel
+from fisher_da_tf.adaptation.unknown.finding import find_unknowns
+from fisher_da_tf.assessment.selection import Outcome
 from fisher_da_tf.backbones.encoder import Encoder
-from fisher_da_tf.data.sampling import LEAST_PER_CLASS, SAMPLE_SIZE, stratified_rows
-from fisher_da_tf.selection.evidence import FALSE_ALARM, Evidence, Panel
-from fisher_da_tf.teachers.committee.teacher import Committee
-from fisher_da_tf.teachers.committee.teaching import deliberate
-from fisher_da_tf.teachers.unknown.finding import find_unknowns
-from fisher_da_tf.training.outcome import Outcome
+from fisher_da_tf.sampling import LEAST_PER_CLASS, SAMPLE_SIZE, stratified_rows
 from fisher_da_tf.training.stage import Stage
 from fisher_da_tf.training.store import Store
 
@@ -54,7 +54,7 @@ def thinking_ahead(stages: Sequence[Stage], store: Store) -> Iterator[None]:
     source, target = _stored(store, stage.encoder, rows, slice(None))
     # The limit is the process's, so one thread must not lift it while the other relies on it.
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as pool:
-        pool.submit(deliberate, source, task.source_labels[rows], target, len(task.class_names))
+        pool.submit(find_consensus, source, task.source_labels[rows], target, len(task.class_names))
         pool.submit(find_unknowns, source, task.source_labels[rows], target)
         try:
             yield

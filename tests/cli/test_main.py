@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from fisher_da_tf.cli.main import COMMANDS, main
-from fisher_da_tf.workflows.settings.config import SETTINGS
+from fisher_da_tf.runs.config import SETTINGS
 
 
 def test_help_lists_every_setting_without_tensorflow(repository):
@@ -68,9 +68,9 @@ def test_a_second_source_flag_is_warned_of(capsys):
 
 
 def test_selftest_passes_on_two_replicas_and_can_fail(run, monkeypatch):
-    monkeypatch.setattr("fisher_da_tf.workflows.train.write_report", lambda *_: None)
+    monkeypatch.setattr("fisher_da_tf.commands.train.write_report", lambda *_: None)
     printed = run("selftest", cpu_replicas=2)
     assert printed.count(" passed: ") == 3 and "on 2 replicas" in printed
     failing = [("Export", False, "nothing")]
-    monkeypatch.setattr("fisher_da_tf.workflows.selftest.selftest", lambda: failing)
+    monkeypatch.setattr("fisher_da_tf.commands.selftest.selftest", lambda: failing)
     assert "fail at export" in run("selftest", 2)

@@ -3,14 +3,14 @@ import logging
 import numpy as np
 import pytest
 
+from fisher_da_tf.adaptation.teacher import Lesson, Teacher, lessons_in_parts
+from fisher_da_tf.commands.steps.questions import pick_questions
 from fisher_da_tf.data.classes import source_classes
 from fisher_da_tf.data.domain import Domain, Labels
-from fisher_da_tf.data.examples import UNLABELLED, Examples
-from fisher_da_tf.data.sampling import SAMPLE_SIZE
 from fisher_da_tf.data.task import Task
-from fisher_da_tf.selection.questions import pick_questions
-from fisher_da_tf.teachers.teacher import Lesson, Teacher, lessons_in_parts
-from fisher_da_tf.workflows.settings import parsers
+from fisher_da_tf.examples import UNLABELLED, Examples
+from fisher_da_tf.runs import parsers
+from fisher_da_tf.sampling import SAMPLE_SIZE
 
 
 def numbers(count):

@@ -14,11 +14,11 @@ import numpy as np
 import pytest
 
 import fisher_da_tf as fda
+from fisher_da_tf.runs import format_1
+from fisher_da_tf.runs.config import SETTINGS
+from fisher_da_tf.runs.config_files import load_config
+from fisher_da_tf.runs.request import Request
 from fisher_da_tf.serving.loading import LoadedExport
-from fisher_da_tf.workflows.runs.request import Request
-from fisher_da_tf.workflows.settings import format_1
-from fisher_da_tf.workflows.settings.config import SETTINGS
-from fisher_da_tf.workflows.settings.config_files import load_config
 
 ROUNDS = {"bottleneck": 16, "steps": 30, "checkpoint_every": 10}
 COMMAND_LINES = {

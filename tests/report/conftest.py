@@ -3,11 +3,11 @@ import dataclasses
 import numpy as np
 import pytest
 
-from fisher_da_tf.evaluation.truth import Truth
+from fisher_da_tf.assessment.threshold import choose_threshold
+from fisher_da_tf.assessment.truth import Truth
+from fisher_da_tf.assessment.verdict import Verdict
 from fisher_da_tf.report.page import write_report
 from fisher_da_tf.report.summary import Embedding, RunSummary
-from fisher_da_tf.selection.threshold import choose_threshold
-from fisher_da_tf.selection.verdict import Verdict
 from tests.report import browser
 
 HEALTHY = Verdict(

@@ -1,6 +1,6 @@
+from fisher_da_tf.assessment.validators import VALIDATORS
 from fisher_da_tf.core import criteria
 from fisher_da_tf.report import glossary
-from fisher_da_tf.selection.validators import VALIDATORS
 
 
 def test_every_built_in_criterion_and_validator_is_explained():

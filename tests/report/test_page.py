@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from fisher_da_tf.data.examples import NO_CLASS, UNLABELLED
+from fisher_da_tf.examples import NO_CLASS, UNLABELLED
 from fisher_da_tf.report.summary import Embedding
 
 NAMES = ["<b>bold", "=1+1 $x$ {{ 7 }}", "自転車 دراجة", '"><script>' + "long" * 40]

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from scipy.spatial.distance import cdist
 
-from fisher_da_tf.data.examples import NO_CLASS, UNLABELLED
+from fisher_da_tf.examples import NO_CLASS, UNLABELLED
 from fisher_da_tf.report import formats
 from fisher_da_tf.report.bars import accuracy_bars, share_bars
 from fisher_da_tf.report.confidence import reliability_chart, trade_off

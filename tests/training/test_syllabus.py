@@ -1,7 +1,7 @@
 import numpy as np
 
 from fisher_da_tf import Lesson
-from fisher_da_tf.data.row_file import RowFile
+from fisher_da_tf.row_file import RowFile
 from fisher_da_tf.training import syllabus
 
 

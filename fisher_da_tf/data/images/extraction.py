@@ -14,7 +14,7 @@ import tensorflow as tf
 
 from fisher_da_tf.core.views import resize
 from fisher_da_tf.data.cache import ArrayCache, content_key
-from fisher_da_tf.data.domain import Domain, StandIns
+from fisher_da_tf.data.domain import Domain, SyntheticSource
 from fisher_da_tf.data.images.converting import decodable
 from fisher_da_tf.data.images.decoding import decode_image
 from fisher_da_tf.data.images.image_files import refuse_undecodable
@@ -90,7 +90,9 @@ def load_pixels(domain: Domain, row: int) -> np.ndarray:
 
 def class_pictures(sources: Sources, labels: np.ndarray, label: int, most: int) -> list[np.ndarray]:
     """Returns the first images of a class. Stand-ins have none."""
-    real = [at for at, domain in enumerate(sources.domains) if not isinstance(domain, StandIns)]
+    real = [
+        at for at, domain in enumerate(sources.domains) if not isinstance(domain, SyntheticSource)
+    ]
     places = np.flatnonzero((labels == label) & np.isin(sources.origins, real))[:most]
     return [load_pixels(sources.domains[sources.origins[at]], sources.rows[at]) for at in places]
 

@@ -1,0 +1,36 @@
+"""The committee as a teacher."""
+
+import numpy as np
+
+from fisher_da_tf.adaptation.committee.consensus import find_consensus
+from fisher_da_tf.adaptation.committee.shares import pull_shares
+from fisher_da_tf.adaptation.geometry import as_shares
+from fisher_da_tf.adaptation.teacher import Lesson, Teacher
+from fisher_da_tf.examples import Examples
+
+
+class Committee(Teacher):
+    """Labels the target by several teachers, and stays near the source where they disagree.
+
+    Args:
+        estimate_shares: If false, the target is taken to have the source's class shares.
+
+    Example:
+
+    >>> y = np.arange(60) % 3
+    >>> x = np.eye(3, 12)[y] + np.random.default_rng(0).normal(0, 0.1, (60, 12))
+    >>> lesson = Committee().teach((x, y), x[y < 2] + 0.2)
+    >>> lesson.class_shares.round(1)
+    array([0.5, 0.5, 0. ], dtype=float32)
+    """
+
+    def __init__(self, estimate_shares: bool = True) -> None:
+        self.estimate_shares = estimate_shares
+
+    def label(self, source: Examples, target: Examples, num_classes: int) -> Lesson:
+        teaching = find_consensus(source.arrays, source.labels, target.arrays, num_classes)
+        labels = teaching.sharp_labels
+        if not self.estimate_shares:
+            shares = as_shares(np.bincount(source.labels, minlength=num_classes))
+            labels = pull_shares(labels + 1e-6, shares, pull=1.0)
+        return Lesson(labels)

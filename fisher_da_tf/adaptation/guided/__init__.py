@@ -1,0 +1,1 @@
+"""Consensus with a few labels of the target."""

@@ -1,0 +1,140 @@
+"""Which runs a benchmark consists of."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+
+from fisher_da_tf.commands.benchmark.tasks import NamedTask
+
+STUDIES = ("methods", "ablation", "source_fraction", "sensitivity", "skew", "validators", "labels")
+FORMS = {"": "none", "+td": "trace_difference", "+tr": "trace_ratio"}
+SKEWS = ("partial", "long_tail")
+LABEL_COUNTS = (10, 25, 50, 100)
+SOURCE_FRACTIONS = (0.2, 0.5, 0.8, 1.0)
+
+_PLAIN: dict[str, object] = {
+    "center_domains": False,
+    "pseudo_label_weight": 0,
+    "class_shares": "source",
+    "balance_source": 0,
+    "max_gradient_norm": None,
+    "squash_columns": False,
+    "fisher_weight": None,
+    "transfer_weight": 1,
+}
+_CRITERIA = ("none", "coral", "mmd", "adversarial", "dan", "jan", "mada", "cdan", "mcc")
+
+# Each method is a change to the given config. The paper's systems drop what it does not have,
+# and, as in its Table 3, a Fisher loss comes with the entropy term.
+METHODS: dict[str, Mapping[str, object]] = {
+    "config": {},
+    "config-fisher": {"fisher": "none"},
+    **{
+        f"{'source' if criterion == 'none' else criterion}{suffix}": _PLAIN
+        | {"transfer": criterion, "fisher": form, "entropy_weight": 0.1 if suffix else 0}
+        for suffix, form in FORMS.items()
+        for criterion in _CRITERIA
+    },
+}
+PAPER_METHODS = (
+    *(f"{name}{suffix}" for suffix in FORMS for name in ("source", "coral", "mmd", "adversarial")),
+    *("dan", "jan", "mada", "cdan"),
+)
+ABLATION = {
+    f"adversarial{suffix}, {'with' if weight else 'no'} entropy": {
+        **METHODS[f"adversarial{suffix}"],
+        "entropy_weight": weight,
+    }
+    for suffix in FORMS
+    for weight in (0, 0.1)
+}
+SENSITIVITY = {
+    "adversarial+tr": ("fisher_weight", (0.01, 0.1, 1, 10)),
+    "adversarial+td": ("between_weight", (0, 0.5, 1, 5, 10)),
+}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Trial:
+    """One run, and the table and row that it counts towards.
+
+    Attributes:
+        settings: Changes to the given config.
+        value: Its place on the horizontal axis of its study's plot.
+        source_fraction: The share of each source class that it keeps.
+        skew: How the target's classes are thinned out, if they are.
+        taught: How many target labels it is given, as a user would give them after a first run.
+        chosen: Whether `label` chooses those examples, or chance does.
+        with_baseline: Whether the source-only model is a candidate, as it is in `train`.
+        all_validators: Whether it records every validator, and so holds out source examples.
+    """
+
+    study: str
+    row: str
+    task: NamedTask
+    seed: int
+    settings: Mapping[str, object]
+    value: float = 0.0
+    source_fraction: float = 1.0
+    skew: str | None = None
+    taught: int = 0
+    chosen: bool = True
+    with_baseline: bool = False
+    all_validators: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """Studies over tasks and seeds. Those that the paper runs on one task use `main_task`."""
+
+    studies: Sequence[str]
+    methods: Sequence[str]
+    tasks: Sequence[NamedTask]
+    seeds: Sequence[int]
+    label_counts: Sequence[int] = LABEL_COUNTS
+
+    @property
+    def main_task(self) -> NamedTask:
+        """The paper's choice if it is among the tasks, or else the first."""
+        return next((task for task in self.tasks if str(task) == "amazon→webcam"), self.tasks[0])
+
+    def trials(self) -> list[Trial]:
+        """Returns every run, seed by seed, so that a benchmark cut short has whole tables."""
+        return [
+            trial
+            for seed in self.seeds
+            for task in self.tasks
+            for trial in self._candidates(task, seed)
+            if trial.study in self.studies
+        ]
+
+    def _candidates(self, task: NamedTask, seed: int) -> Iterator[Trial]:
+        for name in self.methods:
+            is_recipe = name.startswith("config")
+            yield Trial("methods", name, task, seed, METHODS[name], with_baseline=is_recipe)
+            yield Trial("validators", name, task, seed, METHODS[name], all_validators=True)
+        for skew in SKEWS:
+            yield Trial("skew", skew, task, seed, {}, skew=skew, with_baseline=True)
+        for row, count in itertools.product(("chosen", "random"), (0, *self.label_counts)):
+            yield Trial(
+                "labels",
+                row,
+                task,
+                seed,
+                {},
+                count,
+                taught=count,
+                chosen=row == "chosen",
+                with_baseline=True,
+            )
+        if task != self.main_task:
+            return
+        for row, settings in ABLATION.items():
+            yield Trial("ablation", row, task, seed, settings)
+        for suffix, share in itertools.product(FORMS, SOURCE_FRACTIONS):
+            name = f"adversarial{suffix}"
+            yield Trial("source_fraction", name, task, seed, METHODS[name], share, share)
+        for name, (setting, values) in SENSITIVITY.items():
+            for value in values:
+                settings = {**METHODS[name], setting: value}
+                yield Trial("sensitivity", name, task, seed, settings, value)

@@ -1,0 +1,61 @@
+"""Saying what was read, so that a misread costs seconds and not a run."""
+
+import collections
+import contextlib
+import logging
+from collections.abc import Iterator, Sequence
+
+from fisher_da_tf.commands.steps.sources import Source
+from fisher_da_tf.data.domain import Domain, Labels, listed
+from fisher_da_tf.data.task import Task
+
+_NAMES_SHOWN, _COLUMNS_SHOWN = 5, 30
+
+
+def describe(sources: Sequence[Source], task: Task, target_labels: Labels | None) -> list[str]:
+    """Returns a line for each domain, and one for a table's columns."""
+    lines = [f"Source {_domain(source.domain, source.labels)}" for source in sources]
+    note = " Its labels only score the run." if target_labels else ""
+    lines.append(f"Target {_domain(task.target, target_labels)}{note}")
+    if columns := task.source.columns:
+        screening = task.source.screening
+        used = [columns[at] for at in sorted(screening.used)] if screening else columns
+        lines.append(f"Columns used ({len(used):,}): {listed(used, _COLUMNS_SHOWN)}.")
+    return lines
+
+
+@contextlib.contextmanager
+def recorded_warnings() -> Iterator[list[str]]:
+    """Yields a list that gathers our warnings, which are shown as they always are."""
+    found: list[str] = []
+
+    class Recorder(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            found.append(record.getMessage())
+            if is_alone and logging.lastResort:  # Any handler, this one too, turns that one off.
+                logging.lastResort.handle(record)
+
+    logger, recorder = logging.getLogger("fisher_da_tf"), Recorder(logging.WARNING)
+    is_alone = not logger.hasHandlers()
+    logger.addHandler(recorder)
+    try:
+        yield found
+    finally:
+        logger.removeHandler(recorder)
+
+
+def _domain(domain: Domain, labels: Labels | None) -> str:
+    kind = "row" if domain.is_vectors else "image"
+    read = f"{domain.name}: {len(domain):,} {kind}{'s' * (len(domain) != 1)}"
+    if labels is None:
+        return f"{read}, without labels."
+    counts = collections.Counter(filter(None, labels.names))
+    names = sorted(
+        counts,
+        key=lambda name: (len(name), name) if labels.numbered and name.isdecimal() else (0, name),
+    )
+    smallest = min(names, key=counts.__getitem__)
+    return (
+        f"{read} in {len(names):,} class{'es' * (len(names) != 1)}: {listed(names, _NAMES_SHOWN)}. "
+        f"The smallest is {smallest!r}, with {counts[smallest]:,}."
+    )

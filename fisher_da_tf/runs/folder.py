@@ -1,0 +1,102 @@
+"""A run's folder: who may write to it, and what is in it."""
+
+import contextlib
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from fisher_da_tf import files
+from fisher_da_tf.errors import UserError
+from fisher_da_tf.runs import checkpoints
+from fisher_da_tf.runs.config import FORMAT_VERSION
+from fisher_da_tf.runs.identity import Identity
+
+
+class RunFolder:
+    """The paths in a run's folder. `run.json` marks a folder as ours and says whose run it is."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+        self.marker = self.path / "run.json"
+        self.config = self.path / "config.yaml"
+        self.model = self.path / "model.keras"
+        self.results = self.path / "results.json"
+        self.predictions = self.path / "predictions.csv"
+        self.report = self.path / "report.html"
+        self.summary = self.path / "summary.npz"
+        self.answers = self.path / "used_labels.csv"
+        self.checkpoints = self.path / "checkpoints"
+        self.logs = self.path / "logs"
+
+    @property
+    def outputs(self) -> list[Path]:
+        """All that a run writes, beside its marker."""
+        written = self.config, self.model, self.results, self.predictions, self.report
+        return [*written, self.summary, self.answers, self.checkpoints, self.logs]
+
+    @property
+    def step(self) -> int:
+        """The step that every stage of `--steps` with a checkpoint has reached, or 0."""
+        stages = (checkpoints.stage_folder(self.path, name) for name in ("source_only", "adapted"))
+        return min(filter(None, map(checkpoints.newest_step, stages)), default=0)
+
+    @property
+    def has_progress(self) -> bool:
+        """Whether another run here would lose anything."""
+        return bool(self.step) or self.model.exists()
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other runs out. The lock ends with its process, however that ends."""
+        if self.path.exists() and not self.path.is_dir():
+            raise UserError(f"--workdir={self.path} is a file. Give a folder.")
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
+        except filelock.Timeout:
+            raise UserError(
+                f"{self.path} is in use by another run. Wait for it, or use another --workdir."
+            ) from None
+        with lock:
+            yield
+
+    def claim(
+        self,
+        identity: Identity,
+        defaults_version: int,
+        columns: tuple[str, ...] | None,
+        **notes: object,
+    ) -> None:
+        """Records whose folder this is, and clears away what a killed run left half written.
+
+        The `notes` are what later commands need to know of its data: `target_rows`, the
+        `digest_of` the target as it was given; `class_numbers`, those of a numbered source; and
+        `working_folder`, where the paths in its predictions start.
+        """
+        for leftover in self.path.rglob(f"{files.PARTIAL_PREFIX}*"):
+            leftover.unlink()
+        versions = {"format_version": FORMAT_VERSION, "defaults_version": defaults_version}
+        run = {"data": identity.data, "columns": columns, "settings": identity.settings}
+        write_json(self.marker, versions | run | notes)
+
+    def read_marker(self) -> dict[str, Any]:
+        """Returns what `claim` recorded."""
+        try:
+            marker = json.loads(self.marker.read_bytes())
+            version = int(marker["format_version"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise UserError(
+                f"{self.path} is not a run's folder: it has no readable {self.marker.name}. "
+                "Check --workdir."
+            ) from error
+        if version > FORMAT_VERSION:
+            raise UserError(f"{self.path} was written by a newer fisher-da-tf. Upgrade to open it.")
+        return marker
+
+
+def write_json(path: Path, value: Mapping[str, object]) -> None:
+    """Writes a JSON file, whole or not at all."""
+    files.write_text(path, json.dumps(value, indent=2) + "\n")

@@ -1,0 +1,51 @@
+"""What a run takes over from earlier runs that stand in for its source."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from fisher_da_tf.errors import UserError
+from fisher_da_tf.runs import parsers
+from fisher_da_tf.runs.config_files import load_config
+from fisher_da_tf.runs.folder import RunFolder
+
+_INHERITED = ("backbone", "pooling", "views")  # All that decides an example's vector.
+
+
+def as_run(spec: str) -> RunFolder | None:
+    """Returns the run that a source names, if it names one."""
+    if parsers.exists(spec) and Path(spec).expanduser().is_dir():
+        folder = RunFolder(spec)
+        if folder.marker.is_file() and folder.config.is_file():
+            return folder
+    return None
+
+
+def inherited_settings(source: str) -> dict[str, str]:
+    """Returns the settings that the runs among `--source` fix, which must agree."""
+    found: dict[str, str] = {}
+    for folder in filter(None, map(as_run, parsers.paths(source))):
+        folder.read_marker()  # It refuses a run of a newer format.
+        settings = load_config(str(folder.config)).with_full_paths().as_text()
+        settings["backbone"] = settings["student"] or settings["backbone"]
+        own = {name: settings[name] for name in _INHERITED}
+        if name := _first_difference(found, own):
+            raise UserError(
+                f"{folder.path} has --{name}={own[name]}, and another run in --source has "
+                f"--{name}={found[name]}. Give runs that share their backbone."
+            )
+        found = own
+    return found
+
+
+def check_inherited(inherited: Mapping[str, str], settings: Mapping[str, str]) -> None:
+    """Refuses settings that ask for another backbone than the inherited one."""
+    if name := _first_difference(inherited, settings):
+        raise UserError(
+            f"The run in --source was made with --{name}={inherited[name]}, so it cannot be used "
+            f"with --{name}={settings[name]}. Leave that out of the flags and the --config, or "
+            "give the source's own data."
+        )
+
+
+def _first_difference(fixed: Mapping[str, str], other: Mapping[str, str]) -> str | None:
+    return next((name for name in fixed if fixed[name] != other[name]), None)

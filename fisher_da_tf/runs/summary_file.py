@@ -1,0 +1,98 @@
+"""A run's `summary.npz`, which lets a later run do without its sources."""
+
+import dataclasses
+import hashlib
+import json
+import zipfile
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from fisher_da_tf import files
+from fisher_da_tf.adaptation.source_summary import SourceSummary
+from fisher_da_tf.backbones.backbone import Backbone
+from fisher_da_tf.data.domain import Labels, SyntheticSource
+from fisher_da_tf.errors import UserError
+from fisher_da_tf.runs.checkpoints import group, grouped
+
+
+class Network(NamedTuple):
+    """What a saved model does not say of the backbone that made a summary's vectors."""
+
+    identity: str
+    prefers_xla: bool
+    fingerprint: str
+
+    @classmethod
+    def of(cls, backbone: Backbone) -> "Network":
+        """Describes a backbone with its weights of the moment."""
+        whole = backbone.fingerprint(len(backbone.stages))
+        return cls(backbone.identity, backbone.prefers_xla, whole)
+
+
+class Summarized(NamedTuple):
+    """One source: its name, the names of the classes that its labels number, and its summary."""
+
+    name: str
+    class_names: Sequence[str]
+    summary: SourceSummary
+
+
+@dataclasses.dataclass(frozen=True)
+class SummaryFile:
+    """All that a run hands on.
+
+    Attributes:
+        class_names: The run's classes, in its order.
+        columns: A table's column names, if it has any.
+        network: The backbone that made the vectors of images. A table's are its own rows.
+        unused: The columns that the run left out, which hold zeros here.
+    """
+
+    sources: Sequence[Summarized]
+    class_names: Sequence[str]
+    columns: Sequence[str] | None
+    network: Network | None
+    unused: Sequence[str] = ()
+
+    def write(self, path: Path) -> None:
+        """Writes plain arrays, whole or not at all."""
+        about = [[x[:2] for x in self.sources], self.class_names, self.columns, self.network]
+        arrays = {"about": np.frombuffer(json.dumps([*about, self.unused]).encode(), "uint8")}
+        for index, source in enumerate(self.sources):
+            arrays |= grouped(str(index), vars(source.summary))
+        with files.atomic_path(path) as partial:
+            np.savez(partial, allow_pickle=False, **arrays)
+
+    @classmethod
+    def read(cls, path: Path) -> "SummaryFile":
+        """Undoes `write`."""
+        try:
+            with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+                arrays = dict(stored)
+            named, class_names, columns, network, unused = json.loads(arrays["about"].tobytes())
+            sources = [
+                Summarized(name, names, SourceSummary(**group(arrays, str(index))))
+                for index, (name, names) in enumerate(named)
+            ]
+        except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, KeyError, TypeError) as error:
+            raise UserError(
+                f"{path} is damaged. Run its command again, which writes it anew, or give the "
+                "source's own data."
+            ) from error
+        return cls(sources, class_names, columns, network and Network(*network), unused)
+
+    def stand_ins(self, source: Summarized, name: str) -> tuple[SyntheticSource, Labels]:
+        """Returns made-up examples for one of the sources, as a domain called `name`."""
+        vectors, labels = source.summary.stand_ins()
+        digest = hashlib.sha256(source.summary.prototypes.tobytes()).hexdigest()
+        ids = [f"{digest}:{row}" for row in range(len(labels))]
+        columns = None if self.columns is None else tuple(self.columns)
+        idle = dict.fromkeys(self.unused, "was left out of the earlier run")
+        domain = SyntheticSource(
+            name, ids, None, vectors, columns, idle, encoded=self.network is not None
+        )
+        return domain, Labels(name, tuple(source.class_names[label] for label in labels))

@@ -1,1 +1,0 @@
-"""Teaching with a few labels of the target."""

@@ -1,1 +1,0 @@
-"""The config: its settings, its files, and the stages that it stands for."""
