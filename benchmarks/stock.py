@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from benchmarks import workload
 from benchmarks.workload import Work
-from fisher_da_tf.backbones.presets import HANDLES
+from fisher_da_tf.backbones.presets import PRESETS
 from fisher_da_tf.core.workarounds import all_layers
 
 
@@ -57,7 +57,7 @@ def export(batch: str) -> Work:
 
 
 def _backbone(name: str) -> keras.Model:
-    return keras_hub.models.Backbone.from_preset(HANDLES[name], image_shape=(224, 224, 3))
+    return keras_hub.models.Backbone.from_preset(PRESETS[name], image_shape=(224, 224, 3))
 
 
 def _classifier() -> keras.Model:

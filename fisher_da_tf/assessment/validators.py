@@ -73,6 +73,8 @@ class Candidate:
 class Validator:
     """Scores candidates in two steps, since some scores depend on the other candidates."""
 
+    title = "The validator’s score"
+    meaning = "A score that needs no target labels. Higher is better."
     needs_held_out_source = False
 
     def note(self, candidate: Candidate) -> np.ndarray | float:
@@ -87,6 +89,9 @@ class Validator:
 class Last(Validator):
     """Sees no difference, and a tie goes to the later checkpoint."""
 
+    title = "No score"
+    meaning = "Every checkpoint scores the same, so the last one is kept."
+
     def note(self, candidate: Candidate) -> float:
         return 0.0
 
@@ -94,6 +99,8 @@ class Last(Validator):
 class SourceAccuracy(Validator):
     """Accuracy on held-out source examples."""
 
+    title = "Accuracy on held-out source examples"
+    meaning = "The share of right answers on source examples that were kept out of training."
     needs_held_out_source = True
 
     def note(self, candidate: Candidate) -> float:
@@ -103,6 +110,11 @@ class SourceAccuracy(Validator):
 class IWCV(Validator):
     """Minus the importance-weighted error on held-out source examples (Sugiyama et al., 2007)."""
 
+    title = "Fit to source examples like the target"
+    meaning = (
+        "Minus the error on held-out source examples, where those most like the target count "
+        "most. 0 is best."
+    )
     needs_held_out_source = True
 
     def note(self, candidate: Candidate) -> float:
@@ -112,6 +124,12 @@ class IWCV(Validator):
 class AMI(Validator):
     """Adjusted mutual information between predictions and clusters (Ericsson et al., 2023)."""
 
+    title = "Agreement with the target’s clusters"
+    meaning = (
+        "High when target examples that look alike get the same answer. 0 is chance and 1 is "
+        "full agreement."
+    )
+
     def note(self, candidate: Candidate) -> float:
         predictions = candidate.target_probabilities.argmax(axis=1)
         return metrics.adjusted_mutual_info_score(candidate.features.clusters, predictions)
@@ -119,6 +137,9 @@ class AMI(Validator):
 
 class Information(Validator):
     """The entropy of the mean prediction minus the mean entropy (Shi and Sha, 2012)."""
+
+    title = "Confidence, spread over all classes"
+    meaning = "High when each answer on the target is confident and all classes are in use."
 
     def note(self, candidate: Candidate) -> float:
         probabilities = candidate.target_probabilities
@@ -128,6 +149,11 @@ class Information(Validator):
 
 class EnsV(Validator):
     """Agreement with the mean prediction of all candidates (Hu et al., 2024)."""
+
+    title = "Agreement with the other checkpoints"
+    meaning = (
+        "The share of the answers on the target that match the joint answer of all checkpoints."
+    )
 
     def note(self, candidate: Candidate) -> np.ndarray:
         return candidate.target_probabilities.astype("float16")
@@ -140,6 +166,12 @@ class EnsV(Validator):
 
 class Taught(Validator):
     """Accuracy on the `teach` rows. Without any, it sees no difference."""
+
+    title = "Fit to your teach rows"
+    meaning = (
+        "The share of your teach rows that the model answers as you did. It trains on them, so "
+        "this is no measure of its accuracy."
+    )
 
     def note(self, candidate: Candidate) -> float:
         if candidate.taught is None or not (rows := candidate.taught >= 0).any():

@@ -13,12 +13,12 @@ import numpy as np
 
 from fisher_da_tf.backbones import families, hub, preprocessing, scratch, support, towers
 from fisher_da_tf.backbones.backbone import Backbone
-from fisher_da_tf.backbones.presets import HANDLES
+from fisher_da_tf.backbones.presets import PRESETS
 from fisher_da_tf.core.checks import check_at_least
 from fisher_da_tf.errors import UserError
 
 _ADVICE = (
-    f"Check the name ({', '.join(HANDLES)}, small_cnn, mlp, or a KerasHub preset) and the "
+    f"Check the name ({', '.join(PRESETS)}, small_cnn, mlp, or a KerasHub preset) and the "
     "connection. To work offline, download the model's files elsewhere and give their "
     "folder: --backbone=path/to/folder."
 )
@@ -39,7 +39,7 @@ def load_backbone(
     """Loads or builds a backbone.
 
     Args:
-        name: `small_cnn`, `mlp`, a key of `HANDLES`, a KerasHub preset, the handle or folder of
+        name: `small_cnn`, `mlp`, a key of `PRESETS`, a KerasHub preset, the handle or folder of
             a model in `support`, or a `.keras` file that takes pixels from 0 to 255 or vectors.
         pooling: How a pretrained feature map becomes a vector: `"average"` or `"cubic"`.
         source_vectors: [N, D], if the data are vectors. `mlp` standardises by them.
@@ -63,7 +63,7 @@ def load_backbone(
         raise UserError("The data are images, but mlp takes vectors. Use --backbone=resnet50.")
     if name == "small_cnn":
         return scratch.small_cnn()
-    handle = HANDLES.get(name) or os.path.expanduser(name)  # noqa: PTH111
+    handle = PRESETS.get(name) or os.path.expanduser(name)  # noqa: PTH111
     with _loading(handle):
         config = hub.read_config(handle) or {}
         kind = support.unsupported_kind(config)

@@ -1,6 +1,6 @@
 """The pretrained backbones that have a short name. `families` says how each kind is used."""
 
-HANDLES = {
+PRESETS = {
     "resnet18": "hf://timm/resnet18.a1_in1k",
     "resnet50": "hf://timm/resnet50.a1_in1k",
     "dinov2_small": "hf://facebook/dinov2-small",

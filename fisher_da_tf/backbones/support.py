@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fisher_da_tf.backbones import towers
-from fisher_da_tf.backbones.presets import HANDLES
+from fisher_da_tf.backbones.presets import PRESETS
 from fisher_da_tf.errors import UserError
 
 # The `model_type` in a config of `transformers`, and how timm's `architecture` starts. KerasHub
@@ -13,7 +13,7 @@ _MODEL_TYPES = (*towers.READERS, "dinov2", "dinov2_with_registers", "swin")
 _TIMM_STARTS = ("resnet", "csp", "dark", "densenet", "efficientnet", "hgnetv2", "mobilenet", "vgg")
 
 _FAMILIES = f"""These can:
-  by name: {", ".join(HANDLES)}, small_cnn, mlp
+  by name: {", ".join(PRESETS)}, small_cnn, mlp
   from transformers, by hf:// or a folder: DINOv2, SigLIP, SigLIP 2 (not NaFlex), Swin, ViT
   from timm, likewise: CSPNet, DenseNet, EfficientNet, HGNetV2, MobileNet, ResNet, VGG
   a KerasHub preset or a .keras file that takes images alone"""
