@@ -14,7 +14,7 @@ import pytest
 
 SCREENS = [(1280, 720, "light"), (360, 740, "light"), (1280, 720, "dark")]
 
-# The report allows no scripts, so a page around it does the measuring.
+# The report allows no script but its own, so a page around it does the measuring.
 MEASURE = """<meta charset="utf-8"><body>FRAMES<script>
 function firstScreen(window, document) {
   const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
@@ -85,9 +85,9 @@ def browse(report, probe=""):
     """
     if not shutil.which("chromium"):
         pytest.skip("chromium is not on PATH")
-    page = html.escape(Path(report).read_text(encoding="utf-8"))
+    url = html.escape(Path(report).absolute().as_uri())
     frames = "".join(
-        f'<iframe width={width} height={height} style="color-scheme: {scheme}" srcdoc="{page}">'
+        f'<iframe width={width} height={height} style="color-scheme: {scheme}" src="{url}">'
         "</iframe>"
         for width, height, scheme in SCREENS
     )
@@ -106,6 +106,7 @@ def browse(report, probe=""):
             "--host-resolver-rules=MAP * ~NOTFOUND",
             f"--user-data-dir={Path(folder) / 'profile'}",
             *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
+            "--allow-file-access-from-files",  # The outer page looks into its frames.
             "--dump-dom",
             outer.as_uri(),
         ]

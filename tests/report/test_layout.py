@@ -12,7 +12,7 @@ VERDICT = {
     "warnings": [f"Doubt {n} takes a short paragraph to explain itself. " * 4 for n in range(3)],
     "next_step": "Label a few hundred random target examples, and measure the model on them:",
 }
-COMMAND = "fisher-da evaluate --workdir='my  runs/first' --data=" + PATH
+COMMAND = "fisher-da evaluate --unknown='not  known' --input=" + PATH
 
 PROBE = """
 const box = element => element.getBoundingClientRect(), one = selector => all(selector)[0];

@@ -2,6 +2,7 @@
 
 import html
 import re
+import shlex
 
 import numpy as np
 import pytest
@@ -171,13 +172,14 @@ def test_names_stay_text_and_nothing_is_fetched(render):
         **dict.fromkeys(["headline", "reason", "next_step", "divergence"], odd),
         class_names=NAMES,
         warnings=NAMES,
-        commands=dict.fromkeys(["export", "check"], odd),
+        commands=dict.fromkeys(["export", "check"], "fisher-da --criterion=" + shlex.quote(odd)),
         target_ids=[odd + "\udcff"] * 60,
         losses={odd: [3, 2, 1]},
         settings={NAMES[0]: odd},
         labels=np.arange(60) % 3,
     )
-    assert not re.search(r'<script|<b>bold|href="(?!#)|url\(|src="(?!data:)', page)
+    assert page.count("<script") == 1
+    assert not re.search(r'<b>bold|href="(?!#)|url\(|src="(?!data:)', page)
     assert "default-src 'none'; img-src data:; style-src 'unsafe-inline'" in page
     assert_says(text_of(page, "features"), *NAMES)
 
