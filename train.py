@@ -1,4 +1,4 @@
-"""Runs `fisher-da train` from a checkout. `--help` lists the flags."""
+"""Runs `fisher-da train` from a checkout. `--help` lists the common flags, `--helpfull` all."""
 
 import sys
 

@@ -1,1 +1,1 @@
-"""Flags, and errors turned into messages."""
+"""The `fisher-da` command line: flags, help, and what each command prints."""

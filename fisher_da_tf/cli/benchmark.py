@@ -1,4 +1,4 @@
-"""Runs a file of tasks, or the paper's studies on a folder of domains, and writes tables."""
+"""Compares methods on pairs of labelled data sets, and writes tables and plots."""
 
 from pathlib import Path
 
@@ -12,69 +12,46 @@ from fisher_da_tf.commands.benchmark.plan import (
     STUDIES,
     Plan,
 )
-from fisher_da_tf.commands.benchmark.tasks import pairs_in, read_tasks
+from fisher_da_tf.commands.benchmark.tasks import NamedTask, pairs_in, read_tasks
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.runs import parsers
 from fisher_da_tf.runs.config_files import load_config
+
+# The tasks and the studies decide these for each run.
+_SET_BY_THE_PLAN = ("source", "target", "target_labels", "new_classes", "seed")
+_MAX_SEED = 10**9
+_MAX_LABELS = 1000
 
 
 def define_flags(values: absl_flags.FlagValues) -> None:
-    define = absl_flags.DEFINE_string
-    define(
-        "data",
-        "",
-        "A folder with a subfolder or an .npz file per domain, or where a file's tasks are.",
-        values,
-    )
-    define("studies", "methods", f"A comma list of: {', '.join(STUDIES)}.", values)
-    define(
-        "methods",
-        "",
-        "The rows of the `methods` study: by default the paper's, or `config` for a file of "
-        f"tasks. Any of: {', '.join(METHODS)}.",
-        values,
-    )
-    define(
-        "tasks",
-        "",
-        "A .yaml file of tasks, or pairs such as amazon:webcam with commas between. "
-        "All pairs by default.",
-        values,
-    )
-    counts = parsers.as_text(LABEL_COUNTS)
-    define("label_counts", counts, "How many target labels the `labels` study gives.", values)
-    define("seeds", "0,1,2", "A comma list.", values)
-    flags.define_settings(
-        values, without=("source", "target", "target_labels", "new_classes", "seed")
-    )
+    descriptions = {
+        "data": "A folder with a subfolder or an .npz file for each domain. With a file of tasks, "
+        "the folder that its paths are relative to.",
+        "tasks": "A .yaml file of tasks, or SOURCE:TARGET pairs such as amazon:webcam with commas "
+        "between. All pairs in --data by default.",
+        "studies": f"The experiments to run, with commas between: {', '.join(STUDIES)}.",
+        "methods": "What the studies `methods` and `validators` compare, with commas between. "
+        "`config` is what `train` would do, and the default for a file of tasks. Otherwise the "
+        "default is the paper's methods. +td and +tr add the Fisher loss, as a trace difference or "
+        f"a trace ratio. Any of: {', '.join(METHODS)}.",
+        "seeds": "Each run is repeated with each of these seeds.",
+        "label_counts": "The numbers of target labels that the study `labels` tries.",
+    }
+    defaults = {
+        "studies": "methods",
+        "seeds": "0,1,2",
+        "label_counts": ",".join(map(str, LABEL_COUNTS)),
+    }
+    for name, description in descriptions.items():
+        absl_flags.DEFINE_string(name, defaults.get(name, ""), description, values)
+    flags.define_settings(values, without=_SET_BY_THE_PLAN)
     flags.define_extensions(values, for_training=True)
+    values["workdir"].help = "The folder for the tables. The same command resumes a benchmark."
 
 
 def run(values: absl_flags.FlagValues) -> None:
-    def listed(name: str, parser: parsers.Parser) -> tuple:
-        text = values[name].value
-        try:
-            return parsers.several(parser)(text) if text else ()
-        except ValueError as error:
-            raise UserError(f"--{name} must be {error}, not {text!r}.") from error
-
     config = load_config(values.config, flags.given_settings(values))
     folder = Path(flags.required(values, "workdir")).expanduser()
-    if is_file := values.tasks.lower().endswith((".yaml", ".yml")):
-        data = Path(values.data).expanduser() if values.data else None
-        tasks = read_tasks(Path(values.tasks).expanduser(), data)
-    else:
-        tasks = pairs_in(
-            Path(flags.required(values, "data")).expanduser(), listed("tasks", str.strip)
-        )
-    plan = Plan(
-        studies=listed("studies", parsers.choice(*STUDIES)),
-        methods=listed("methods", parsers.choice(*METHODS))
-        or (["config"] if is_file else PAPER_METHODS),
-        tasks=tasks,
-        seeds=list(dict.fromkeys(listed("seeds", parsers.whole(0)) or (0,))),
-        label_counts=sorted(set(listed("label_counts", parsers.whole(1, 1000)))),
-    )
+    plan = _read_plan(values)
     process.start_tensorflow()
     from fisher_da_tf.commands.benchmark.runner import run_benchmark
     from fisher_da_tf.commands.benchmark.tables import write_tables
@@ -83,3 +60,50 @@ def run(values: absl_flags.FlagValues) -> None:
     records = run_benchmark(plan, config, folder, Extensions(**flags.import_extensions(values)))
     print(write_tables(plan, records, folder))
     print(f"The tables and plots are in {folder}")
+
+
+def _read_plan(values: absl_flags.FlagValues) -> Plan:
+    has_task_file = values.tasks.lower().endswith((".yaml", ".yml"))
+    default_methods = ["config"] if has_task_file else PAPER_METHODS
+    return Plan(
+        studies=_choices(values, "studies", STUDIES) or ["methods"],
+        methods=_choices(values, "methods", tuple(METHODS)) or default_methods,
+        seeds=_whole_numbers(values, "seeds", 0, _MAX_SEED) or [0],
+        label_counts=sorted(_whole_numbers(values, "label_counts", 1, _MAX_LABELS)),
+        tasks=_read_task_file(values) if has_task_file else _read_pairs(values),
+    )
+
+
+def _read_task_file(values: absl_flags.FlagValues) -> list[NamedTask]:
+    data = Path(values.data).expanduser() if values.data else None
+    return read_tasks(Path(values.tasks).expanduser(), data)
+
+
+def _read_pairs(values: absl_flags.FlagValues) -> list[NamedTask]:
+    data = Path(flags.required(values, "data")).expanduser()
+    return pairs_in(data, _split(values.tasks))
+
+
+def _choices(values: absl_flags.FlagValues, name: str, allowed: tuple[str, ...]) -> list[str]:
+    chosen = _split(values[name].value.lower())
+    for item in chosen:
+        if item not in allowed:
+            raise UserError(f"--{name} has {item!r}. Use any of {', '.join(allowed)}.")
+    return chosen
+
+
+def _whole_numbers(values: absl_flags.FlagValues, name: str, low: int, high: int) -> list[int]:
+    items = _split(values[name].value)
+    for item in items:
+        if not (item.isdecimal() and low <= float(item) <= high):
+            raise UserError(
+                f"--{name} has {item!r}. Use whole numbers from {low} to {high:,}, with commas "
+                "between."
+            )
+    return list(dict.fromkeys(map(int, items)))
+
+
+def _split(text: str) -> list[str]:
+    """Returns the distinct items of a comma list, in their order."""
+    items = [item.strip() for item in text.split(",") if item.strip()]
+    return list(dict.fromkeys(items))

@@ -1,4 +1,4 @@
-"""Lines that stand out from progress. They are in colour on a terminal, unless NO_COLOR is set."""
+"""Errors, warnings and bold text, in colour on a terminal unless NO_COLOR is set."""
 
 import logging
 import sys
@@ -10,21 +10,24 @@ from fisher_da_tf.progress import say
 
 
 def error(text: str) -> None:
-    """Says why a command has stopped."""
+    """Writes an error to standard error."""
     say(f"{styled('Error:', 'red', sys.stderr)} {text}")
 
 
 def warn(text: str) -> None:
-    """Says what may be wrong."""
+    """Writes a warning to standard error."""
     say(f"{styled('Warning:', 'yellow', sys.stderr)} {text}")
 
 
 def styled(text: str, colour: str | None = None, stream: TextIO | None = None) -> str:
     """Returns bold text if `stream`, by default the standard output, is a terminal."""
-    return colored(text, colour, attrs=["bold"]) if (stream or sys.stdout).isatty() else text
+    stream = stream or sys.stdout
+    if not stream.isatty():
+        return text
+    return colored(text, colour, attrs=["bold"])
 
 
-class Warnings(logging.Handler):
+class WarningHandler(logging.Handler):
     """Shows a logger's records as `warn` does."""
 
     def emit(self, record: logging.LogRecord) -> None:

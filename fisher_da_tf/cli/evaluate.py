@@ -1,4 +1,4 @@
-"""Scores a run's model or an export on a labelled set."""
+"""Measures the accuracy of a run's model, or of an export, on labelled data."""
 
 from absl import flags as absl_flags
 
@@ -21,11 +21,17 @@ def run(values: absl_flags.FlagValues) -> None:
         print(
             f"Accuracy over all examples: {score.of_all:.1%}, with {score.others} of other classes"
         )
-    if score.others and (name := classifier.unknown_name):
-        print(f"Of those, {score.others_right} were called {name}. H-score: {score.h_score:.1%}")
+    if score.others and classifier.unknown_name:
+        print(f"Of those, {score.others_right} were called {classifier.unknown_name}.")
+        print(
+            f"H-score: {score.h_score:.1%} (the harmonic mean of that share and the mean over "
+            "classes)"
+        )
+
     print()
-    columns = classifier.class_names, score.by_class, score.right, score.counts
-    rows = [row for row in zip(*columns, strict=True) if row[-1]]
-    width = max(len(name) for name, *_ in rows)
-    for name, accuracy, right, count in rows:
-        print(f"{name:<{width}}  {accuracy:6.1%} ({right} of {count})")
+    names = classifier.class_names
+    present = score.counts.nonzero()[0]
+    width = max(len(names[index]) for index in present)
+    for index in present:
+        counts = f"{score.right[index]} of {score.counts[index]}"
+        print(f"{names[index]:<{width}}  {score.by_class[index]:6.1%} ({counts})")

@@ -1,4 +1,4 @@
-"""Exports a run's model for TensorFlow Serving, for devices, or as ONNX."""
+"""Exports a run's model for TensorFlow Serving, LiteRT or ONNX Runtime."""
 
 from absl import flags as absl_flags
 
@@ -7,14 +7,30 @@ from fisher_da_tf.cli import flags, process
 
 def define_flags(values: absl_flags.FlagValues) -> None:
     absl_flags.DEFINE_string("workdir", "", "The folder of a finished run.", values)
-    absl_flags.DEFINE_string("export_dir", "", "Where to write. WORKDIR/export by default.", values)
-    for name, choices, help_text in (
-        ("format", ["saved_model", "litert", "onnx"], "For Serving, LiteRT or ONNX Runtime."),
-        ("quantize", ["none", "int8"], "int8 makes a LiteRT or ONNX file a quarter of the size."),
-    ):
-        absl_flags.DEFINE_enum(name, choices[0], choices, help_text, values)
-    help_text = "Examples to calibrate and compare on. The run's target by default."
-    absl_flags.DEFINE_string("input", "", help_text, values)
+    absl_flags.DEFINE_string(
+        "export_dir", "", "The folder to write to. WORKDIR/export by default.", values
+    )
+    absl_flags.DEFINE_enum(
+        "format",
+        "saved_model",
+        ["saved_model", "litert", "onnx"],
+        "For TensorFlow Serving, for phones and other devices, or for ONNX Runtime.",
+        values,
+    )
+    absl_flags.DEFINE_enum(
+        "quantize",
+        "none",
+        ["none", "int8"],
+        "int8 makes a LiteRT or ONNX file a quarter of the size.",
+        values,
+    )
+    absl_flags.DEFINE_string(
+        "input",
+        "",
+        "Examples on which the export is compared with the trained model, and int8 is "
+        "calibrated. The run's target by default.",
+        values,
+    )
     flags.define_extensions(values)
 
 
@@ -23,14 +39,20 @@ def run(values: absl_flags.FlagValues) -> None:
     process.start_tensorflow(gpus=False)
     from fisher_da_tf.commands.export import export
 
-    options = values.export_dir, values.format, values.quantize, values.input
     with process.without_native_notices():
-        made = export(workdir, *options, **flags.import_extensions(values))
-    print(f"Exported to {made.path}, and checked against the trained model.")
-    figures = f"Size: {made.megabytes:.3g} MB."
-    if made.compared:
-        figures += (
-            f" Latency: {made.milliseconds:.4g} ms for one example on this CPU. Agreement with the "
-            f"run: {made.agreement:.1%} of {made.compared:,} examples."
+        exported = export(
+            workdir,
+            values.export_dir,
+            values.format,
+            values.quantize,
+            values.input,
+            **flags.import_extensions(values),
         )
-    print(figures)
+    print(f"Exported to {exported.path}, and checked against the trained model.")
+    print(f"Size: {exported.megabytes:.3g} MB.")
+    if exported.compared:
+        print(f"Latency: {exported.milliseconds:.4g} ms for one example on this CPU.")
+        print(
+            f"Agreement with the run: {exported.agreement:.1%} of {exported.compared:,} examples "
+            "get the same class."
+        )

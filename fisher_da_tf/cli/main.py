@@ -1,4 +1,9 @@
-"""The `fisher-da` command: picks a subcommand, and turns errors into messages."""
+"""The `fisher-da` command: picks a subcommand, and turns errors into messages.
+
+Each subcommand is a module of this package, with `define_flags(values)` and `run(values)`. Its
+docstring is its summary in `--help`. It imports TensorFlow only inside `run`, so that help and
+mistakes in flags are answered at once.
+"""
 
 import importlib
 import sys
@@ -8,23 +13,33 @@ from types import ModuleType
 from absl import flags
 
 from fisher_da_tf.cli import console
-from fisher_da_tf.cli.help import help_text
+from fisher_da_tf.cli.help import command_help, overview
 from fisher_da_tf.errors import UserError
 
-# Each is a module here, with `define_flags(values)` and `run(values)`.
 COMMANDS = ("train", "label", "export", "predict", "evaluate", "tune", "benchmark", "selftest")
-_HELP = {"-h", "--help", "-help", "--helpfull", "--helpshort"}
+
+_RESUMABLE_COMMANDS = ("train", "benchmark")
+_HELP_FLAGS = {"-h", "--help", "-help", "--helpfull", "--helpshort"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Runs a subcommand, and returns the exit status: 2 after a user's mistake."""
-    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    """Runs a subcommand.
+
+    Args:
+        arguments: The subcommand's name and its flags. By default, those of the process.
+
+    Returns:
+        The exit status: 0 on success, 2 after a user's mistake, and 130 after Ctrl-C.
+    """
+    if arguments is None:
+        arguments = sys.argv[1:]
+    if not arguments or arguments[0] in _HELP_FLAGS:
+        print(overview({name: _summary(name) for name in COMMANDS}))
+        return 0
+
+    name = arguments[0]
     try:
-        if name in _HELP:
-            lines = [f"  {command:<10} {_command(command).__doc__}" for command in COMMANDS]
-            print("Usage: fisher-da COMMAND [--help] [flags]", "", *lines, sep="\n")
-        else:
-            _run(name, rest)
+        _run(name, arguments[1:])
     except (UserError, flags.Error) as error:
         console.error(str(error))
         return 2
@@ -33,24 +48,34 @@ def main(arguments: Sequence[str] | None = None) -> int:
         console.error(f"{place}{error.strerror or error}.")
         return 2
     except KeyboardInterrupt:
-        advice = " The same command goes on from here." if name in ("train", "benchmark") else ""
+        advice = " Run the same command again to resume." if name in _RESUMABLE_COMMANDS else ""
         print(f"Stopped.{advice}", file=sys.stderr)
         return 130
     return 0
 
 
-def _command(name: str) -> ModuleType:
+def _run(name: str, arguments: Sequence[str]) -> None:
+    command = _import_command(name)
+    values = flags.FlagValues()
+    command.define_flags(values)
+    if _HELP_FLAGS.intersection(arguments):
+        print(command_help(name, _summary(name), values, full="--helpfull" in arguments))
+        return
+
+    _, *positional = values(["fisher-da", *arguments])
+    if positional:
+        raise UserError(
+            f"{positional[0]!r} belongs to no flag. Write --flag=value, and put a value that has "
+            "spaces in quotation marks."
+        )
+    command.run(values)
+
+
+def _import_command(name: str) -> ModuleType:
     if name not in COMMANDS:
         raise UserError(f"{name!r} is not a command. Use one of {', '.join(COMMANDS)}.")
     return importlib.import_module(f"fisher_da_tf.cli.{name}")
 
 
-def _run(name: str, arguments: list[str]) -> None:
-    command, values = _command(name), flags.FlagValues()
-    command.define_flags(values)
-    if _HELP & set(arguments):
-        print(help_text(name, command.__doc__ or "", values))
-    elif stray := values(["fisher-da", *arguments])[1:]:
-        raise UserError(f"{stray[0]!r} belongs to no flag. Write --flag=value, and quote spaces.")
-    else:
-        command.run(values)
+def _summary(name: str) -> str:
+    return _import_command(name).__doc__ or ""

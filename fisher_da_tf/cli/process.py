@@ -14,13 +14,18 @@ from pathlib import Path
 
 from fisher_da_tf.cli import console
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_STDERR = 2  # The file descriptor.
+
+# Parameters of glibc's `mallopt`, from malloc.h.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_MAX = -4
 
 
 def start_tensorflow(gpus: bool = True) -> None:
     """Imports TensorFlow without its start-up notices, and sends our warnings to the console.
 
-    It takes a GPU's memory only as it needs it, and without `gpus` none at all.
+    Args:
+        gpus: Whether TensorFlow may use GPUs. It takes their memory only as it needs it.
     """
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     if not gpus:
@@ -28,28 +33,15 @@ def start_tensorflow(gpus: bool = True) -> None:
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")
     choose_kernels()
     keep_freed_memory()
+
+    # A user who sets the log level wants to see TensorFlow's messages.
     if "TF_CPP_MIN_LOG_LEVEL" not in os.environ:
-        os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-        # A library may keep the stream that it finds, so Python's stays as it is.
-        with _uncollected(), without_native_notices(), contextlib.redirect_stderr(sys.__stderr__):
-            importlib.import_module("tensorflow")
-        logging.getLogger("tensorflow").setLevel(logging.ERROR)
+        _import_tensorflow_quietly()
+
     logger = logging.getLogger("fisher_da_tf")
-    logger.handlers, logger.propagate = [console.Warnings()], False
+    logger.handlers = [console.WarningHandler()]
+    logger.propagate = False
     logger.setLevel(logging.WARNING)
-
-
-@contextlib.contextmanager
-def _uncollected() -> Iterator[None]:
-    """Spares the garbage collector the million objects of the libraries, now and until the exit."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.set_threshold(10_000)
-        gc.enable()
-        atexit.register(gc.freeze)
 
 
 def choose_kernels() -> None:
@@ -59,7 +51,10 @@ def choose_kernels() -> None:
 
 
 def keep_freed_memory() -> None:
-    """Tells glibc to reuse large blocks, where it would have the kernel zero them at each step."""
+    """Tells glibc to reuse large blocks of memory.
+
+    By default it returns them to the kernel, which zeroes them again at every training step.
+    """
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
@@ -68,12 +63,42 @@ def keep_freed_memory() -> None:
 
 @contextlib.contextmanager
 def without_native_notices() -> Iterator[None]:
-    """Hides what C++ writes whatever the log level. Python's own messages still show."""
+    """Hides what C++ libraries write to standard error. Python's own messages still show."""
     sys.stderr.flush()
     with contextlib.ExitStack() as stack:
-        real = stack.enter_context(os.fdopen(os.dup(2), "w", 1, errors="backslashreplace"))
+        original = os.fdopen(os.dup(_STDERR), "w", buffering=1, errors="backslashreplace")
+        stack.enter_context(original)
         if sys.stderr is sys.__stderr__:
-            stack.enter_context(contextlib.redirect_stderr(real))
-        stack.callback(os.dup2, real.fileno(), 2)
-        os.dup2(stack.enter_context(Path(os.devnull).open("wb")).fileno(), 2)
+            stack.enter_context(contextlib.redirect_stderr(original))
+        stack.callback(os.dup2, original.fileno(), _STDERR)
+        null_device = stack.enter_context(Path(os.devnull).open("wb"))
+        os.dup2(null_device.fileno(), _STDERR)
         yield
+
+
+def _import_tensorflow_quietly() -> None:
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+    with (
+        _without_garbage_collection(),
+        without_native_notices(),
+        # A library may keep the `sys.stderr` that it sees on import, so it must see the real one.
+        contextlib.redirect_stderr(sys.__stderr__),
+    ):
+        importlib.import_module("tensorflow")
+    logging.getLogger("tensorflow").setLevel(logging.ERROR)
+
+
+@contextlib.contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Pauses the garbage collector, and keeps it from ever scanning the objects made meanwhile.
+
+    Importing TensorFlow makes about a million objects that live until the exit.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.set_threshold(10_000)
+        gc.enable()
+        atexit.register(gc.freeze)

@@ -12,18 +12,21 @@ def define_flags(values: absl_flags.FlagValues) -> None:
 
 
 def run(values: absl_flags.FlagValues) -> None:
+    if values.strategy == "multi_worker":
+        raise UserError("selftest runs on one machine. Use --strategy=auto on each.")
     process.start_tensorflow()
     from fisher_da_tf.commands.selftest import selftest
 
-    if values.strategy == "multi_worker":
-        raise UserError("selftest runs on one machine. Use --strategy=auto on each.")
     failed = []
-    for name, passed, seen in selftest(**flags.given_settings(values)):
-        outcome = console.styled("passed", "green") if passed else console.styled("FAILED", "red")
-        print(f"{name} {outcome}: {seen}.")
-        failed += [] if passed else [name.lower()]
+    for name, passed, details in selftest(**flags.given_settings(values)):
+        if passed:
+            outcome = console.styled("passed", "green")
+        else:
+            outcome = console.styled("FAILED", "red")
+            failed.append(name.lower())
+        print(f"{name} {outcome}: {details}.")
     if failed:
         raise UserError(
-            f"These devices fail at {' and '.join(failed)}. Try --precision=float32, and then one "
-            "GPU by CUDA_VISIBLE_DEVICES=0, to see which is the cause."
+            f"These devices fail at {' and '.join(failed)}. To find the cause, try "
+            "--precision=float32, and then a single GPU with CUDA_VISIBLE_DEVICES=0."
         )

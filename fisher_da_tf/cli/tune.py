@@ -1,4 +1,4 @@
-"""Searches a grid of settings without target labels, and writes the winning config."""
+"""Searches a grid of settings without target labels, and writes the best ones as a config file."""
 
 import shlex
 from pathlib import Path
@@ -11,10 +11,16 @@ from fisher_da_tf.runs.inheritance import inherited_settings
 
 
 def define_flags(values: absl_flags.FlagValues) -> None:
-    help_text = "A YAML file of `setting: [values]`. The paper's grid by default."
-    absl_flags.DEFINE_string("grid", "", help_text, values)
+    absl_flags.DEFINE_string(
+        "grid",
+        "",
+        "A YAML file with lines such as `learning_rate: [0.001, 0.003]`. Every combination is "
+        "trained. By default, a grid of learning rates and loss weights from the paper.",
+        values,
+    )
     flags.define_settings(values)
     flags.define_extensions(values, for_training=True)
+    values["workdir"].help = "The folder for the table of trials and the best config."
 
 
 def run(values: absl_flags.FlagValues) -> None:
@@ -27,6 +33,7 @@ def run(values: absl_flags.FlagValues) -> None:
     from fisher_da_tf.commands.tune import read_grid, tune
 
     grid = read_grid(Path(values.grid).expanduser()) if values.grid else None
-    winner = tune(config, grid, Extensions(**flags.import_extensions(values)))
-    print(f"The trials are in {winner.with_name('trials.csv')}. To train the winner:")
-    print(f"  fisher-da train {shlex.quote(f'--config={winner}')} --workdir=NEW_FOLDER")
+    best_config = tune(config, grid, Extensions(**flags.import_extensions(values)))
+    config_flag = shlex.quote(f"--config={best_config}")
+    print(f"The trials are in {best_config.with_name('trials.csv')}. To train the best one:")
+    print(f"  fisher-da train {config_flag} --workdir=NEW_FOLDER")
