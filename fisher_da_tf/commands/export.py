@@ -1,4 +1,4 @@
-"""From a run's folder to an export, and what that export is worth on the run's own target."""
+"""The command `export`: writes a run's model, and measures the export on the run's target."""
 
 import logging
 import statistics
@@ -21,24 +21,28 @@ from fisher_da_tf.serving.batching import domain_batches
 from fisher_da_tf.serving.classifier import Classifier, Runtime
 from fisher_da_tf.serving.saved_model import write_saved_model
 from fisher_da_tf.serving.signatures import Signatures
-from fisher_da_tf.serving.single_file import fitted_pixels
+from fisher_da_tf.serving.single_file import resized_pixels
+from fisher_da_tf.serving.versions import check_export_dir
 
-CLOSE_ENOUGH = 0.97
-_CALIBRATED_ON = 64
-# A float export has already matched the model number for number, and so needs fewer.
-_COMPARED_ON = {"none": 32, "int8": 200}
-_ROWS_PER_IMAGE = 10  # A table's rows cost next to nothing.
-_TIMED = 5
+_MIN_AGREEMENT = 0.97  # Below this, a warning.
+_CALIBRATION_SIZE = 64
+# Images, by `quantize`. A float export has already matched the model's numbers, so needs fewer.
+_COMPARISON_SIZES = {"none": 32, "int8": 200}
+_ROWS_PER_IMAGE = 10  # A table's rows cost next to nothing, so more of them are compared.
+_TIMED_CALLS = 5
 
 logger = logging.getLogger(__name__)
 
 
 class Exported(NamedTuple):
-    """An export, and how it did on `compared` target examples that it was not calibrated on.
+    """An export, and how it did on examples that it was not calibrated on.
 
     Attributes:
-        agreement: The share of them on which it gives the run's answer.
-        milliseconds: The time for one of them alone, on this machine's CPU.
+        path: The version's folder, or the model file.
+        megabytes: Its size.
+        compared: The number of those examples.
+        agreement: The fraction of them for which it predicts the same class as the run.
+        milliseconds: The time for one of them alone, on the CPU.
     """
 
     path: Path
@@ -46,6 +50,14 @@ class Exported(NamedTuple):
     compared: int = 0
     agreement: float | None = None
     milliseconds: float | None = None
+
+
+class _Sample(NamedTuple):
+    """Examples to compare on, the run's classes for them, and other inputs to calibrate on."""
+
+    examples: Domain
+    classes: np.ndarray
+    calibration: np.ndarray | None
 
 
 def export(
@@ -56,17 +68,57 @@ def export(
     examples: str = "",
     **code: type,
 ) -> Exported:
-    """Exports a run's model, by default to `export` in its folder.
+    """Exports a run's model. It replaces no file but an earlier export in the same format.
 
-    It is calibrated and compared on `examples`, which are the run's target by default.
+    Args:
+        workdir: The folder of a finished run.
+        export_dir: Where to write. By default, `export` in the run's folder.
+        format: `"saved_model"`, `"litert"` or `"onnx"`.
+        quantize: `"none"`, or `"int8"` for LiteRT and ONNX.
+        examples: The path of examples to calibrate and compare on. By default, the run's target.
+        **code: The run's `model_class` and `criterion`, if it has any.
+
+    Returns:
+        The export's path and size, its agreement with the run, and its latency.
+
+    Raises:
+        UserError: If the model cannot be exported, or if another file is in the way.
     """
-    if quantize != "none" and format not in SINGLE_FILES:
+    single_file = SINGLE_FILES.get(format)
+    if quantize != "none" and not single_file:
         raise UserError(f"--quantize={quantize} needs --format=litert or --format=onnx.")
     folder = Path(export_dir or Path(workdir, "export")).expanduser()
+    check_export_dir(folder)
     model, about = load_run(workdir, **code)
-    signatures, domain, calibration = Signatures(model, about), None, None
+    if single_file:
+        single_file.check_export_dir(folder, about)
+
+    sample = _sample_if_possible(workdir, Signatures(model, about), examples, quantize)
+    if single_file:
+        calibration = sample.calibration if sample else None
+        path = single_file.export(model, folder, about, calibration)
+    else:
+        path = write_saved_model(model, folder, about)
+    if sample is None:
+        return Exported(path, _megabytes(path))
+
+    runtime = load_export(path).runtime
+    agreement = float(np.mean(_predict_classes(runtime, sample.examples) == sample.classes))
+    if agreement < _MIN_AGREEMENT:
+        message = f"The export agrees with the run on only {agreement:.0%} of the examples."
+        if quantize != "none":
+            message += " Try the other --format, or no --quantize."
+        logger.warning(message)
+    milliseconds = _milliseconds(runtime, sample.examples)
+    return Exported(path, _megabytes(path), len(sample.examples), agreement, milliseconds)
+
+
+def _sample_if_possible(
+    workdir: str, signatures: Signatures, examples: str, quantize: str
+) -> _Sample | None:
+    """Returns `None` if the run's target cannot be read, and the export can do without it."""
     try:
-        domain, expected, calibration = _trial(RunFolder(workdir), signatures, examples, quantize)
+        return _sample(workdir, signatures, examples, quantize)
     except UserError as error:
         if examples:
             raise
@@ -74,59 +126,60 @@ def export(
         if quantize != "none":
             raise UserError(f"--quantize needs examples to calibrate on. {advice}") from error
         logger.warning(f"The export is compared with the run on made-up examples alone. {advice}")
-    if format in SINGLE_FILES:
-        path = SINGLE_FILES[format].export(model, folder, about, calibration)
-    else:
-        path = write_saved_model(model, folder, about)
-    megabytes = sum(x.stat().st_size for x in (path, *path.rglob("*")) if x.is_file()) / 1e6
-    if not domain:
-        return Exported(path, megabytes)
-    exported = load_export(path).runtime
-    agreement = float(np.mean(_classes(exported, domain) == expected))
-    if agreement < CLOSE_ENOUGH:
-        advice = "Try the other --format, or no --quantize." if quantize != "none" else ""
-        logger.warning(
-            f"The export gives the run's answer for only {agreement:.0%} of the examples. {advice}"
-        )
-    return Exported(path, megabytes, len(domain), agreement, _milliseconds(exported, domain))
+        return None
 
 
-def _trial(
-    folder: RunFolder, signatures: Signatures, spec: str, quantize: str
-) -> tuple[Domain, np.ndarray, np.ndarray | None]:
-    """Returns examples to compare on, the run's classes for them, and others to calibrate on."""
-    run, config = Classifier(signatures), load_config(str(folder.config))
-    domain = read_domain(spec or config.target, run.reading(config.reading))[0]
+def _sample(workdir: str, signatures: Signatures, examples: str, quantize: str) -> _Sample:
+    classifier = Classifier(signatures)
+    config = load_config(str(RunFolder(workdir).config))
+    domain, _ = read_domain(examples or config.target, classifier.reading(config.reading))
     order = np.random.default_rng(0).permutation(len(domain))
-    count = 0 if quantize == "none" else min(_CALIBRATED_ON, len(order) // 2)
-    most = _COMPARED_ON[quantize] * (_ROWS_PER_IMAGE if domain.is_vectors else 1)
-    compared = domain.take(order[count:][:most])
-    expected = np.concatenate([decision.classes for decision, _ in run.answers(compared)])
+
+    calibration_size = 0
+    if quantize != "none":
+        calibration_size = min(_CALIBRATION_SIZE, len(domain) // 2)
+    comparison_size = _COMPARISON_SIZES[quantize]
+    if domain.is_vectors:
+        comparison_size *= _ROWS_PER_IMAGE
+
+    compared = domain.take(order[calibration_size : calibration_size + comparison_size])
+    classes = np.concatenate([decision.classes for decision, _ in classifier.answers(compared)])
     if quantize == "none":
-        return compared, expected, None
-    return compared, expected, _inputs(domain.take(order[: max(count, 1)]), signatures)
+        return _Sample(compared, classes, None)
+    calibrated = domain.take(order[: max(calibration_size, 1)])
+    return _Sample(compared, classes, _single_file_inputs(calibrated, signatures))
 
 
-def _inputs(domain: Domain, signatures: Signatures) -> np.ndarray:
-    """Returns examples as a single file takes them."""
+def _single_file_inputs(domain: Domain, signatures: Signatures) -> np.ndarray:
+    """Returns examples as a LiteRT or ONNX file takes them."""
     batches = (batch for _, batch in domain_batches(domain))
     if domain.is_vectors:
-        return np.concatenate([*batches])
+        return np.concatenate(list(batches))
     try:
-        return np.concatenate([fitted_pixels(x, signatures.inputs) for x in batches])
+        return np.concatenate([resized_pixels(batch, signatures.inputs) for batch in batches])
     except tf.errors.InvalidArgumentError:
         refuse_undecodable(domain.paths or ())
         raise
 
 
-def _classes(runtime: Runtime, domain: Domain) -> np.ndarray:
-    return np.concatenate([runtime.run(*batch)["class_id"] for batch in domain_batches(domain)])
+def _predict_classes(runtime: Runtime, domain: Domain) -> np.ndarray:
+    classes = []
+    for signature, batch in domain_batches(domain):
+        classes.append(runtime.run(signature, batch)["class_id"])
+    return np.concatenate(classes)
+
+
+def _megabytes(path: Path) -> float:
+    paths = [path, *path.rglob("*")]
+    return sum(file.stat().st_size for file in paths if file.is_file()) / 1e6
 
 
 def _milliseconds(runtime: Runtime, domain: Domain) -> float:
-    seconds, (request,) = [], domain_batches(domain.take([0]))
-    for _ in range(1 + _TIMED):
+    signature, batch = next(domain_batches(domain.take([0])))
+    runtime.run(signature, batch)  # The first call with a new shape is slower.
+    seconds = []
+    for _ in range(_TIMED_CALLS):
         start = time.perf_counter()
-        runtime.run(*request)
+        runtime.run(signature, batch)
         seconds.append(time.perf_counter() - start)
-    return 1000 * statistics.median(seconds[1:])
+    return 1000 * statistics.median(seconds)

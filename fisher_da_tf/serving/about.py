@@ -1,4 +1,4 @@
-"""What goes with a model beside its graph: the names of its classes and of its columns."""
+"""A model's metadata: the names of its classes and columns, and the files that hold them."""
 
 import dataclasses
 import json
@@ -14,21 +14,26 @@ from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.serving.inputs import least_side
 
-_CLASS_NAMES, _COLUMNS, _UNKNOWN_NAME = "class_names.txt", "columns.txt", "unknown_name.txt"
-_READING = "reading.json"
+CLASS_NAMES_FILE = "class_names.txt"
+COLUMNS_FILE = "columns.txt"
+UNKNOWN_NAME_FILE = "unknown_name.txt"
+READING_FILE = "reading.json"
+METADATA_FILES = (CLASS_NAMES_FILE, COLUMNS_FILE, UNKNOWN_NAME_FILE, READING_FILE)
+
+_READING_KEYS = ("used", "class_numbers", "least_side")
 
 
 @dataclasses.dataclass(frozen=True)
 class About:
-    """All that it takes to read a model's input and to name its answers.
+    """The metadata that is needed to read a model's input and to name its predictions.
 
     Attributes:
         class_names: The K labels.
         unknown_name: The label of an example of none of the classes, if the model has one.
         columns: The names of a vector's D columns, if they are known.
-        used: The indices of those that have an effect, if the model fills in missing values.
+        used: The indices of the columns that the model uses, if it fills in missing values.
         class_numbers: The class that each number stood for, if the source was a numbered list.
-        least_side: The side down to which a JPEG is reduced as it is decoded, if it is.
+        least_side: The shortest side at which a JPEG may be decoded, if it may be reduced.
     """
 
     class_names: Sequence[str]
@@ -45,59 +50,90 @@ class About:
         columns: Sequence[str] | None = None,
         class_numbers: Mapping[str, str] | None = None,
     ) -> "About":
-        """Describes a model. A folder's name need not be valid UTF-8, but these names are."""
-        gate, layers = model.unknown_gate, workarounds.all_layers(model.backbone)
-        used = next((sorted(x.used) for x in layers if isinstance(x, ColumnScaling)), None)
-        names, unknown = [*map(as_written, model.class_names)], gate and as_written(gate.answer)
-        columns = None if columns is None else [*columns]
+        """Returns a model's metadata, with names in valid UTF-8, which a folder's need not be."""
+        unknown_name = None
+        if model.unknown_gate:
+            unknown_name = as_written(model.unknown_gate.answer)
+        if columns is not None:
+            columns = list(columns)
         return cls(
-            names, unknown or None, columns or None, used, class_numbers or None, least_side(model)
+            class_names=[as_written(name) for name in model.class_names],
+            unknown_name=unknown_name or None,
+            columns=columns or None,
+            used=_used_columns(model),
+            class_numbers=class_numbers or None,
+            least_side=least_side(model),
         )
 
     @classmethod
     def read(cls, folder: Path) -> "About":
-        """Undoes `write`."""
+        """Reads the files that `write` left in a folder."""
+        fields = {}
+        if (folder / READING_FILE).exists():
+            fields = json.loads((folder / READING_FILE).read_bytes())
+        if (folder / UNKNOWN_NAME_FILE).exists():
+            fields["unknown_name"] = read_names(folder / UNKNOWN_NAME_FILE)[0]
+        if (folder / COLUMNS_FILE).exists():
+            fields["columns"] = read_names(folder / COLUMNS_FILE)
+        return cls(read_names(folder / CLASS_NAMES_FILE), **fields)
 
-        def lines(name: str) -> list[str]:
-            return (folder / name).read_text("utf-8").removesuffix("\n").split("\n")
-
-        return cls(
-            lines(_CLASS_NAMES),
-            lines(_UNKNOWN_NAME)[0] if (folder / _UNKNOWN_NAME).exists() else None,
-            lines(_COLUMNS) if (folder / _COLUMNS).exists() else None,
-            **json.loads((folder / _READING).read_bytes()) if (folder / _READING).exists() else {},
-        )
+    def texts(self) -> dict[str, str]:
+        """Returns the content of each of `METADATA_FILES` that this model needs, by file name."""
+        texts = {CLASS_NAMES_FILE: _as_lines(self.class_names, CLASS_NAMES_FILE)}
+        if self.columns:
+            texts[COLUMNS_FILE] = _as_lines(self.columns, COLUMNS_FILE)
+        if self.unknown_name:
+            texts[UNKNOWN_NAME_FILE] = _as_lines([self.unknown_name], UNKNOWN_NAME_FILE)
+        reading = {key: getattr(self, key) for key in _READING_KEYS}
+        if any(reading.values()):
+            texts[READING_FILE] = json.dumps(reading)
+        return texts
 
     def write(self, folder: Path) -> list[Path]:
-        """Writes each list that there is, a name to a line, and returns the files."""
-        unknown = [self.unknown_name] if self.unknown_name else None
-        lists = {_CLASS_NAMES: self.class_names, _COLUMNS: self.columns, _UNKNOWN_NAME: unknown}
-        texts = {}
-        for file, names in lists.items():
-            if broken := [name for name in names or () if "\n" in name or "\r" in name]:
-                raise UserError(f"{broken[0]!r} cannot be a line of {file}. Remove its break.")
-            texts[file] = "".join(f"{name}\n" for name in names or ())
-        reading = {
-            "used": self.used,
-            "class_numbers": self.class_numbers,
-            "least_side": self.least_side,
-        }
-        texts[_READING] = json.dumps(reading) if any(reading.values()) else ""
-        for file, text in texts.items():
-            if text:
-                files.write_text(folder / file, text)
-            else:  # It would be an earlier export's.
-                (folder / file).unlink(missing_ok=True)
-        return [folder / file for file, text in texts.items() if text]
+        """Writes the files of `texts`, and returns their paths."""
+        paths = []
+        for file_name, text in self.texts().items():
+            files.write_text(folder / file_name, text)
+            paths.append(folder / file_name)
+        return paths
 
     @property
     def answer_names(self) -> list[str]:
-        """Each answer's name by its number. The last, at -1, is that of an unknown example."""
+        """The label of each class number. The last, at -1, is that of an unknown example."""
         return [*self.class_names, self.unknown_name or ""]
 
     def matched(self, reading: Reading) -> Reading:
-        """Returns the options that read a table as the model takes it."""
+        """Returns the options that read a table's columns in the model's order."""
         unused = set()
         if self.columns and self.used:
-            unused = set(self.columns) - {self.columns[at] for at in self.used}
+            unused = set(self.columns) - {self.columns[index] for index in self.used}
         return dataclasses.replace(reading, columns=self.columns, unused=unused)
+
+
+def read_names(path: Path) -> list[str]:
+    """Reads a file with a name on each line."""
+    text = path.read_text("utf-8", errors="replace")
+    return text.removesuffix("\n").split("\n")
+
+
+def is_reading_text(text: str) -> bool:
+    """Whether a text has the form in which `About` writes `READING_FILE`."""
+    try:
+        reading = json.loads(text)
+    except ValueError:
+        return False
+    return isinstance(reading, dict) and reading.keys() == set(_READING_KEYS)
+
+
+def _as_lines(names: Sequence[str], file_name: str) -> str:
+    for name in names:
+        if "\n" in name or "\r" in name:
+            raise UserError(f"{name!r} cannot be a line of {file_name}. Remove its line break.")
+    return "".join(f"{name}\n" for name in names)
+
+
+def _used_columns(model: FisherDA) -> list[int] | None:
+    for layer in workarounds.all_layers(model.backbone):
+        if isinstance(layer, ColumnScaling):
+            return sorted(layer.used)
+    return None

@@ -13,57 +13,93 @@ from typing import Any
 import numpy as np
 
 from fisher_da_tf.errors import UserError
+from fisher_da_tf.serving.about import About
 from fisher_da_tf.serving.signatures import Signatures
-from fisher_da_tf.serving.single_file import LEAST_QUANTIZED, SingleFile, first_quantized
+from fisher_da_tf.serving.single_file import OUTPUT_NAMES, SingleFile, float_convolution_count
 
 _OPSET = 18
+_MIN_QUANTIZED_SIZE = 2**14  # Weights in a matrix. Smaller ones save nothing worth an error.
+# The fields of `About` that the file holds as metadata properties, in JSON.
+_PROPERTIES = ("class_names", "columns", "unknown_name")
 
 
 class Onnx(SingleFile):
     """Writes and runs `model.onnx`."""
 
-    file_name, title = "model.onnx", "ONNX"
+    file_name = "model.onnx"
+    title = "ONNX"
 
     def start(self, content: bytes) -> tuple[int, ...]:
-        runtime = _imported("onnxruntime")
+        runtime = _import("onnxruntime")
         options = runtime.SessionOptions()
-        options.log_severity_level = 3
+        options.log_severity_level = 3  # Errors only.
         self._session = runtime.InferenceSession(content, options, ["CPUExecutionProvider"])
         (self._input,) = self._session.get_inputs()
         return tuple(self._input.shape[1:])
 
     def infer(self, batch: np.ndarray) -> dict[str, np.ndarray]:
         names = [output.name for output in self._session.get_outputs()]
-        return dict(zip(names, self._session.run(names, {self._input.name: batch}), strict=True))
+        values = self._session.run(names, {self._input.name: batch})
+        return dict(zip(names, values, strict=True))
 
     @staticmethod
     def convert(signatures: Signatures) -> bytes:
-        onnx, tf2onnx = _imported("onnx"), _imported("tf2onnx")
-        function, about = signatures.fixed_size, signatures.about
-        with _quiet():
+        onnx = _import("onnx")
+        tf2onnx = _import("tf2onnx")
+        function = signatures.fixed_size
+        handlers = {"Erfc": (_rewrite_erfc, [])}  # type: ignore[var-annotated]
+        with _without_logging():
             model, _ = tf2onnx.convert.from_function(
-                function, function.input_signature, _OPSET, custom_op_handlers={"Erfc": (_erfc, [])}
+                function, function.input_signature, _OPSET, custom_op_handlers=handlers
             )
-        unknown = (node.op_type for node in model.graph.node if not onnx.defs.has(node.op_type))
-        if lacking := sorted(set(unknown)):
-            raise ValueError(f"it lacks {', '.join(lacking)}")
-        names = {"class_names": about.class_names, "columns": about.columns}
-        names |= {"unknown_name": about.unknown_name}
-        onnx.helper.set_model_props(model, {k: json.dumps(x) for k, x in names.items() if x})
+        ops = {node.op_type for node in model.graph.node}
+        missing_ops = [op for op in sorted(ops) if not onnx.defs.has(op)]
+        if missing_ops:
+            raise ValueError(f"it lacks {', '.join(missing_ops)}")
         return model.SerializeToString()
 
     @staticmethod
     def quantize(content: bytes, signatures: Signatures, calibration: np.ndarray) -> bytes:
-        model = _imported("onnx").load_from_string(content)
+        model = _import("onnx").load_from_string(content)
         sizes = {tensor.name: math.prod(tensor.dims) for tensor in model.graph.initializer}
-        convolutions = [x for x in model.graph.node if x.op_type == "Conv" and x.input[1] in sizes]
-        if len(convolutions) < 2:
-            return _with_small_matrices(model).SerializeToString()
-        first = first_quantized([sizes[node.input[1]] for node in convolutions])
-        return _with_small_convolutions(model, [x.name for x in convolutions[first:]], calibration)
+        names = []
+        kernel_sizes = []
+        for node in model.graph.node:
+            if node.op_type == "Conv" and node.input[1] in sizes:
+                names.append(node.name)
+                kernel_sizes.append(sizes[node.input[1]])
+        if len(names) < 2:
+            return _quantize_matrices(model)
+        start = float_convolution_count(kernel_sizes)
+        return _quantize_convolutions(model, names[start:], calibration)
+
+    @staticmethod
+    def with_metadata(content: bytes, about: About) -> bytes:
+        model = _import("onnx").load_from_string(content)
+        for name in _PROPERTIES:
+            value = getattr(about, name)
+            if value:
+                model.metadata_props.add(key=name, value=json.dumps(value))
+        return model.SerializeToString()
+
+    @staticmethod
+    def stored_metadata(path: Path) -> About | None:
+        onnx = _import("onnx")
+        content = path.read_bytes()
+        try:
+            model = onnx.load_from_string(content)
+            fields = {}
+            for entry in model.metadata_props:
+                if entry.key in _PROPERTIES:
+                    fields[entry.key] = json.loads(entry.value)
+            about = About(**fields)
+        except Exception:  # Whatever cannot be read this way is not ours.
+            return None
+        outputs = {output.name for output in model.graph.output}
+        return about if outputs >= OUTPUT_NAMES else None
 
 
-def _erfc(graph: Any, node: Any, name: str, _: Any) -> None:
+def _rewrite_erfc(graph: Any, node: Any, name: str, _: Any) -> None:
     """Rewrites the op that TensorFlow's GELU uses, and ONNX lacks, as 1 - erf."""
     one = graph.make_const(f"{name}/one", np.float32(1))
     erf = graph.make_node("Erf", node.input)
@@ -71,18 +107,22 @@ def _erfc(graph: Any, node: Any, name: str, _: Any) -> None:
     graph.replace_inputs(node, [one.output[0], erf.output[0]])
 
 
-def _with_small_convolutions(model: Any, names: list[str], calibration: np.ndarray) -> bytes:
-    """Runs the named convolutions in 8 bits. Pooling and the head would not survive that."""
-    quantization = _imported("onnxruntime.quantization")
-    feeds = ({model.graph.input[0].name: example[None]} for example in calibration)
+def _quantize_convolutions(model: Any, names: list[str], calibration: np.ndarray) -> bytes:
+    """Runs the named convolutions in 8 bits. Pooling and the head would lose too much there."""
+    quantization = _import("onnxruntime.quantization")
+    input_name = model.graph.input[0].name
+    feeds = ({input_name: example[None]} for example in calibration)
 
-    class Examples:
+    class CalibrationReader:
         def get_next(self) -> dict[str, np.ndarray] | None:
             return next(feeds, None)
 
-    with tempfile.TemporaryDirectory() as scratch, _quiet():
+    with tempfile.TemporaryDirectory() as scratch, _without_logging():
+        path = Path(scratch, "model.onnx")
         quantization.quantize_static(
-            *(model, path := Path(scratch, "model.onnx"), Examples()),
+            model,
+            path,
+            CalibrationReader(),
             quant_format=quantization.QuantFormat.QOperator,
             op_types_to_quantize=["Conv"],
             nodes_to_quantize=names,
@@ -93,26 +133,29 @@ def _with_small_convolutions(model: Any, names: list[str], calibration: np.ndarr
         return path.read_bytes()
 
 
-def _with_small_matrices(model: Any) -> Any:
+def _quantize_matrices(model: Any) -> bytes:
     """Stores large matrices in 8 bits. A transformer's activations have too many outliers."""
-    onnx = _imported("onnx")
-    graph, as_tensor = model.graph, onnx.numpy_helper.from_array
-    products = {node.input[1] for node in graph.node if node.op_type in ("MatMul", "Gemm")}
+    onnx = _import("onnx")
+    graph = model.graph
+    kernels = {node.input[1] for node in graph.node if node.op_type in ("MatMul", "Gemm")}
     for tensor in list(graph.initializer):
-        name, is_large = tensor.name, math.prod(tensor.dims) >= LEAST_QUANTIZED
-        if name in products and len(tensor.dims) == 2 and is_large:
-            matrix = onnx.numpy_helper.to_array(tensor)
-            scale = np.maximum(np.abs(matrix).max(axis=0) / 127, np.finfo("float32").tiny)
-            parts = f"{name}/int8", f"{name}/scale"
-            tensor.CopyFrom(as_tensor(np.round(matrix / scale).astype("int8"), parts[0]))
-            graph.initializer.append(as_tensor(scale, parts[1]))
-            graph.node.insert(0, onnx.helper.make_node("DequantizeLinear", parts, [name], axis=1))
-    return model
+        name = tensor.name
+        is_large_matrix = len(tensor.dims) == 2 and math.prod(tensor.dims) >= _MIN_QUANTIZED_SIZE
+        if name not in kernels or not is_large_matrix:
+            continue
+        matrix = onnx.numpy_helper.to_array(tensor)
+        scale = np.maximum(np.abs(matrix).max(axis=0) / 127, np.finfo("float32").tiny)
+        rounded = np.round(matrix / scale).astype("int8")
+        tensor.CopyFrom(onnx.numpy_helper.from_array(rounded, f"{name}/int8"))
+        graph.initializer.append(onnx.numpy_helper.from_array(scale, f"{name}/scale"))
+        inputs = [f"{name}/int8", f"{name}/scale"]
+        graph.node.insert(0, onnx.helper.make_node("DequantizeLinear", inputs, [name], axis=1))
+    return model.SerializeToString()
 
 
 @contextlib.contextmanager
-def _quiet() -> Iterator[None]:
-    """The converter and the quantiser log advice that is meant for their own callers."""
+def _without_logging() -> Iterator[None]:
+    """Silences the converter and the quantiser, whose advice is meant for their own callers."""
     before = logging.root.manager.disable
     logging.disable(logging.CRITICAL)
     try:
@@ -121,7 +164,8 @@ def _quiet() -> Iterator[None]:
         logging.disable(before)
 
 
-def _imported(name: str) -> Any:
+def _import(name: str) -> Any:
+    """Imports a module of the `onnx` extra."""
     try:
         return importlib.import_module(name)
     except ImportError as error:

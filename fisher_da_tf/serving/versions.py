@@ -17,7 +17,7 @@ _SCRATCH_PREFIX = ".exporting-"
 
 def versions(export_dir: Path) -> list[Path]:
     """Returns the numbered folders, oldest first."""
-    numbered = (path for path in export_dir.glob("[0-9]*") if path.name.isdecimal())
+    numbered = [path for path in export_dir.glob("[0-9]*") if path.name.isdecimal()]
     return sorted(numbered, key=lambda path: int(path.name))
 
 
@@ -33,7 +33,15 @@ def check_export_dir(export_dir: Path) -> None:
 
 
 def add_version(export_dir: Path, write: Callable[[Path], None]) -> Path:
-    """Has `write` fill a scratch folder, then gives that the next number, and returns it."""
+    """Adds the next version to a folder, whole or not at all. No version is ever replaced.
+
+    Args:
+        export_dir: The folder of numbered versions.
+        write: Fills the empty scratch folder that it is given.
+
+    Returns:
+        The new version's folder.
+    """
     export_dir.mkdir(parents=True, exist_ok=True)
     _clear_leftovers(export_dir)
     with (
@@ -43,21 +51,29 @@ def add_version(export_dir: Path, write: Callable[[Path], None]) -> Path:
         folder = Path(scratch, "version")
         folder.mkdir()
         write(folder)
-        for path in filter(Path.is_file, folder.rglob("*")):
-            with path.open("rb+") as file:
-                os.fsync(file.fileno())
+        _flush_to_disk(folder)
         while True:
-            number = max((int(path.name) for path in versions(export_dir)), default=0) + 1
-            version = export_dir / str(number)
+            numbers = [int(path.name) for path in versions(export_dir)]
+            version = export_dir / str(max(numbers, default=0) + 1)
             try:
                 return folder.rename(version)
             except OSError:
-                if not version.exists():  # Or else another export has just taken the number.
+                if not version.exists():  # If it does, another export has just taken the number.
                     raise
 
 
+def _flush_to_disk(folder: Path) -> None:
+    for path in folder.rglob("*"):
+        if path.is_file():
+            with path.open("rb+") as file:
+                os.fsync(file.fileno())
+
+
 def _clear_leftovers(export_dir: Path) -> None:
-    """Removes what killed exports left. A running one holds its lock."""
+    """Removes the scratch folders of killed exports. A running export holds its lock."""
     for lock in export_dir.glob(f"{_SCRATCH_PREFIX}*/lock"):
-        with contextlib.suppress(OSError), filelock.FileLock(lock, blocking=False):
-            shutil.rmtree(lock.parent)
+        with contextlib.suppress(OSError):
+            names = {path.name for path in lock.parent.iterdir()}
+            if names <= {"lock", "version"}:  # Any other folder is not ours.
+                with filelock.FileLock(lock, blocking=False):
+                    shutil.rmtree(lock.parent)

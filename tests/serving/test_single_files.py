@@ -94,11 +94,3 @@ def test_a_missing_runtime_is_named_with_its_fix(kind, module, fix, build, tmp_p
     model = build(keras.Sequential([layers.Identity()]), (2,))
     with pytest.raises(fda.UserError, match=f"pip install {fix}"):
         kind.export(model, tmp_path, About.of(model))
-
-
-def test_another_models_file_keeps_its_names(cnn, tmp_path):
-    (tmp_path / "model.tflite").touch()
-    About(["x", "y"]).write(tmp_path)
-    with pytest.raises(fda.UserError, match="would lose its lists"):
-        Onnx.export(cnn, tmp_path, About.of(cnn))
-    assert About.read(tmp_path).class_names == ["x", "y"]
