@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench
 
 demo: $(INSTALLED)
 	$(BIN)/python train.py --config=demo --workdir=runs/demo
@@ -15,6 +15,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(INSTALLED)
+	$(BIN)/mkdocs build --strict
 
 # For example: make bench OFFICE31=path/to/office31 BENCH="--cases head help"
 bench: $(INSTALLED) .venv-bench/installed

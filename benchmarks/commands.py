@@ -43,8 +43,10 @@ def whole_runs(rounds: int) -> Iterator[str]:
 
 def many_vectors(_: int) -> Iterator[str]:
     """A default run on a target of 20,000 made-up vectors against one on 200,000."""
-    rng, folder = np.random.default_rng(0), Path(tempfile.mkdtemp())
-    means, shift = rng.normal(0, 0.2, (workload.CLASSES, 512)), rng.normal(0, 0.3, 512)
+    rng = np.random.default_rng(0)
+    folder = Path(tempfile.mkdtemp())
+    means = rng.normal(0, 0.2, (workload.CLASSES, 512))
+    shift = rng.normal(0, 0.3, 512)
 
     def save(count: int, offset: np.ndarray | float) -> Path:
         y = rng.integers(len(means), size=count)

@@ -57,10 +57,12 @@ def _side(call: str) -> Iterator[Callable[[], Timing]]:
         text=True,
     ) as process:
         assert process.stdin and process.stdout
-        requests, answers = process.stdin, process.stdout
+        requests = process.stdin
+        answers = process.stdout
 
         def read() -> Timing:
-            if not (line := answers.readline()):
+            line = answers.readline()
+            if not line:
                 raise SystemExit(f"{call} failed. Its messages are on standard error.")
             return Timing(*map(float, line.split()))
 

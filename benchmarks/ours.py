@@ -13,7 +13,7 @@ import numpy as np
 
 from fisher_da_tf.commands.loading import SINGLE_FILES
 from fisher_da_tf.commands.steps.encoders import load_encoder
-from fisher_da_tf.commands.steps.stages import plan_stages
+from fisher_da_tf.commands.steps.plan import make_plan
 from fisher_da_tf.commands.steps.tasks import read_inputs
 from fisher_da_tf.data.task import Task
 from fisher_da_tf.runs.config_files import load_config
@@ -59,11 +59,9 @@ def export(batch: str) -> Work:
 def quantized(format: str) -> Work:
     """The same images, one at a time, through a file in 8 bits."""
     stage, task = _photos("fast")
-    model, runtime, pixels = (
-        whole_model(stage, {}, task.class_names),
-        SINGLE_FILES[format],
-        _pixels(),
-    )
+    model = whole_model(stage, {}, task.class_names)
+    runtime = SINGLE_FILES[format]
+    pixels = _pixels()
     path = runtime.export(model, Path(tempfile.mkdtemp()), About.of(model), pixels[:8])
     loaded = runtime.open(path)
     return lambda: [loaded.infer(image[None]) for image in pixels]
@@ -83,4 +81,4 @@ def _photos(name: str, kind: str = "office31", **settings: object) -> tuple[Stag
     listed.write_text("".join(f"{path} {path.parent.name}\n" for path in workload.photos(kind)))
     config = load_config(name, {"source": listed, "target": listed} | settings)
     task = read_inputs(**config.data_settings()).task
-    return plan_stages(config, load_encoder(config, task.source))[-1], task
+    return make_plan(config, load_encoder(config, task.source), task).stages[-1], task

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from benchmarks import workload
 from benchmarks.workload import Work
+from fisher_da_tf.backbones.hub import local_preset
 from fisher_da_tf.backbones.presets import PRESETS
 from fisher_da_tf.core.workarounds import all_layers
 
@@ -45,19 +46,23 @@ def features(backbone: str) -> Work:
 
 def export(batch: str) -> Work:
     """32 images through `model.export`, loaded as Serving loads it, in requests of `batch`."""
-    folder, session = tempfile.mkdtemp(), tf.compat.v1.Session(graph=tf.Graph())
+    folder = tempfile.mkdtemp()
+    session = tf.compat.v1.Session(graph=tf.Graph())
     _classifier().export(folder)
     with session.graph.as_default():
         graph = tf.compat.v1.saved_model.load(session, ["serve"], folder)
     signature = graph.signature_def["serving_default"]
-    (feed,), (fetch,) = signature.inputs.values(), signature.outputs.values()
+    (feed,) = signature.inputs.values()
+    (fetch,) = signature.outputs.values()
     requests = np.random.default_rng(0).normal(size=(32 // int(batch), int(batch), 224, 224, 3))
     requests = requests.astype("float32")
     return lambda: [session.run(fetch.name, {feed.name: pixels}) for pixels in requests]
 
 
 def _backbone(name: str) -> keras.Model:
-    return keras_hub.models.Backbone.from_preset(PRESETS[name], image_shape=(224, 224, 3))
+    return keras_hub.models.Backbone.from_preset(
+        local_preset(PRESETS[name]), image_shape=(224, 224, 3)
+    )
 
 
 def _classifier() -> keras.Model:

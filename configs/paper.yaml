@@ -14,10 +14,6 @@ transfer: adversarial
 transfer_weight: 1
 pseudo_label_weight: 0
 class_shares: source
-teacher: discriminant
-calibrate: false
-screen_columns: false
-squash_columns: false
 balance_source: 0
 max_gradient_norm: none
 steps: 12004
@@ -25,4 +21,3 @@ batch_size: 36
 learning_rate: 1e-3
 checkpoint_every: 500
 patience: 2500
-reduce_jpegs: false

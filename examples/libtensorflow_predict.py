@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from ctypes import byref, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 
-TF_STRING, STRING_SIZE = 7, 24
+TF_STRING = 7
+STRING_SIZE = 24
 POINTERS = """
     NewStatus NewGraph NewBuffer NewSessionOptions LoadSessionFromSavedModel GraphOperationByName
     AllocateTensor TensorData StringGetDataPointer
@@ -55,7 +56,9 @@ def main(library: str, version: str, *paths: str) -> None:
     for name in POINTERS.split():
         getattr(tf, f"TF_{name}").restype = Pointer
     tf.TF_Message.restype = c_char_p
-    status, graph, described = tf.TF_NewStatus(), tf.TF_NewGraph(), tf.TF_NewBuffer()
+    status = tf.TF_NewStatus()
+    graph = tf.TF_NewGraph()
+    described = tf.TF_NewBuffer()
 
     def check() -> None:
         if tf.TF_GetCode(status):
@@ -76,7 +79,8 @@ def main(library: str, version: str, *paths: str) -> None:
     feed = tf.TF_AllocateTensor(TF_STRING, byref(c_int64(1)), 1, c_size_t(STRING_SIZE))
     tf.TF_StringInit(tf.TF_TensorData(feed))
     for path in paths:
-        content, outputs = Path(path).read_bytes(), (Pointer * 2)()
+        content = Path(path).read_bytes()
+        outputs = (Pointer * 2)()
         tf.TF_StringCopy(tf.TF_TensorData(feed), content, c_size_t(len(content)))
         inputs = byref(port(b"image_bytes")), byref(feed), 1
         tf.TF_SessionRun(session, None, *inputs, fetches, outputs, 2, None, 0, None, status)

@@ -27,7 +27,8 @@ def load(name: str) -> tuple[tf.data.Dataset, int]:
 def main(source_name: str, target_name: str, steps: int = 2000) -> float:
     """Returns the accuracy on the target, whose labels training does not see."""
     keras.utils.set_random_seed(0)
-    (source, num_classes), (target, _) = load(source_name), load(target_name)
+    (source, num_classes) = load(source_name)
+    (target, _) = load(target_name)
     convolutions = [layers.Conv2D(width, 3, 2, activation="relu") for width in (16, 32)]
     backbone = keras.Sequential([*convolutions, layers.Flatten()])
     model = fda.FisherDA(backbone, num_classes, transfer="mcc", center_domains=True, bottleneck=64)

@@ -56,8 +56,10 @@ def draw(axes: Axes, model: fda.FisherDA, source: np.ndarray, target: np.ndarray
 
 def main(path: str = "toy.png") -> dict[str, float]:
     """Writes the figure, and returns the share of the target features' variance within classes."""
-    source, target = make_domain(0.0, 0.5, seed=0), make_domain(0.45, 0.6, seed=1)
-    figure, within = Figure(figsize=(9, 4.5), layout="constrained"), {}
+    source = make_domain(0.0, 0.5, seed=0)
+    target = make_domain(0.45, 0.6, seed=1)
+    figure = Figure(figsize=(9, 4.5), layout="constrained")
+    within = {}
     titles = {"none": "MMD", "trace_ratio": "MMD and the Fisher loss"}
     for axes, fisher in zip(figure.subplots(1, 2), titles, strict=True):
         model = train(source, target, fisher)

@@ -14,6 +14,17 @@ _FORMULA = re.compile(r"(?!-[0-9]+(\.[0-9]+)?\Z)[-=+@\t\r]")  # A negative numbe
 
 
 @contextlib.contextmanager
+def naming_errors(path: Path | str) -> Iterator[None]:
+    """Gives `path` to a failed write that names no file of its own, as on a full disk."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None or error.filename:
+            raise
+        raise OSError(error.errno, error.strerror, str(path)) from error
+
+
+@contextlib.contextmanager
 def atomic_path(path: Path, durable: bool = True) -> Iterator[Path]:
     """Yields a scratch path that replaces `path` if the block ends without an error.
 
@@ -22,10 +33,11 @@ def atomic_path(path: Path, durable: bool = True) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:8]}{path.suffix}")
     try:
-        yield partial
-        if durable:
-            with partial.open("rb+") as file:
-                os.fsync(file.fileno())
+        with naming_errors(path):
+            yield partial
+            if durable:
+                with partial.open("rb+") as file:
+                    os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -1,13 +1,17 @@
 """Choosing which examples to set aside or to look at."""
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 
 # Validators and teachers look at no more examples of a domain at once than this.
 SAMPLE_SIZE = 5000
 LEAST_PER_CLASS = 20  # Of a sample of the source, so that a rare class can still be learnt.
 _HELD_OUT_SHARE = 0.1
-_TAUGHT_PART = 0.2  # Taught rows come this often again, against all rows,
+_TAUGHT_PART = 0.2  # Teach rows come this often again, against all rows,
 _MOST_REPEATS = 20  # unless they are so few that they would only be learnt by heart.
+_MOST_SHARED = 1000  # Teach rows that join each part of a target. With more, it has its own.
 
 
 def hold_out(keys: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
@@ -35,14 +39,25 @@ def stratified_rows(labels: np.ndarray, count: int, least: int = 1) -> np.ndarra
     return np.sort(order[ranks < quotas[labels[order]]])
 
 
-def stressed_rows(rows: np.ndarray, is_taught: np.ndarray) -> np.ndarray:
+def target_parts(is_taught: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
+    """Splits a target into parts to label. Yields each part's rows, and how many are its own.
+
+    The teach rows of the other parts follow a part's own rows, so that it learns from them too.
+    """
+    size = len(is_taught)
+    taught = np.flatnonzero(is_taught)
+    for own in np.array_split(np.arange(size), math.ceil(size / SAMPLE_SIZE)):
+        yield np.append(own, np.setdiff1d(taught, own)[:_MOST_SHARED]), len(own)
+
+
+def oversample_taught(rows: np.ndarray, is_taught: np.ndarray) -> np.ndarray:
     """Returns `rows`, with the taught ones repeated until they fill a fair part of a batch."""
     taught = rows[is_taught[rows]]
     repeats = min(round(_TAUGHT_PART * len(rows) / max(len(taught), 1)), _MOST_REPEATS)
     return np.concatenate([rows, np.tile(taught, repeats)])
 
 
-def evened_rows(labels: np.ndarray, power: float) -> np.ndarray:
+def oversample_rare(labels: np.ndarray, power: float) -> np.ndarray:
     """Returns every row, with those of rare classes repeated.
 
     At `power` 0 each comes once, and at 1 every class is about as common as the largest.

@@ -53,6 +53,16 @@ def run(capsys, monkeypatch):
 
 
 @pytest.fixture
+def pretend_cpu(monkeypatch):
+    """Gives this machine's CPU other instruction sets."""
+
+    def pretend_cpu(flags):
+        monkeypatch.setattr("fisher_da_tf.core.workarounds.cpu_flags", lambda: flags)
+
+    return pretend_cpu
+
+
+@pytest.fixture
 def start(repository):
     """Starts a command in a process of its own, which does not outlive the test."""
     started = []

@@ -9,6 +9,8 @@ from sklearn.datasets import load_digits
 
 import fisher_da_tf as fda
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def example(repository):

@@ -2,6 +2,7 @@ import ast
 import doctest
 import functools
 import importlib
+import inspect
 import re
 import subprocess
 import sys
@@ -70,24 +71,34 @@ def test_the_core_needs_only_keras_and_tensorflow():
 
 def test_flags_the_config_and_scoring_labels_stay_where_the_manual_says():
     assert {module.split(".")[0] for module in importers("absl.flags")} == {"cli"}
-    assert importers("fisher_da_tf.runs.config.Config") == {
-        *("workflows.settings.config_files", "workflows.settings.stages"),
-        *("workflows.settings.encoders", "workflows.label"),
-        *("workflows.runs.identity", "workflows.runs.request"),
-        *("workflows.tune", "workflows.benchmark.runner", "workflows.benchmark.tasks"),
-    }
+    knowers = importers("fisher_da_tf.runs.config.Config")
+    assert {module.split(".")[0] for module in knowers} == {"commands", "runs"}
     scorers = importers("fisher_da_tf.assessment.truth.Truth")
-    assert {module.split(".")[0] for module in scorers} == {"workflows"}
+    assert {module.split(".")[0] for module in scorers} == {"commands"}
 
 
-def test_the_public_names_exist_and_are_documented(repository):
-    assert fda.__all__ == sorted(PUBLIC)
-    manual = (repository / "docs" / "extending.md").read_text("utf-8")
-    assert [name for name in PUBLIC if not getattr(fda, name).__doc__] == []
-    assert [name for name in PUBLIC if f"`{name}" not in manual] == []
-    assert not hasattr(fda, "Head")
+def test_adaptation_and_assessment_need_no_tensorflow():
+    users = importers("keras") | importers("tensorflow")
+    assert not {module.split(".")[0] for module in users} & {"adaptation", "assessment"}
 
 
+def test_the_public_names_are_those_of_the_reference(repository):
+    reference = (repository / "docs" / "reference" / "api.md").read_text("utf-8")
+    assert sorted(re.findall(r"::: fisher_da_tf\.(\w+)", reference)) == sorted(PUBLIC)
+    assert sorted(fda.__all__) == sorted(PUBLIC)
+    assert f"## {fda.__version__}\n" in (repository / "CHANGELOG.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_public_name_explains_its_arguments_and_has_an_example(name):
+    public = getattr(fda, name)
+    assert ">>> " in public.__doc__
+    if name != "UserError":
+        for parameter in inspect.signature(public).parameters.keys() - {"kwargs"}:
+            assert re.search(rf"^\s+\**{parameter}: ", public.__doc__, re.MULTILINE), parameter
+
+
+@pytest.mark.slow
 def test_importing_the_package_leaves_tensorflow_unloaded_until_keras_needs_our_classes(repository):
     script = (
         "import sys, fisher_da_tf; assert 'tensorflow' not in sys.modules\n"
@@ -96,6 +107,7 @@ def test_importing_the_package_leaves_tensorflow_unloaded_until_keras_needs_our_
     subprocess.run([sys.executable, "-c", script], cwd=repository, check=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name, text in MODULES.items() if ">>> " in text])
 def test_docstring_examples_run(name):
     names = {"np": np, "keras": keras, "fda": fda, "tempfile": tempfile}

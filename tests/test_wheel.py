@@ -5,6 +5,8 @@ import zipfile
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_wheel_holds_the_package_its_data_and_the_configs_and_nothing_else(
     repository, tmp_path

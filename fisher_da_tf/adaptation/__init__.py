@@ -1,1 +1,1 @@
-"""What gives the target its soft labels."""
+"""Pseudo-labelling the target, from vectors alone. Start at `adapt`, in `ensemble.py`."""

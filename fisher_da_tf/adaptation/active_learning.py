@@ -56,10 +56,11 @@ def choose(
 
 def _reach(vectors: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Returns [N, N]: how well each row's label would speak for each other row."""
-    kinship, reach = Kernel.of(vectors), np.empty((len(vectors),) * 2, "float32")
+    kernel = Kernel.of(vectors)
+    reach = np.empty((len(vectors),) * 2, "float32")
     for start in range(0, len(vectors), _BLOCK):
         block = slice(start, start + _BLOCK)
-        reach[block] = kinship.between(block, slice(None)) + _BASE_KINSHIP
+        reach[block] = kernel.between(block, slice(None)) + _BASE_KINSHIP
         reach[block] *= np.where(classes[block, None] == classes, 1, _OTHER_ANSWER)
     return reach
 

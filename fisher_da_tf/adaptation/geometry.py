@@ -1,5 +1,7 @@
 """Small pieces of linear algebra on rows of features."""
 
+import functools
+
 import numpy as np
 import threadpoolctl
 from scipy import linalg, sparse
@@ -7,16 +9,9 @@ from sklearn import cluster  # noqa: F401 (It loads the thread pools that are li
 from sklearn.utils.extmath import randomized_svd
 
 # On matrices this small, more threads mostly wait for each other, and change the rounding.
-on_one_thread = threadpoolctl.ThreadpoolController().wrap(limits=1)
-
-
-def unit_rows(rows: np.ndarray) -> np.ndarray:
-    """Scales each row to length 1. A row of zeros stays as it is.
-
-    For what a stored run must repeat to the last bit. Elsewhere, call scikit-learn's `normalize`,
-    which rounds differently: the discriminant's refits grow that into other labels.
-    """
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
+_THREAD_POOLS = threadpoolctl.ThreadpoolController()
+on_one_thread = _THREAD_POOLS.wrap(limits=1)  # A decorator.
+one_thread = functools.partial(_THREAD_POOLS.limit, limits=1)  # A context manager.
 
 
 def principal_axes(centered: np.ndarray, count: int) -> np.ndarray:
@@ -43,6 +38,13 @@ def class_means(rows: np.ndarray, labels: np.ndarray, num_classes: int) -> np.nd
     """Returns [K, D]. A class without rows gets zeros."""
     counts = np.bincount(labels, minlength=num_classes).astype("float32")
     return (membership(labels, num_classes).T @ rows) / np.maximum(counts, 1)[:, None]
+
+
+def widen(columns: np.ndarray, classes: np.ndarray, num_classes: int) -> np.ndarray:
+    """Returns [N, K] with `columns` at `classes`, and zeros for all other classes."""
+    wide = np.zeros((len(columns), num_classes), "float32")
+    wide[:, classes] = columns
+    return wide
 
 
 def membership(labels: np.ndarray, num_classes: int) -> sparse.csr_array:

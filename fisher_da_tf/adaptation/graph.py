@@ -15,7 +15,8 @@ def links(queries: np.ndarray | None, rows: np.ndarray, count: int) -> sparse.cs
 
     Without queries, each row is one, and is not its own neighbour.
     """
-    if not (count := min(count, len(rows) - (queries is None))):
+    count = min(count, len(rows) - 1 if queries is None else len(rows))
+    if not count:
         return sparse.csr_array((len(rows), len(rows)), dtype="float32")
     search = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(rows)
     return sparse.csr_array(search.kneighbors_graph(queries), dtype="float32")
@@ -35,7 +36,8 @@ def weigh_links(near: sparse.csr_array) -> sparse.csr_array:
 
 def spread(graph: sparse.csr_array, own: np.ndarray, part: float, steps: int) -> np.ndarray:
     """Mixes each row of `own` with its neighbours' rows, which make up `part` of the result."""
-    kept, mixed = (1 - part) * own, own
+    kept = (1 - part) * own
+    mixed = own
     for _ in range(steps):
         mixed = kept + part * (graph @ mixed)
     return mixed

@@ -1,4 +1,4 @@
-"""A labelled domain in a few statistics, and examples drawn from them to stand in for it."""
+"""A labelled domain in a few statistics, and synthetic examples drawn from them."""
 
 import dataclasses
 
@@ -38,8 +38,10 @@ class SourceSummary:
     def of(cls, vectors: np.ndarray, labels: np.ndarray) -> "SourceSummary":
         """Summarises vectors [N, D] that are in an order that owes nothing to their classes."""
         rows = stratified_rows(labels, SAMPLE_SIZE, LEAST_PER_CLASS)
-        vectors, labels = np.asarray(vectors[rows], "float64"), labels[rows]
-        origin, scale = vectors.mean(axis=0), vectors.std(axis=0)
+        vectors = np.asarray(vectors[rows], "float64")
+        labels = labels[rows]
+        origin = vectors.mean(axis=0)
+        scale = vectors.std(axis=0)
         # No column's unit counts, and a constant one stays exactly so.
         standard = ((vectors - origin) / np.where(scale > 0, scale, 1)).astype("float32")
         groups = _groups(standard @ principal_axes(standard, _CLUSTER_AXES), labels)
@@ -58,8 +60,8 @@ class SourceSummary:
         )
 
     @on_one_thread
-    def stand_ins(self) -> tuple[np.ndarray, np.ndarray]:
-        """Returns made-up vectors [N, D] with the same counts, means and scatter, and labels."""
+    def sample(self) -> tuple[np.ndarray, np.ndarray]:
+        """Returns synthetic vectors [N, D] with the same counts, means and scatter, and labels."""
         rng = np.random.default_rng(0)
         groups = np.repeat(np.arange(len(self.counts)), self.counts)
         noise = rng.standard_normal((len(groups), len(self.axes)), "float32") @ self.axes
@@ -72,7 +74,8 @@ def _groups(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Returns each row's group [N] of like rows of its class, numbered without gaps."""
     groups = labels.astype("int64") * _PROTOTYPES_PER_CLASS
     for label in np.flatnonzero(np.bincount(labels) >= 2 * LEAST_PER_PROTOTYPE):
-        own = rows[members := labels == label]
+        members = labels == label
+        own = rows[members]
         ids = clusters(own, min(len(own) // LEAST_PER_PROTOTYPE, _PROTOTYPES_PER_CLASS))
         # There is one large cluster at least, and the rows of the small ones join the nearest.
         large = np.flatnonzero(np.bincount(ids) >= LEAST_PER_PROTOTYPE)

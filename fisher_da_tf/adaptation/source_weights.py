@@ -11,7 +11,8 @@ from fisher_da_tf.adaptation.confidence import calibrate
 
 # A source keeps 1/e of its examples for each tolerance that it falls behind. The more the best one
 # gets wrong, the less sure the ranking is, and the wider the tolerance.
-_LEAST_TOLERANCE, _TOLERANCE_PER_ERROR = 0.02, 1 / 3
+_LEAST_TOLERANCE = 0.02
+_TOLERANCE_PER_ERROR = 1 / 3
 _LABELS_WORTH = 20  # This many taught rows count as much as the committee's own estimate.
 
 
@@ -25,10 +26,10 @@ def usefulness(
     source: np.ndarray, labels: np.ndarray, target: np.ndarray, taught: np.ndarray, num_classes: int
 ) -> float:
     """Returns the accuracy to expect on the target from this source, by any `taught` rows too."""
-    chances = calibrate(find_consensus(source, labels, target, num_classes))
+    probabilities = calibrate(find_consensus(source, labels, target, num_classes))
     rows = np.flatnonzero(taught >= 0)
-    right = np.sum(chances[rows].argmax(axis=1) == taught[rows])
-    expected = chances.max(axis=1).mean()
+    right = np.sum(probabilities[rows].argmax(axis=1) == taught[rows])
+    expected = probabilities.max(axis=1).mean()
     return float((right + _LABELS_WORTH * expected) / (len(rows) + _LABELS_WORTH))
 
 

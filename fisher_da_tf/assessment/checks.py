@@ -23,18 +23,18 @@ class Interval(NamedTuple):
     high: float
 
 
-class Duel(NamedTuple):
+class PairedCounts(NamedTuple):
     """Two models on the same rows.
 
     Attributes:
         wins: The rows on which the first alone is right.
         losses: Those on which the second alone is.
-        open: The unanswered rows on which they differ.
+        undecided: The unanswered rows on which they differ.
     """
 
     wins: int
     losses: int
-    open: int
+    undecided: int
 
 
 class Checks(NamedTuple):
@@ -64,18 +64,21 @@ class Checks(NamedTuple):
         People skip the hard examples, so a skipped row counts as wrong for the low end and as
         right for the high end.
         """
-        right, sampled = self.right(classes), confidences[self.rows]
-        worst, best = (
-            sampled_share(hits, sampled, confidences[among])
-            for hits in (right, right | self.skipped)
-        )
+        right = self.right(classes)
+        sampled = confidences[self.rows]
+        worst = sampled_share(right, sampled, confidences[among])
+        best = sampled_share(right | self.skipped, sampled, confidences[among])
         return Interval(worst.low, (worst.expected + best.expected) / 2, best.high)
 
-    def duel(self, first: np.ndarray, second: np.ndarray) -> Duel:
-        """Compares two models' answers [N]."""
-        ours, theirs = self.right(first), self.right(second)
-        undecided = self.skipped & (first != second)[self.rows]
-        return Duel(*(int(rows.sum()) for rows in (ours & ~theirs, theirs & ~ours, undecided)))
+    def compare(self, first: np.ndarray, second: np.ndarray) -> PairedCounts:
+        """Compares two models' classes [N]."""
+        first_right = self.right(first)
+        second_right = self.right(second)
+        return PairedCounts(
+            wins=int(np.sum(first_right & ~second_right)),
+            losses=int(np.sum(second_right & ~first_right)),
+            undecided=int(np.sum(self.skipped & (first != second)[self.rows])),
+        )
 
 
 def sampled_share(hits: np.ndarray, sampled: np.ndarray, everywhere: np.ndarray) -> Interval:
@@ -90,7 +93,9 @@ def sampled_share(hits: np.ndarray, sampled: np.ndarray, everywhere: np.ndarray)
         sampled: [M], their confidences.
         everywhere: [N], the confidences of all rows, those included.
     """
-    count, size, share = len(hits), len(everywhere), float(hits.mean())
+    count = len(hits)
+    size = len(everywhere)
+    share = float(hits.mean())
     if count == size:
         return Interval(share, share, share)
     if min(hits.sum(), count - hits.sum()) <= _FEW:
@@ -116,7 +121,8 @@ def _exact_share(hits: int, count: int, size: int) -> Interval:
     tried = np.linspace(np.floor(ends[0]), np.ceil(ends[1]), _MOST_CANDIDATES)
     totals = np.unique(tried.round().clip(hits, size - count + hits)).astype(int)
     counts = np.arange(max(0, hits - 10 * _FEW), min(count, hits + 10 * _FEW) + 1)
-    chances = np.exp(stats.hypergeom.logpmf(counts, size, totals[:, None], count))
-    likelier = chances > chances[:, counts == hits] * (1 + 1e-9)
-    kept, share = totals[np.sum(chances, axis=1, where=likelier) < LEVEL] / size, hits / count
+    likelihoods = np.exp(stats.hypergeom.logpmf(counts, size, totals[:, None], count))
+    likelier = likelihoods > likelihoods[:, counts == hits] * (1 + 1e-9)
+    kept = totals[np.sum(likelihoods, axis=1, where=likelier) < LEVEL] / size
+    share = hits / count
     return Interval(float(min(kept[0], share)), share, float(max(kept[-1], share)))

@@ -1,104 +1,97 @@
-"""Running a list of stages, and choosing the run's model among them."""
+"""`select_model`: the one place that chooses among a run's stages.
+
+Neither check rows nor the target's own labels reach this file.
+"""
 
 import dataclasses
-import logging
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping
 
+import numpy as np
+
+from fisher_da_tf.adaptation.ensemble import Ensemble
+from fisher_da_tf.assessment.comparison import Comparison, compare
 from fisher_da_tf.assessment.validators import VALIDATORS
 from fisher_da_tf.fitted import Fitted
-from fisher_da_tf.training import weights
-from fisher_da_tf.training.divergence import DivergedError
-from fisher_da_tf.training.loop import run_stage
-from fisher_da_tf.training.stage import Stage
-from fisher_da_tf.training.store import Store
+from fisher_da_tf.sampling import SAMPLE_SIZE
 
-logger = logging.getLogger(__name__)
+# These cannot compare an adapted model with a source-only one. On a target that lacks classes,
+# `information` prefers the model that predicts them all, and only one has trained on teach rows.
+_WITHIN_A_STAGE = ("information", "taught")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Outcome:
-    """A finished run.
+class Selection:
+    """The choice of a run's model.
 
     Attributes:
-        fitted: Each stage's result by its name, in order.
-        last_stage: The stage that adaptation led up to, without any that its judges dropped.
-        selected_stage: The stage whose model is the run's: the last, its fallback, or a student.
-        fallback_stage: The stage that stands by, if there is one.
+        stages: All that were trained, by name.
+        adapted: The stage that adaptation led to: `refined` if that was kept, or else `adapted`.
+        best: The run's model: that stage, or the source-only one.
+        ensemble: The evidence on the target's classes, with the vectors of `adapted` if it has
+            changed them.
+        comparison: Of `adapted` with the source-only stage, if there is one.
     """
 
-    fitted: Mapping[str, Fitted]
-    last_stage: Stage
-    selected_stage: Stage
-    fallback_stage: Stage | None
+    stages: Mapping[str, Fitted]
+    adapted: Fitted
+    best: Fitted
+    ensemble: Ensemble
+    comparison: Comparison | None = None
 
     @property
-    def fallback(self) -> Fitted | None:
-        """The result of the stage that stands by."""
-        return self.fitted[self.fallback_stage.name] if self.fallback_stage else None
+    def source_only(self) -> Fitted | None:
+        """The stage that never saw the target, if one was trained beside the adapted one."""
+        return self.stages.get("source_only")
 
     @property
-    def awaits_committee(self) -> bool:
-        """Whether no validator has judged the fallback."""
-        return bool(self.fallback_stage and not self.fallback_stage.referee)
-
-    def with_fallback(self) -> "Outcome":
-        """Returns the outcome in which the fallback's model is the run's."""
-        return dataclasses.replace(self, selected_stage=self.fallback_stage or self.last_stage)
-
-    @property
-    def last(self) -> Fitted:
-        """The last stage's result."""
-        return self.fitted[self.last_stage.name]
-
-    @property
-    def selected(self) -> Fitted:
-        """The run's model."""
-        return self.fitted[self.selected_stage.name]
+    def keeps_source_only(self) -> bool:
+        """Whether the source-only stage won."""
+        return self.best is self.source_only
 
 
-def run_stages(stages: Sequence[Stage], store: Store, folder: Path | None = None) -> Outcome:
-    """Runs `stages` in order, or up to one that diverges, and selects without target labels."""
-    fitted: dict[str, Fitted] = {}
-    fallback = None
-    for stage in stages:
-        start = fitted[stage.start] if stage.start else None
-        if start:
-            stage = dataclasses.replace(stage, lineage=weights.digest(start.weights))
-        if not (stage.is_fallback or stage.judges):
-            last, fitted[stage.name] = stage, run_stage(stage, store, start, folder)
-            if fitted[stage.name].divergence:
-                break
-        elif found := _run_spare(stage, store, start, folder):
-            fitted[stage.name] = found
-            if stage.is_fallback:
-                fallback = stage
-            elif not (start and any(_beats(start, found, judge) for judge in stage.judges)):
-                last = stage
-    outcome = Outcome(fitted, last, last, fallback)
-    if (
-        fallback
-        and fallback.referee
-        and _beats(fitted[fallback.name], outcome.last, fallback.referee)
-    ):
-        return outcome.with_fallback()
-    return outcome
+def select_model(stages: Mapping[str, Fitted], ensemble: Ensemble) -> Selection:
+    """Chooses among the stages `source_only`, `adapted` and `refined`, of which one must exist.
+
+    Args:
+        stages: What `fit_stages` returned.
+        ensemble: What `adapt` returned.
+    """
+    adapted = most_adapted(stages)
+    if adapted.changed_vectors:
+        sample = np.arange(min(len(adapted.classes), SAMPLE_SIZE))
+        ensemble = ensemble.with_space(adapted.source.pooled, adapted.target.pooled.take(sample))
+    source_only = stages.get("source_only")
+    if source_only is None:
+        return Selection(stages, adapted, adapted, ensemble)
+
+    comparison = compare(ensemble, adapted.classes, source_only.classes)
+    if adapted.validator in _WITHIN_A_STAGE:
+        falls_back = comparison.outcome == "harmed" or ensemble.has_nothing_to_learn
+    else:
+        falls_back = _beats(source_only, adapted, adapted.validator)
+    return Selection(stages, adapted, source_only if falls_back else adapted, ensemble, comparison)
 
 
-def _run_spare(
-    stage: Stage, store: Store, start: Fitted | None, folder: Path | None
-) -> Fitted | None:
-    try:
-        if not (fitted := run_stage(stage, store, start, folder)).divergence:
-            return fitted
-    except DivergedError:
-        pass
-    name = stage.name.replace("_", "-")
-    logger.warning(f"The {name} model diverged, so the run goes on without it.")
-    return None
+def most_adapted(stages: Mapping[str, Fitted]) -> Fitted:
+    """Returns the refined stage, unless there is none or a validator prefers the frozen one."""
+    frozen = stages["adapted"]
+    refined = stages.get("refined")
+    if refined is None:
+        return frozen
+    for validator in refining_validators(frozen.validator):
+        if _beats(frozen, refined, validator):
+            return frozen
+    return refined
 
 
-def _beats(fallback: Fitted, other: Fitted, validator: str) -> bool:
-    own = fallback.history.notes[validator][fallback.history.best]
-    scores = VALIDATORS[validator].scores([*other.history.notes[validator], own])
-    return bool(scores[-1] > scores[other.history.best])
+def refining_validators(selector: str) -> list[str]:
+    """Returns those that a refined stage must satisfy, given the one that selects checkpoints."""
+    if selector == "last":
+        return ["last"]
+    return [selector, "ami"]
+
+
+def _beats(challenger: Fitted, holder: Fitted, validator: str) -> bool:
+    note = challenger.history.notes[validator][challenger.history.best]
+    scores = VALIDATORS[validator].scores([*holder.history.notes[validator], note])
+    return bool(scores[-1] > scores[holder.history.best])

@@ -1,4 +1,4 @@
-"""A student beside its teacher."""
+"""A student beside the model that it was distilled from."""
 
 from typing import NamedTuple
 
@@ -12,8 +12,8 @@ class Cost(NamedTuple):
     images_per_second: float
 
 
-class Likeness(NamedTuple):
-    """How closely a student follows its teacher, and at what cost.
+class Distillation(NamedTuple):
+    """How closely a student follows the large model (`teacher`), and at what cost.
 
     Attributes:
         agreement: The share of equal answers on target examples that it did not train on.
@@ -31,7 +31,7 @@ class Likeness(NamedTuple):
         if self.agreement >= _CLOSE:
             return []
         return [
-            f"On {self.held_out:,} examples that it did not train on, the student gives its "
-            f"teacher's answer for {self.agreement:.0%}. The range is for this target, most of "
+            f"On {self.held_out:,} examples that it did not train on, the student agrees with "
+            f"the large model on {self.agreement:.0%}. The range is for this target, most of "
             "which it trained on, so expect less of it on new examples."
         ]

@@ -20,11 +20,11 @@ def thresholds(confidences: np.ndarray) -> list[Threshold]:
     """Returns what each whole percent of confidence keeps, from all answers to the surest few."""
     ordered = np.sort(confidences[np.isfinite(confidences)]).astype("float64")
     cuts = np.unique(np.floor(100 * ordered)) / 100
-    kept = (ordered[np.searchsorted(ordered, cut - 1e-12) :] for cut in cuts)
-    return [
-        Threshold(float(cut), len(own) / len(ordered), float(own.mean()))
-        for cut, own in zip(cuts, kept, strict=True)
-    ]
+    found = []
+    for cut in cuts:
+        kept = ordered[np.searchsorted(ordered, cut - 1e-12) :]
+        found.append(Threshold(float(cut), len(kept) / len(ordered), float(kept.mean())))
+    return found
 
 
 def choose_threshold(confidences: np.ndarray) -> Threshold | None:
@@ -33,5 +33,8 @@ def choose_threshold(confidences: np.ndarray) -> Threshold | None:
     Where none can be reached, it is the one that keeps the surer half.
     """
     options = [option for option in thresholds(confidences) if option.kept >= _LEAST_KEPT]
-    good = (option for goal in _GOALS for option in options if option.accuracy >= goal)
-    return next(good, None) or min(options, key=lambda x: abs(x.kept - 0.5), default=None)
+    for goal in _GOALS:
+        for option in options:
+            if option.accuracy >= goal:
+                return option
+    return min(options, key=lambda option: abs(option.kept - 0.5), default=None)

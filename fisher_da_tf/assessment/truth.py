@@ -102,10 +102,8 @@ class Truth:
         """Scores the answers [M] for the first M examples."""
         labels = self._labels[: len(classes)]
         known = labels >= 0
-        right, counts = (
-            np.bincount(labels[rows], minlength=self._num_classes)
-            for rows in (known & (labels == classes), known)
-        )
+        right = np.bincount(labels[known & (labels == classes)], minlength=self._num_classes)
+        counts = np.bincount(labels[known], minlength=self._num_classes)
         others = labels == NO_CLASS
         return Score(right, counts, int(others.sum()), int(np.sum(others & (classes < 0))))
 
@@ -143,8 +141,10 @@ class Truth:
         """Returns the rows of a skewed target: random classes keep `shares` [K] of theirs."""
         classes = rng.permutation(self._num_classes)
         members = [rng.permutation(np.flatnonzero(self._labels == label)) for label in classes]
-        kept = (r[: int(np.ceil(len(r) * share))] for r, share in zip(members, shares, strict=True))
-        return np.sort(np.concatenate([*kept]))
+        kept = []
+        for rows, share in zip(members, shares, strict=True):
+            kept.append(rows[: int(np.ceil(len(rows) * share))])
+        return np.sort(np.concatenate(kept))
 
     def fingerprint(self) -> str:
         """Returns a digest of the labels."""

@@ -1,88 +1,40 @@
-"""Validators: scores of a model that need no target label but the taught. Higher is better."""
+"""Validators: scores that select a checkpoint without target labels. Higher is better.
 
-import dataclasses
-import functools
+To add one, subclass `Validator` here and name it in `VALIDATORS`. No other file changes:
+`--validator`, `--help`, `tune`, the benchmark and the report all read that table.
+
+The command line imports this file to answer `--help`, so slow imports stand inside functions.
+"""
+
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import special
-from sklearn import cluster, linear_model, metrics, model_selection
 
-from fisher_da_tf.adaptation.geometry import on_one_thread, principal_axes, unit_rows
+from fisher_da_tf.fitted import Note, Snapshot
 
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Features:
-    """The backbone's vectors for held-out source examples [V, D] and for the target [M, D].
-
-    A frozen backbone's checkpoints share one, and so pay once for what is derived from it.
-    """
-
-    source: np.ndarray
-    target: np.ndarray
-    num_classes: int
-
-    @functools.cached_property
-    @on_one_thread
-    def clusters(self) -> np.ndarray:
-        """[M], k-means clusters of the target, as many as there are classes."""
-        target = unit_rows(self.target - self.target.mean(axis=0))
-        target = unit_rows(target @ principal_axes(target, 64))
-        count = min(self.num_classes, len(np.unique(target, axis=0)))
-        return cluster.KMeans(count, n_init=3, random_state=0).fit_predict(target)
-
-    @functools.cached_property
-    @on_one_thread
-    def importance_weights(self) -> np.ndarray:
-        """[V], (n_s / n_t)(1 − d) / d, where d = P(source | x) comes from the other folds."""
-        sizes = len(self.source), len(self.target)
-        if min(sizes) < 2:
-            return np.ones(sizes[0])
-        rows = unit_rows(np.concatenate([self.source, self.target]))
-        rows = rows @ principal_axes(rows - rows.mean(axis=0), 64)
-        is_source = np.arange(len(rows)) < sizes[0]
-        log_odds = model_selection.cross_val_predict(
-            linear_model.LogisticRegression(),
-            *(rows, is_source),
-            cv=min(5, *sizes),
-            method="decision_function",
-        )
-        return sizes[0] / sizes[1] * np.exp(-log_odds[is_source])
-
-    @property
-    def effective_sample_size(self) -> float:
-        """How many equally weighted examples the importance weights are worth."""
-        return float(self.importance_weights.sum() ** 2 / np.square(self.importance_weights).sum())
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Candidate:
-    """What validators see of a model: its probabilities [V, K] and [M, K] for `features`.
-
-    Attributes:
-        taught: [M], the answers of the `teach` rows among the target's, and below 0 elsewhere.
-    """
-
-    features: Features
-    source_labels: np.ndarray
-    source_probabilities: np.ndarray
-    target_probabilities: np.ndarray
-    taught: np.ndarray | None = None
+_DIMENSIONS = 64  # That vectors are reduced to, for clusters and for importance weights.
 
 
 class Validator:
-    """Scores candidates in two steps, since some scores depend on the other candidates."""
+    """Scores checkpoints in two steps, since some scores depend on the other checkpoints.
+
+    Attributes:
+        title: What the report calls the score.
+        meaning: How the report explains it.
+        needs_held_out_source: Whether it reads `Snapshot.source`. Those examples are then left out
+            of training.
+    """
 
     title = "The validator’s score"
     meaning = "A score that needs no target labels. Higher is better."
     needs_held_out_source = False
 
-    def note(self, candidate: Candidate) -> np.ndarray | float:
-        """Returns what must be kept of a candidate: by default, its score."""
+    def note(self, snapshot: Snapshot) -> Note:
+        """Returns what must be kept of a checkpoint: usually, its score."""
         raise NotImplementedError
 
-    def scores(self, notes: Sequence[np.ndarray | float]) -> np.ndarray:
-        """Returns the score of each candidate."""
+    def scores(self, notes: Sequence[Note]) -> np.ndarray:
+        """Returns the score of each checkpoint."""
         return np.array(notes, dtype=float)
 
 
@@ -92,7 +44,7 @@ class Last(Validator):
     title = "No score"
     meaning = "Every checkpoint scores the same, so the last one is kept."
 
-    def note(self, candidate: Candidate) -> float:
+    def note(self, snapshot: Snapshot) -> float:
         return 0.0
 
 
@@ -103,8 +55,8 @@ class SourceAccuracy(Validator):
     meaning = "The share of right answers on source examples that were kept out of training."
     needs_held_out_source = True
 
-    def note(self, candidate: Candidate) -> float:
-        return float(np.mean(_source_hits(candidate)))
+    def note(self, snapshot: Snapshot) -> float:
+        return float(np.mean(_source_hits(snapshot)))
 
 
 class IWCV(Validator):
@@ -117,8 +69,8 @@ class IWCV(Validator):
     )
     needs_held_out_source = True
 
-    def note(self, candidate: Candidate) -> float:
-        return -float(np.mean(candidate.features.importance_weights * ~_source_hits(candidate)))
+    def note(self, snapshot: Snapshot) -> float:
+        return -float(np.mean(snapshot.once(importance_weights) * ~_source_hits(snapshot)))
 
 
 class AMI(Validator):
@@ -126,39 +78,41 @@ class AMI(Validator):
 
     title = "Agreement with the target’s clusters"
     meaning = (
-        "High when target examples that look alike get the same answer. 0 is chance and 1 is "
+        "High when target examples that look alike get the same class. 0 is chance and 1 is "
         "full agreement."
     )
 
-    def note(self, candidate: Candidate) -> float:
-        predictions = candidate.target_probabilities.argmax(axis=1)
-        return metrics.adjusted_mutual_info_score(candidate.features.clusters, predictions)
+    def note(self, snapshot: Snapshot) -> float:
+        from sklearn.metrics import adjusted_mutual_info_score
+
+        predictions = snapshot.target_probabilities.argmax(axis=1)
+        return adjusted_mutual_info_score(snapshot.once(target_clusters), predictions)
 
 
 class Information(Validator):
     """The entropy of the mean prediction minus the mean entropy (Shi and Sha, 2012)."""
 
     title = "Confidence, spread over all classes"
-    meaning = "High when each answer on the target is confident and all classes are in use."
+    meaning = "High when each prediction on the target is confident and all classes are in use."
 
-    def note(self, candidate: Candidate) -> float:
-        probabilities = candidate.target_probabilities
+    def note(self, snapshot: Snapshot) -> float:
+        from scipy import special
+
+        probabilities = snapshot.target_probabilities
         diversity = special.entr(probabilities.mean(axis=0)).sum()
         return float(diversity - special.entr(probabilities).sum(axis=1).mean())
 
 
 class EnsV(Validator):
-    """Agreement with the mean prediction of all candidates (Hu et al., 2024)."""
+    """Agreement with the mean prediction of all checkpoints (Hu et al., 2024)."""
 
     title = "Agreement with the other checkpoints"
-    meaning = (
-        "The share of the answers on the target that match the joint answer of all checkpoints."
-    )
+    meaning = "The share of the predictions on the target that all checkpoints together also make."
 
-    def note(self, candidate: Candidate) -> np.ndarray:
-        return candidate.target_probabilities.astype("float16")
+    def note(self, snapshot: Snapshot) -> np.ndarray:
+        return snapshot.target_probabilities.astype("float16")
 
-    def scores(self, notes: Sequence[np.ndarray | float]) -> np.ndarray:
+    def scores(self, notes: Sequence[Note]) -> np.ndarray:
         probabilities = np.array(notes)
         consensus = probabilities.sum(axis=0, dtype="float32").argmax(axis=1)
         return (probabilities.argmax(axis=2) == consensus).mean(axis=1)
@@ -173,11 +127,13 @@ class Taught(Validator):
         "this is no measure of its accuracy."
     )
 
-    def note(self, candidate: Candidate) -> float:
-        if candidate.taught is None or not (rows := candidate.taught >= 0).any():
+    def note(self, snapshot: Snapshot) -> float:
+        labels = snapshot.target.labels
+        is_taught = labels >= 0
+        if not is_taught.any():
             return 0.0
-        answers = candidate.target_probabilities[rows].argmax(axis=1)
-        return float(np.mean(answers == candidate.taught[rows]))
+        predictions = snapshot.target_probabilities[is_taught].argmax(axis=1)
+        return float(np.mean(predictions == labels[is_taught]))
 
 
 VALIDATORS: dict[str, Validator] = {
@@ -197,10 +153,49 @@ def best_index(scores: np.ndarray) -> int:
     return len(scores) - 1 - int(np.argmax(scores[::-1]))
 
 
-def replaces_best(scores: np.ndarray, best: int) -> bool:
-    """Whether the newest checkpoint takes over from the best so far, the only other one kept."""
-    return bool(scores[-1] >= scores[best])
+def target_clusters(snapshot: Snapshot) -> np.ndarray:
+    """Returns [M], k-means clusters of the target, as many as there are classes."""
+    from sklearn.cluster import KMeans
+    from sklearn.preprocessing import normalize
+
+    from fisher_da_tf.adaptation.geometry import one_thread, principal_axes
+
+    with one_thread():
+        target = normalize(snapshot.target.arrays - snapshot.target.arrays.mean(axis=0))
+        target = normalize(target @ principal_axes(target, _DIMENSIONS))
+        num_classes = snapshot.target_probabilities.shape[1]
+        count = min(num_classes, len(np.unique(target, axis=0)))
+        return KMeans(count, n_init=3, random_state=0).fit_predict(target)
 
 
-def _source_hits(candidate: Candidate) -> np.ndarray:
-    return candidate.source_probabilities.argmax(axis=1) == candidate.source_labels
+def importance_weights(snapshot: Snapshot) -> np.ndarray:
+    """Returns [V], (n_s / n_t)(1 − d) / d, where d = P(source | x) comes from the other folds."""
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import cross_val_predict
+    from sklearn.preprocessing import normalize
+
+    from fisher_da_tf.adaptation.geometry import one_thread, principal_axes
+
+    source_size = len(snapshot.source)
+    target_size = len(snapshot.target)
+    folds = min(5, source_size, target_size)
+    if folds < 2:
+        return np.ones(source_size)
+    with one_thread():
+        rows = normalize(np.concatenate([snapshot.source.arrays, snapshot.target.arrays]))
+        rows = rows @ principal_axes(rows - rows.mean(axis=0), _DIMENSIONS)
+        is_source = np.arange(len(rows)) < source_size
+        log_odds = cross_val_predict(
+            LogisticRegression(), rows, is_source, cv=folds, method="decision_function"
+        )
+    return source_size / target_size * np.exp(-log_odds[is_source])
+
+
+def effective_sample_size(snapshot: Snapshot) -> float:
+    """Returns how many equally weighted examples the importance weights are worth."""
+    weights = snapshot.once(importance_weights)
+    return float(weights.sum() ** 2 / np.square(weights).sum())
+
+
+def _source_hits(snapshot: Snapshot) -> np.ndarray:
+    return snapshot.source_probabilities.argmax(axis=1) == snapshot.source.labels

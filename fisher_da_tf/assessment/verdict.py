@@ -1,21 +1,38 @@
-"""A plain verdict on a run."""
+"""`assess`: a plain verdict on a run.
+
+The range comes from `estimate.py`, and the outcome from `comparison.py`. This file puts them into
+words, and chooses the next step.
+"""
 
 import dataclasses
-from typing import Literal
+from typing import Literal, Protocol
 
-from fisher_da_tf.assessment.comparison import Comparison, Effect
-from fisher_da_tf.assessment.estimate import Estimate
+import numpy as np
+
+from fisher_da_tf.adaptation.ensemble import Ensemble
+from fisher_da_tf.assessment.checks import Checks
+from fisher_da_tf.assessment.comparison import Comparison, Effect, compare_checked
+from fisher_da_tf.assessment.estimate import Estimate, estimate_accuracy, measure_accuracy
+from fisher_da_tf.assessment.selection import Selection
+from fisher_da_tf.assessment.student import Distillation
+from fisher_da_tf.assessment.warnings import (
+    has_unknown_classes,
+    warnings_about,
+    warnings_about_checks,
+    warnings_about_unknown,
+)
+from fisher_da_tf.examples import UNLABELLED
+from fisher_da_tf.fitted import Predicted
 
 Action = Literal["export", "check", "retrain"]
 Advice = Literal["export", "check", "teach_more", "lower_rate", "mend_source", "allow_unknown"]
 
 _GOOD_ENOUGH = 0.75  # A range that reaches lower leaves too much open to ship on.
-_SUSPECT = 0.6  # Of a large unknown share. One such class that is found may hide another.
 _HEADLINES: dict[Effect, str] = {
     "helped": "Adaptation seems to have helped.",
     "no_difference": "Adaptation made little difference.",
     "harmed": "Adaptation seems to have done harm.",
-    "cannot_tell": "Without labels, we cannot tell whether adaptation helped.",
+    "cannot_tell": "We cannot tell whether adaptation helped.",
 }
 _MEASURED_HEADLINES: dict[Effect, str] = {
     "helped": "Your check rows show that adaptation helped.",
@@ -47,6 +64,19 @@ _NEXT_STEPS: dict[Advice, tuple[Action, str]] = {
 }
 
 
+class Labelled(Protocol):
+    """What a verdict needs to know of the task. See `data.task.Task`."""
+
+    @property
+    def class_names(self) -> tuple[str, ...]: ...
+
+    @property
+    def source_counts(self) -> np.ndarray: ...
+
+    @property
+    def taught(self) -> np.ndarray: ...
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Verdict:
     """What to make of a run. The terminal, the report and `results.json` all show this.
@@ -55,10 +85,9 @@ class Verdict:
         outcome: What adaptation did to the accuracy.
         headline: That in one sentence, unless something graver must be said first.
         reason: The evidence for it.
-        estimate: The range in which the accuracy on the whole target probably lies.
-        action: What to do next.
-        advice: The same, in more detail.
-        next_step: That in a sentence or two, which lead up to its command.
+        accuracy: The model's on the whole target: a range, and a best guess within it.
+        source_only_accuracy: That of the source-only model, if it is another model.
+        advice: What to do next.
         warnings: Reasons for doubt, each a short paragraph.
         divergence: Why training stopped, if a loss ran away. The headline then says so.
     """
@@ -66,137 +95,166 @@ class Verdict:
     outcome: Effect
     headline: str
     reason: str
-    estimate: tuple[float, float]
-    action: Action
-    next_step: str
-    advice: Advice = "check"
+    accuracy: Estimate
+    source_only_accuracy: Estimate | None = None
+    advice: Advice
     warnings: list[str]
     divergence: str | None = None
 
+    @property
+    def estimate(self) -> tuple[float, float]:
+        """The range in which the accuracy probably lies."""
+        return self.accuracy.low, self.accuracy.high
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Findings:
-    """What a verdict rests on.
+    @property
+    def action(self) -> Action:
+        """The kind of command that `advice` calls for."""
+        return _NEXT_STEPS[self.advice][0]
 
-    Attributes:
-        comparison: Of the adapted with the source-only model, if there are both.
-        adapted: Whether the settings made any use of the target.
-        source_only_kept: Whether the source-only model replaced the adapted one.
-        estimate: Of the run's model.
-        unlearnable: Why the source's classes cannot be told apart, if they cannot.
-        unhandled_share: The estimated share of unknown classes that the model cannot answer.
-        large_share: The share above which that is hardly a false alarm.
-        warnings: Other reasons for doubt.
-        divergence: Why training stopped, if a loss ran away.
-        is_taught: Whether the run had `teach` rows.
-        unanswerable: Those of them that are of no class, if the model cannot say so.
-        is_measured: Whether `check` rows gave the estimate and the comparison.
+    @property
+    def next_step(self) -> str:
+        """`advice` in a sentence or two, which lead up to its command."""
+        return _NEXT_STEPS[self.advice][1]
+
+    def as_dict(self) -> dict[str, object]:
+        """Returns the verdict as `results.json` has it."""
+        names = "outcome headline reason estimate action next_step advice warnings divergence"
+        return {name: getattr(self, name) for name in names.split()}
+
+
+def assess(
+    predicted: Predicted,
+    selection: Selection,
+    task: Labelled,
+    checks: Checks | None = None,
+    distillation: Distillation | None = None,
+) -> Verdict:
+    """Judges a run's finished model.
+
+    Args:
+        predicted: Its predictions for the target.
+        selection: The stages that it was chosen from, and the evidence on the target's classes.
+        task: The classes, and the labels of the teach rows.
+        checks: The check rows. With any answer among them, the verdict is a measurement.
+        distillation: How the model compares with the selected one, if it is a student of that.
     """
+    ensemble = selection.ensemble
+    source_only = selection.source_only
+    answered = checks if checks is not None and not checks.skipped.all() else None
 
-    comparison: Comparison | None
-    adapted: bool
-    source_only_kept: bool
-    estimate: Estimate
-    unlearnable: str | None
-    unhandled_share: float
-    large_share: float
-    warnings: list[str]
-    divergence: str | None
-    is_taught: bool = False
-    unanswerable: int = 0
-    is_measured: bool = False
+    def accuracy_of(classes: np.ndarray, likeliest: np.ndarray) -> Estimate:
+        if answered:
+            return measure_accuracy(answered, classes, predicted.confidences, task.taught)
+        return estimate_accuracy(ensemble, classes, likeliest, task.taught)
 
+    accuracy = accuracy_of(predicted.classes, predicted.fitted.classes)
+    source_only_accuracy = None
+    comparison = selection.comparison
+    if source_only:
+        # Both models say "unknown" on the same rows, so what differs is adaptation's doing.
+        before = predicted.with_classes_of(source_only)
+        after = predicted.with_classes_of(selection.adapted)
+        if not (selection.keeps_source_only or distillation):
+            source_only_accuracy = accuracy_of(before, source_only.classes)
+        if answered:
+            comparison = compare_checked(answered, after, before)
 
-def judge(findings: Findings) -> Verdict:
-    """Puts the findings into words, the gravest first."""
-    outcome, headline, reason = _outcome(findings)
-    warnings = list(findings.warnings)
-    share = findings.unhandled_share
-    if count := findings.unanswerable:
-        warnings.insert(
-            0,
-            f"You answered “none of these” for {count:,} of the teach rows. Without --unknown, "
-            "this model gives each such example a class.",
-        )
-    elif share > findings.large_share:
-        warnings.insert(
-            0,
-            f"About {share:.0%} of the target seems to belong to none of the source's classes, or "
-            "to have changed beyond recognition. This model gives each of those examples a class.",
-        )
-    elif share > _SUSPECT * findings.large_share and not findings.is_measured:
-        warnings.append(
-            f"About {share:.0%} of the target may belong to none of the source's classes, or only "
-            "look strange. If there are such classes, the range is too high."
-        )
-    advice = _advice(findings, outcome, warnings)
+    divergence = selection.adapted.divergence or predicted.fitted.divergence
+    outcome, headline, reason = _outcome(selection, comparison, divergence, task, bool(answered))
+    warnings = [
+        *warnings_about_unknown(ensemble, task.taught, is_measured=bool(answered)),
+        *warnings_about(predicted.classes, task.source_counts, task.class_names),
+        *_warnings_about_source(ensemble),
+        *(distillation.warnings if distillation else []),
+        *(warnings_about_checks(checks) if checks else []),
+    ]
+
+    advice: Advice
+    is_poor = accuracy.low < _GOOD_ENOUGH
+    if outcome == "harmed" and not selection.keeps_source_only:
+        is_poor = True
+    if divergence:
+        advice = "lower_rate"
+    elif ensemble.has_nothing_to_learn:
+        advice = "mend_source"
+    elif has_unknown_classes(ensemble, task.taught):
+        advice = "allow_unknown"
+    elif accuracy.low == accuracy.high:  # Every example has its label.
+        advice = "export"
+    elif answered:  # Doubts about the estimate are settled.
+        advice = "teach_more" if is_poor else "export"
+    elif is_poor or warnings or outcome == "cannot_tell":
+        advice = "check"
+    else:
+        advice = "export"
     return Verdict(
         outcome=outcome,
         headline=headline,
         reason=reason,
-        estimate=(findings.estimate.low, findings.estimate.high),
-        action=_NEXT_STEPS[advice][0],
+        accuracy=accuracy,
+        source_only_accuracy=source_only_accuracy,
         advice=advice,
-        next_step=_NEXT_STEPS[advice][1],
         warnings=warnings,
-        divergence=findings.divergence,
+        divergence=divergence,
     )
 
 
-def _outcome(findings: Findings) -> tuple[Effect, str, str]:
-    if findings.divergence:
-        kept = "the source-only model" if findings.source_only_kept else "only the last good model"
-        headline = f"Training diverged, so this is {kept}."
-        return "cannot_tell", headline, findings.divergence
-    if findings.unlearnable:
-        return (
-            "cannot_tell",
-            "The source cannot be learnt: do not use this model.",
-            findings.unlearnable,
-        )
-    if not findings.adapted:
+def _outcome(
+    selection: Selection,
+    comparison: Comparison | None,
+    divergence: str | None,
+    task: Labelled,
+    is_measured: bool,
+) -> tuple[Effect, str, str]:
+    """Returns the outcome, the headline and the reason. The gravest finding comes first."""
+    if divergence:
+        kept = "only the last good model"
+        if selection.keeps_source_only:
+            kept = "the source-only model"
+        return "cannot_tell", f"Training diverged, so this is {kept}.", divergence
+    if selection.ensemble.has_nothing_to_learn:
+        headline = "The source cannot be learnt: do not use this model."
+        return "cannot_tell", headline, _source_accuracy(selection.ensemble)
+    if not selection.adapted.uses_target:
         headline = "These settings leave the target out, so this is a source-only model."
         return "cannot_tell", headline, "Nothing was adapted, so there is nothing to compare."
-    headlines = _HEADLINES
-    if findings.is_taught or findings.is_measured:
-        headlines = headlines | {"cannot_tell": "We cannot tell whether adaptation helped."}
-    if findings.comparison is None:
-        reason = "The run has no source-only model to compare with."
-        return "cannot_tell", headlines["cannot_tell"], reason
-    outcome, reason = findings.comparison
-    if not findings.source_only_kept:
-        return (
-            outcome,
-            (_MEASURED_HEADLINES if findings.is_measured else headlines)[outcome],
-            reason,
-        )
+
+    if comparison is None:
+        comparison = Comparison("cannot_tell", "The run has no source-only model to compare with.")
+        headlines = _HEADLINES
+    else:
+        headlines = _MEASURED_HEADLINES if is_measured else _HEADLINES
+    outcome, reason = comparison
+    if not selection.keeps_source_only:
+        has_labels = is_measured or (task.taught != UNLABELLED).any()
+        if outcome == "cannot_tell" and not has_labels:
+            return outcome, "Without labels, we cannot tell whether adaptation helped.", reason
+        return outcome, headlines[outcome], reason
+
     if outcome == "harmed":
-        return (
-            outcome,
-            "Adaptation seems to have done harm, so the source-only model was kept.",
-            reason,
-        )
-    if outcome == "helped" and findings.is_measured:
+        headline = "Adaptation seems to have done harm, so the source-only model was kept."
+    elif outcome == "helped" and is_measured:
         headline = (
             "Your check rows show that adaptation helped, but they select nothing, and the "
             "validator kept the source-only model."
         )
-        return outcome, headline, reason
-    headline = "Adaptation did not win over the validator, so the source-only model was kept."
-    return "cannot_tell" if outcome == "helped" else outcome, headline, reason
+    else:
+        headline = "Adaptation did not win over the validator, so the source-only model was kept."
+        if outcome == "helped":
+            outcome = "cannot_tell"
+    return outcome, headline, reason
 
 
-def _advice(findings: Findings, outcome: Effect, warnings: list[str]) -> Advice:
-    if findings.divergence:
-        return "lower_rate"
-    if findings.unlearnable:
-        return "mend_source"
-    if findings.unanswerable or findings.unhandled_share > findings.large_share:
-        return "allow_unknown"
-    if findings.estimate.low == findings.estimate.high:  # Every example has its label.
-        return "export"
-    is_poor = findings.estimate.low < _GOOD_ENOUGH
-    is_poor |= outcome == "harmed" and not findings.source_only_kept
-    if findings.is_measured:  # Doubts about the estimate are then settled.
-        return "teach_more" if is_poor else "export"
-    return "check" if is_poor or warnings or outcome == "cannot_tell" else "export"
+def _warnings_about_source(ensemble: Ensemble) -> list[str]:
+    if ensemble.source_is_learnable or ensemble.has_nothing_to_learn:
+        return []
+    return [f"The source cannot be learnt, so only your labels teach. {_source_accuracy(ensemble)}"]
+
+
+def _source_accuracy(ensemble: Ensemble) -> str:
+    held_out = ensemble.spaces[0].consensus.held_out
+    assert held_out is not None
+    return (
+        f"A classifier gets {held_out.accuracy:.0%} of held-out source examples right, where "
+        f"chance gets {held_out.chance:.0%}."
+    )

@@ -1,4 +1,4 @@
-"""Reasons for doubt that show in a run's answers."""
+"""Reasons for doubt that show in a run's predictions."""
 
 import math
 from collections.abc import Sequence
@@ -6,11 +6,17 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import stats
 
+from fisher_da_tf.adaptation.ensemble import Ensemble
+from fisher_da_tf.assessment.checks import Checks
+from fisher_da_tf.examples import NO_CLASS
+
 # The thresholds are rules of thumb.
 _COLLAPSED_SPREAD = 0.4  # Classes in effective use beyond the first, relative to the source.
 _ABSENT_SHARE = 0.1  # A class's share of the answers, relative to its share of the source.
 _FEWEST_EXPECTED = 5  # A class expected fewer times than this can be missing by chance.
 _FEWEST_ROWS = 50  # A smaller target says little about accuracy or class shares.
+_LARGE_UNKNOWN_SHARE = 1.25  # Of `Method.false_alarm`. Few closed targets seem to have more.
+_SUSPECT = 0.6  # Of a large unknown share. One such class that is found may hide another.
 _NAMES_LISTED = 5
 
 
@@ -23,10 +29,63 @@ def warnings_about(
     counts = np.bincount(classes[classes >= 0], minlength=len(class_names))
     if not counts.any():
         return ["The model calls every target example unknown."]
-    found = _collapse(counts, source_counts, class_names) or _absent(
-        counts, source_counts, class_names
-    )
-    return [found] if found else []
+    for look_for in (_collapse, _absent):
+        warning = look_for(counts, source_counts, class_names)
+        if warning:
+            return [warning]
+    return []
+
+
+def has_unknown_classes(ensemble: Ensemble, taught: np.ndarray) -> bool:
+    """Whether the target has examples of no class, although the model must give each a class."""
+    if ensemble.method.expects_unknown:
+        return False
+    return bool((taught == NO_CLASS).any()) or _unknown_share(ensemble) > _large_share(ensemble)
+
+
+def warnings_about_unknown(ensemble: Ensemble, taught: np.ndarray, is_measured: bool) -> list[str]:
+    """Returns a paragraph if there may be such examples, given the teach rows' labels [N]."""
+    if ensemble.method.expects_unknown:
+        return []
+    count = np.sum(taught == NO_CLASS)
+    if count:
+        return [
+            f"You answered “none of these” for {count:,} of the teach rows. Without --unknown, "
+            "this model gives each such example a class."
+        ]
+    share = _unknown_share(ensemble)
+    if share > _large_share(ensemble):
+        return [
+            f"About {share:.0%} of the target seems to belong to none of the source's classes, or "
+            "to have changed beyond recognition. This model gives each of those examples a class."
+        ]
+    if share > _SUSPECT * _large_share(ensemble) and not is_measured:
+        return [
+            f"About {share:.0%} of the target may belong to none of the source's classes, or only "
+            "look strange. If there are such classes, the range is too high."
+        ]
+    return []
+
+
+def warnings_about_checks(checks: Checks) -> list[str]:
+    """Returns a paragraph if check rows were skipped."""
+    skipped = int(checks.skipped.sum())
+    if skipped == len(checks.rows):
+        return ["No check row is answered, so the range is an estimate."]
+    if skipped:
+        return [
+            f"{skipped:,} of the {len(checks.rows):,} check rows have no answer. They count as "
+            "wrong for the low end of the range, and as right for the high end."
+        ]
+    return []
+
+
+def _unknown_share(ensemble: Ensemble) -> float:
+    return float(ensemble.unknown.mean()) if ensemble.source_is_learnable else 0.0
+
+
+def _large_share(ensemble: Ensemble) -> float:
+    return _LARGE_UNKNOWN_SHARE * ensemble.method.false_alarm
 
 
 def _collapse(counts: np.ndarray, source_counts: np.ndarray, names: Sequence[str]) -> str | None:
@@ -37,7 +96,7 @@ def _collapse(counts: np.ndarray, source_counts: np.ndarray, names: Sequence[str
     order = np.argsort(-shares, kind="stable")
     largest = order[: np.searchsorted(shares[order].cumsum(), 0.8) + 1]
     return (
-        f"{shares[largest].sum():.0%} of the answers fall in {len(largest):,} of the "
+        f"{shares[largest].sum():.0%} of the predictions fall in {len(largest):,} of the "
         f"{len(shares):,} classes: {_listed(names, largest)}. Unless the target really is that "
         "uneven, the model has collapsed and the estimate is too high."
     )
@@ -50,7 +109,7 @@ def _absent(counts: np.ndarray, source_counts: np.ndarray, names: Sequence[str])
         return None
     subject = "1 class is" if len(absent) == 1 else f"{len(absent):,} classes are"
     return (
-        f"{subject} hardly ever the answer: {_listed(names, absent)}. If the target does hold "
+        f"{subject} hardly ever predicted: {_listed(names, absent)}. If the target does hold "
         "such examples, the model takes them for others."
     )
 

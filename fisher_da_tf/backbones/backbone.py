@@ -1,4 +1,4 @@
-"""A backbone as a row of stages, which can be cut between a frozen part and a trained one."""
+"""A backbone as a sequence of stages, which can be cut into a frozen part and a trained part."""
 
 import dataclasses
 import hashlib
@@ -12,18 +12,19 @@ from fisher_da_tf.core.views import Views
 
 @dataclasses.dataclass(frozen=True)
 class Backbone:
-    """Stock layers that turn a view of an image, in pixels from 0 to 255, or a vector into [D].
+    """Keras layers that turn a vector, or a crop of an image in pixels from 0 to 255, into [D].
 
     Attributes:
-        identity: Tells apart backbones whose weights alone would not.
+        identity: What the weights do not show, such as the model's name and its pixel scaling.
+            Runs store it, so its form must not change.
         stages: The layers, in order.
-        input_shape: The shape of one view or vector.
-        size: The side that images are resized to before a view is cut. `None` for vectors.
+        input_shape: The shape of one crop or vector.
+        size: The side that images are resized to before they are cropped. `None` for vectors.
         last_stage: The index in `stages` where `finetune="last_stage"` starts, if it is known.
-        pretrained: Whether the weights mean anything before training.
-        fixed_count: How many stages of one that is not pretrained only scale its input.
-        reduces_jpegs: See `Views`.
+        pretrained: Whether it comes with trained weights.
         prefers_xla: Whether XLA makes it faster, where oneDNN does not run it.
+        fixed_count: If it is not pretrained, how many of its first stages only scale the input.
+        reduces_jpegs: See `Views`.
     """
 
     identity: str
@@ -40,32 +41,48 @@ class Backbone:
         """Returns how many stages stay frozen, or `None` if the backbone cannot be cut there."""
         if not self.pretrained:
             return self.fixed_count
-        return {"all": 0, "last_stage": self.last_stage, "none": len(self.stages)}[finetune]
+        counts = {"all": 0, "last_stage": self.last_stage, "none": len(self.stages)}
+        return counts[finetune]
 
     def views(self, views: str) -> Views:
-        """Returns the layer that cuts this backbone's views out of images."""
-        assert self.size and self.input_shape[0]
-        return Views(self.size, self.input_shape[0], views, self.reduces_jpegs, name="views")
+        """Returns the layer that resizes and crops images for this backbone."""
+        crop = self.input_shape[0]
+        assert self.size and crop
+        return Views(self.size, crop, views, self.reduces_jpegs, name="views")
 
     def copied_from(self, start: int) -> "Backbone":
-        """Returns a backbone whose stages from `start` on have weights of their own."""
-        copies = [
-            keras.saving.deserialize_keras_object(keras.saving.serialize_keras_object(stage))
-            for stage in self.stages[start:]
-        ]
+        """Returns a backbone whose stages from `start` on have their own copy of the weights."""
+        originals = self.stages[start:]
+        copies = []
+        for stage in originals:
+            config = keras.saving.serialize_keras_object(stage)
+            copies.append(keras.saving.deserialize_keras_object(config))
         stages = [*self.stages[:start], *copies]
+
         if not all(stage.built for stage in (*self.stages, *copies)):
-            for row in (self.stages, stages):
-                chain(row, self.input_shape)
-        for stage, copy in zip(self.stages[start:], copies, strict=True):
-            for variable, copied in zip(stage.variables, copy.variables, strict=True):
+            chain(self.stages, self.input_shape)  # Chaining builds the stages.
+            chain(stages, self.input_shape)
+        for original, copy in zip(originals, copies, strict=True):
+            for variable, copied in zip(original.variables, copy.variables, strict=True):
                 copied.assign(variable.numpy())
                 copied.trainable = variable.trainable
         return dataclasses.replace(self, stages=stages)
 
+    def weights_digest(self) -> str:
+        """Returns a hash of the weights alone, which is the same wherever they were loaded from."""
+        digest = hashlib.sha256()
+        for stage in self.stages:
+            for weight in stage.weights:
+                digest.update(weight.numpy().tobytes())
+        return digest.hexdigest()
+
     def fingerprint(self, count: int) -> str:
-        """Returns a digest of all that decides the output of the first `count` stages."""
-        digest = hashlib.sha256(repr((self.identity, self.input_shape, self.size, count)).encode())
+        """Returns a hash of all that decides the output of the first `count` stages.
+
+        Runs store it, so the way in which it is computed must not change.
+        """
+        description = repr((self.identity, self.input_shape, self.size, count))
+        digest = hashlib.sha256(description.encode())
         for stage in self.stages[:count]:
             digest.update(type(stage).__name__.encode())
             for weight in stage.weights:
@@ -74,8 +91,9 @@ class Backbone:
 
 
 def chain(stages: Sequence[keras.layers.Layer], input_shape: Shape) -> keras.Model:
-    """Joins stages into a model. With no stages it passes its input on."""
-    x = inputs = keras.Input(input_shape, dtype="float32")
+    """Joins stages into a functional model. With no stages, the model returns its input."""
+    inputs = keras.Input(input_shape, dtype="float32")
+    x = inputs
     for stage in stages or [keras.layers.Identity(dtype="float32")]:
         x = stage(x)
     return keras.Model(inputs, x)

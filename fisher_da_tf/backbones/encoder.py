@@ -17,6 +17,7 @@ from fisher_da_tf.core.workarounds import uses_onednn
 
 # Raise this when decoding, resizing or a rewrite changes its output, to retire cached features.
 _PREPROCESSING_VERSION = 1
+_VECTOR_BATCH_SIZE = 1024
 _BUILDING = threading.Lock()
 
 
@@ -28,6 +29,10 @@ class Encoder:
     it is stored as resized pixels, and views are cut during training.
 
     Attributes:
+        backbone: The network.
+        frozen_count: The number of stages in the prefix.
+        views: The crops of an image: `"center"`, `"mirror"` or `"ten_crop"`.
+        precision: The name of a Keras dtype policy, such as `"mixed_bfloat16"`.
         batch_norm: Whether a pretrained suffix keeps its statistics (`"frozen"`) or uses each
             batch's (`"batch"`).
     """
@@ -45,13 +50,17 @@ class Encoder:
         return dataclasses.replace(self, backbone=self.backbone.copied_from(self.frozen_count))
 
     def untrained(self) -> "Encoder":
-        """Returns the encoder that stores what can be known of an example before any training.
+        """Returns the encoder whose stored features need no training.
 
-        That is a pretrained backbone's vector, or else the scaled input.
+        They are a pretrained backbone's output, or else the scaled input.
         """
-        backbone = self.backbone
-        count = len(backbone.stages) if backbone.pretrained else max(backbone.fixed_count, 1)
-        return self if count == self.frozen_count else dataclasses.replace(self, frozen_count=count)
+        if self.backbone.pretrained:
+            count = len(self.backbone.stages)
+        else:
+            count = max(self.backbone.fixed_count, 1)
+        if count == self.frozen_count:
+            return self
+        return dataclasses.replace(self, frozen_count=count)
 
     @property
     def is_frozen(self) -> bool:
@@ -67,7 +76,7 @@ class Encoder:
     def stores_columns(self) -> bool:
         """Whether an example is stored as a table's scaled columns.
 
-        Teachers read those, and not the vectors of a network that learns from their own labels.
+        Pseudo-labels come from those, as the network's output is trained on the pseudo-labels.
         """
         return bool(self.frozen_count) and not self.backbone.pretrained
 
@@ -92,13 +101,15 @@ class Encoder:
             return (self.backbone.size, self.backbone.size, 3), "uint8"
         # Feature maps are large, and no more exact than this under mixed precision.
         is_halved = not self.is_frozen and self.precision != "float32"
-        return (VIEW_COUNTS[self.views], *self.view_shape), "float16" if is_halved else "float32"
+        dtype = "float16" if is_halved else "float32"
+        return (VIEW_COUNTS[self.views], *self.view_shape), dtype
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        """A name for all that decides what is stored for an image."""
+        """The feature cache's key: a hash of all that decides what is stored for an image."""
         parts: list[object] = [_PREPROCESSING_VERSION, self.stored_spec()]
-        parts += ["reduced JPEGs"] * self.backbone.reduces_jpegs
+        if self.backbone.reduces_jpegs:
+            parts.append("reduced JPEGs")
         if self.frozen_count:
             parts += [self.backbone.fingerprint(self.frozen_count), self.views, self.precision]
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
@@ -115,12 +126,14 @@ class Encoder:
         """Turns vectors [N, D] into what is stored: one view of each."""
         if not self.frozen_count:
             return vectors[:, None]
-        batches = np.split(vectors, range(1024, len(vectors), 1024))
+        starts = range(_VECTOR_BATCH_SIZE, len(vectors), _VECTOR_BATCH_SIZE)
+        batches = np.split(vectors, starts)
         return np.concatenate([self._prefix(batch) for batch in batches])
 
     @functools.cached_property
     def _prefix(self) -> Callable[[np.ndarray], tf.Tensor]:
-        backbone, stages = self.backbone, self.backbone.stages[: self.frozen_count]
+        backbone = self.backbone
+        stages = backbone.stages[: self.frozen_count]
         for stage in stages:
             rewriting.set_precision(stage, self.precision)
         stages = frozen_blocks.folded([rewriting.for_inference(stage) for stage in stages])
@@ -130,8 +143,9 @@ class Encoder:
 
         @tf.function(jit_compile=backbone.prefers_xla and not uses_onednn(), autograph=False)
         def run(examples: tf.Tensor) -> tf.Tensor:
-            outputs = network(tf.reshape(views(examples), (-1, *backbone.input_shape)))
-            return tf.reshape(tf.cast(outputs, "float32"), shape)
+            inputs = tf.reshape(views(examples), (-1, *backbone.input_shape))
+            outputs = tf.cast(network(inputs), "float32")
+            return tf.reshape(outputs, shape)
 
         return run
 
@@ -141,11 +155,12 @@ class Encoder:
         for stage in stages:
             rewriting.set_precision(stage, self.precision)
         batch_norm = self.batch_norm if self.backbone.pretrained else "batch"
-        body = chain([rewriting.for_training(s, batch_norm) for s in stages], self.view_shape)
+        stages = [rewriting.for_training(stage, batch_norm) for stage in stages]
+        body = chain(stages, self.view_shape)
         return chain([ViewAverage(body)], (None, *self.view_shape))
 
     def whole(self) -> keras.Model:
-        """Returns the stock network in float32, from images of any size or vectors to [N, D]."""
+        """Returns the model to save, in float32: from vectors or images of any size to [N, D]."""
         for stage in self.backbone.stages:
             rewriting.set_precision(stage, "float32")
         body = chain(self.backbone.stages, self.backbone.input_shape)

@@ -1,4 +1,8 @@
-"""A transformer's frozen blocks as four matrix products each, with all that is linear folded in."""
+"""Faster inference for frozen transformer blocks.
+
+The linear parts of layer normalisation, layer scaling and attention's scaling are folded into the
+dense layers, so that a block needs four products with weights.
+"""
 
 import dataclasses
 from collections.abc import Sequence
@@ -15,18 +19,27 @@ from fisher_da_tf.core.transformer import TransformerBlock
 
 
 def folded(stages: Sequence[keras.layers.Layer]) -> list[keras.layers.Layer]:
-    """Returns stages that give the same output from copies of today's weights, in less time."""
+    """Replaces each known block by a faster one, which holds a copy of its current weights."""
     rewritten = []
-    for at, stage in enumerate(stages):
-        readers = (x for x in stages[at + 1 :] if type(x) is not keras.layers.LayerNormalization)
-        is_last = type(next(readers, None)) is ClassToken
-        block = _read(stage)
-        rewritten.append(_FoldedBlock(block, is_last, stage.compute_dtype) if block else stage)
+    for index, stage in enumerate(stages):
+        block = _fold_block(stage)
+        if block is None:
+            rewritten.append(stage)
+        else:
+            first_only = _reads_class_token_only(stages[index + 1 :])
+            rewritten.append(_FoldedBlock(block, first_only, stage.compute_dtype))
     return rewritten
 
 
+def _reads_class_token_only(stages: Sequence[keras.layers.Layer]) -> bool:
+    for stage in stages:
+        if type(stage) is not keras.layers.LayerNormalization:  # That treats each token alone.
+            return type(stage) is ClassToken
+    return False
+
+
 class _Affine(NamedTuple):
-    """`rows @ kernel + bias`."""
+    """The map `rows @ kernel + bias`."""
 
     kernel: Any
     bias: Any
@@ -38,21 +51,25 @@ class _Affine(NamedTuple):
         return cls(layer.kernel.numpy().reshape(-1, len(bias)), bias)
 
     def after(self, norm: keras.layers.LayerNormalization) -> "_Affine":
-        """Takes over all of the normalisation before it but the division by the deviation."""
+        """Folds in the centring, γ and β of the normalisation before it, but not its division."""
         kernel = norm.gamma.numpy()[:, None] * self.kernel
-        return _Affine(kernel - kernel.mean(axis=0), norm.beta.numpy() @ self.kernel + self.bias)
+        bias = norm.beta.numpy() @ self.kernel + self.bias
+        return _Affine(kernel - kernel.mean(axis=0), bias)
 
     def times(self, scale: np.ndarray | float) -> "_Affine":
         return _Affine(self.kernel * scale, self.bias * scale)
 
+    def as_tensors(self, dtype: str) -> "_Affine":
+        return _Affine(tf.cast(self.kernel, dtype), tf.cast(self.bias, dtype))
+
     def __call__(self, rows: Tensor) -> Tensor:
-        # oneDNN merges this with a following sum or GELU.
+        # oneDNN fuses this with a following sum or GELU.
         return tf.nn.bias_add(tf.matmul(rows, self.kernel), self.bias)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class _Block:
-    """What a block computes. `attention` gives the queries, keys and values side by side."""
+    """A block's folded weights. `attention` gives the queries, keys and values side by side."""
 
     attention: _Affine
     merge: _Affine
@@ -62,42 +79,58 @@ class _Block:
     epsilon: float
     approximate_gelu: bool
 
-    def held_in(self, dtype: str) -> "_Block":
-        """Returns the block with tensors for weights. A graph would keep copies of arrays."""
-        products = {name: getattr(self, name) for name in ("attention", "merge", "widen", "narrow")}
-        held: dict[str, Any] = {
-            name: _Affine(tf.cast(x.kernel, dtype), tf.cast(x.bias, dtype))
-            for name, x in products.items()
-        }
-        return dataclasses.replace(self, **held)
+    def as_tensors(self, dtype: str) -> "_Block":
+        """Returns the block with tensors for weights. Each graph would keep copies of arrays."""
+        return dataclasses.replace(
+            self,
+            attention=self.attention.as_tensors(dtype),
+            merge=self.merge.as_tensors(dtype),
+            widen=self.widen.as_tensors(dtype),
+            narrow=self.narrow.as_tensors(dtype),
+        )
 
 
-def _read(stage: Any) -> _Block | None:
+def _fold_block(stage: Any) -> _Block | None:
+    """Returns a stage's folded weights, or `None` if it is no block of a known kind."""
     if type(stage) is TransformerBlock:
+        attention = _join_projections(stage.query, stage.key, stage.value, stage.heads)
         return _Block(
-            _joined(stage.query, stage.key, stage.value, stage.heads).after(stage.attention_norm),
-            _Affine.of(stage.merge),
-            _Affine.of(stage.widen).after(stage.perceptron_norm),
-            _Affine.of(stage.narrow),
-            *(stage.heads, stage.epsilon, stage.approximate_gelu),
+            attention=attention.after(stage.attention_norm),
+            merge=_Affine.of(stage.merge),
+            widen=_Affine.of(stage.widen).after(stage.perceptron_norm),
+            narrow=_Affine.of(stage.narrow),
+            heads=stage.heads,
+            epsilon=stage.epsilon,
+            approximate_gelu=stage.approximate_gelu,
         )
     # By name, as KerasHub takes seconds to import.
     if type(stage).__name__ == "DINOV2Layer" and not stage.use_swiglu_ffn:
-        own, heads = stage.attention.attention, stage.num_heads
+        layer = stage.attention.attention
+        attention = _join_projections(
+            layer.query_dense, layer.key_dense, layer.value_dense, stage.num_heads
+        )
         return _Block(
-            _joined(own.query_dense, own.key_dense, own.value_dense, heads).after(stage.norm1),
-            _Affine.of(own.output_dense).times(stage.layer_scale1.lambda1.numpy()),
-            _Affine.of(stage.mlp.fc1).after(stage.norm2),
-            _Affine.of(stage.mlp.fc2).times(stage.layer_scale2.lambda1.numpy()),
-            *(heads, stage.norm1.epsilon, False),
+            attention=attention.after(stage.norm1),
+            merge=_Affine.of(layer.output_dense).times(stage.layer_scale1.lambda1.numpy()),
+            widen=_Affine.of(stage.mlp.fc1).after(stage.norm2),
+            narrow=_Affine.of(stage.mlp.fc2).times(stage.layer_scale2.lambda1.numpy()),
+            heads=stage.num_heads,
+            epsilon=stage.norm1.epsilon,
+            approximate_gelu=False,
         )
     return None
 
 
-def _joined(query: keras.Layer, key: keras.Layer, value: keras.Layer, heads: int) -> _Affine:
-    parts = [_Affine.of(layer) for layer in (query, key, value)]
-    parts[0] = parts[0].times((len(parts[0].bias) / heads) ** -0.5)
-    return _Affine(*(np.concatenate(x, axis=-1) for x in zip(*parts, strict=True)))
+def _join_projections(
+    query: keras.Layer, key: keras.Layer, value: keras.Layer, heads: int
+) -> _Affine:
+    """Returns attention's three projections as one, with its scaling folded into the queries."""
+    queries = _Affine.of(query)
+    depth = len(queries.bias) / heads
+    parts = [queries.times(depth**-0.5), _Affine.of(key), _Affine.of(value)]
+    kernel = np.concatenate([part.kernel for part in parts], axis=-1)
+    bias = np.concatenate([part.bias for part in parts])
+    return _Affine(kernel, bias)
 
 
 class _FoldedBlock(keras.layers.Layer):
@@ -105,31 +138,42 @@ class _FoldedBlock(keras.layers.Layer):
 
     def __init__(self, block: _Block, first_only: bool, dtype: str) -> None:
         super().__init__(dtype=dtype)
-        self.block = block.held_in(dtype)
+        self.block = block.as_tensors(dtype)
         self.first_only = first_only
         self.built = True
 
     def call(self, tokens: Tensor) -> Tensor:
-        block, (_, count, width) = self.block, tokens.shape
+        block = self.block
+        _, length, width = tokens.shape
         rows = tf.reshape(tokens, (-1, width))
-        parts = block.attention(_over_deviation(rows, block.epsilon))
-        parts = tf.reshape(parts, (-1, count, 3, block.heads, width // block.heads))
-        queries, keys, values = tf.unstack(tf.transpose(parts, (2, 0, 3, 1, 4)))
+
+        projected = block.attention(_divide_by_deviation(rows, block.epsilon))
+        projected = tf.reshape(projected, (-1, length, 3, block.heads, width // block.heads))
+        # Each is [N, heads, T, depth].
+        queries, keys, values = tf.unstack(tf.transpose(projected, (2, 0, 3, 1, 4)))
         if self.first_only:
-            rows, queries, count = tokens[:, 0], queries[:, :, :1], 1
-        drawn = tf.matmul(tf.nn.softmax(tf.matmul(queries, keys, transpose_b=True)), values)
-        rows += block.merge(tf.reshape(tf.transpose(drawn, (0, 2, 1, 3)), (-1, width)))
-        hidden = block.widen(_over_deviation(rows, block.epsilon))
+            rows = tokens[:, 0]
+            queries = queries[:, :, :1]
+            length = 1
+        weights = tf.nn.softmax(tf.matmul(queries, keys, transpose_b=True))
+        attended = tf.transpose(tf.matmul(weights, values), (0, 2, 1, 3))
+        rows += block.merge(tf.reshape(attended, (-1, width)))
+
+        hidden = block.widen(_divide_by_deviation(rows, block.epsilon))
         rows += block.narrow(tf.nn.gelu(hidden, block.approximate_gelu))
-        return tf.reshape(rows, (-1, count, width))
+        return tf.reshape(rows, (-1, length, width))
 
     def compute_output_shape(self, tokens_shape: Shape) -> Shape:
         count, length, width = tokens_shape
-        return count, 1 if self.first_only else length, width
+        if self.first_only:
+            length = 1
+        return count, length, width
 
 
-def _over_deviation(rows: Tensor, epsilon: float) -> Tensor:
+def _divide_by_deviation(rows: Tensor, epsilon: float) -> Tensor:
     # oneDNN's own layer normalisation is faster still, but ignores the graph's epsilon.
     exact = tf.cast(rows, "float32")
-    mean, square = (tf.reduce_mean(x, -1, keepdims=True) for x in (exact, tf.square(exact)))
-    return rows * tf.cast(tf.math.rsqrt(tf.nn.relu(square - mean * mean) + epsilon), rows.dtype)
+    mean = tf.reduce_mean(exact, -1, keepdims=True)
+    mean_square = tf.reduce_mean(tf.square(exact), -1, keepdims=True)
+    variance = tf.nn.relu(mean_square - mean * mean)
+    return rows * tf.cast(tf.math.rsqrt(variance + epsilon), rows.dtype)

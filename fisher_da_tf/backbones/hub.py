@@ -1,9 +1,11 @@
-"""A Hugging Face preset as a local folder, without a request if the cache holds its files.
+"""Downloads a Hugging Face model to a local folder, with no request if the cache holds its files.
 
-Given an `hf://` handle, KerasHub asks the Hub about every file, cached or not, and about files that
-the repository lacks. Given a folder, it asks nothing.
+A handle is `hf://owner/name`, or `hf://owner/name@revision` with a commit hash, a tag or a branch.
+KerasHub takes no revision, and given a handle it asks the Hub about every file, cached or not.
+Given a folder, it asks nothing.
 """
 
+import functools
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -14,21 +16,22 @@ import keras
 from huggingface_hub import errors
 
 _PREFIX = "hf://"
+_CONFIG = "config.json"
 
 
-class _Format(NamedTuple):
-    """The files that a library stores a model in. Large weights come in shards."""
+class _Layout(NamedTuple):
+    """The files that a library stores a model in. Large weights come in shards, with an index."""
 
     weights: str
-    shard_list: str
+    shard_index: str
     converter: str
 
 
-_KERAS = _Format("model.weights.h5", "model.weights.json", "image_converter.json")
-_TRANSFORMERS = _Format(
+_KERAS = _Layout("model.weights.h5", "model.weights.json", "image_converter.json")
+_TRANSFORMERS = _Layout(
     "model.safetensors", "model.safetensors.index.json", "preprocessor_config.json"
 )
-_TIMM = _TRANSFORMERS._replace(converter="config.json")
+_TIMM = _TRANSFORMERS._replace(converter=_CONFIG)
 
 # From a file's name to its path, or to `None` if the repository lacks it.
 _Fetch = Callable[[str], Path | None]
@@ -38,7 +41,7 @@ def local_preset(handle: str, *, with_converter: bool = False) -> str:
     """Returns what KerasHub should load: a folder for an `hf://` handle, and any other as it is.
 
     Args:
-        handle: A preset's name, handle or folder.
+        handle: A KerasHub preset's name, a handle or a folder.
         with_converter: Whether the image converter is wanted, besides the network.
 
     Raises:
@@ -46,14 +49,7 @@ def local_preset(handle: str, *, with_converter: bool = False) -> str:
     """
     if not handle.startswith(_PREFIX):
         return handle
-
-    def collect(config: Path, fetch: _Fetch) -> None:
-        format = _format(config)
-        _fetch_weights(fetch, format)
-        if with_converter:
-            fetch(format.converter)
-
-    return str(_folder(handle, collect))
+    return str(_snapshot(handle, with_weights=True, with_converter=with_converter))
 
 
 def read_config(handle: str) -> dict[str, Any] | None:
@@ -62,61 +58,79 @@ def read_config(handle: str) -> dict[str, Any] | None:
     Raises:
         ConnectionError: If it is not cached and cannot be downloaded.
     """
-    folder = _folder(handle, lambda *_: None) if handle.startswith(_PREFIX) else Path(handle)
-    config = folder / "config.json"
-    return json.loads(config.read_text("utf-8")) if config.is_file() else None
+    folder = Path(handle)
+    if handle.startswith(_PREFIX):
+        folder = _snapshot(handle, with_weights=False, with_converter=False)
+    if not (folder / _CONFIG).is_file():
+        return None
+    return json.loads((folder / _CONFIG).read_text("utf-8"))
 
 
-def _folder(handle: str, collect: Callable[[Path, _Fetch], None]) -> Path:
-    """Returns the folder that holds a repository's config, and what `collect` fetches given it."""
-    repository = handle.removeprefix(_PREFIX)
+def _snapshot(handle: str, with_weights: bool, with_converter: bool) -> Path:
+    """Returns the cache's folder for one commit, with the config and the wanted files in it."""
+    repository, has_revision, revision = handle.removeprefix(_PREFIX).partition("@")
+    if has_revision and not revision:
+        raise ValueError("A commit hash, a tag or a branch must follow the @.")
 
-    def fill(fetch: _Fetch) -> Path:
-        if not (config := fetch("config.json")):
+    def fetch_all(source: Callable[[str, str, str], Path | None]) -> Path:
+        config = source(repository, revision or "main", _CONFIG)
+        if config is None:
             raise ConnectionError(f"{repository} holds no model.")
-        collect(config, fetch)
+        # The folder is named after its commit. A branch could move on between two files.
+        fetch = functools.partial(source, repository, config.parent.name)
+        layout = _layout(config)
+        if with_weights:
+            _fetch_weights(fetch, layout)
+        if with_converter:
+            fetch(layout.converter)
         return config.parent
 
     try:
-        return fill(lambda name: _cached(repository, name))
+        return fetch_all(_from_cache)
     except ConnectionError:
-        # From the start, as the repository may have moved on from the cached files.
-        return fill(lambda name: _download(repository, name))
+        return fetch_all(_download)
 
 
-def _format(config: Path) -> _Format:
+def _layout(config: Path) -> _Layout:
     keys = json.loads(config.read_text("utf-8"))
-    return _KERAS if "registered_name" in keys else _TRANSFORMERS if "model_type" in keys else _TIMM
+    if "registered_name" in keys:
+        return _KERAS
+    if "model_type" in keys:
+        return _TRANSFORMERS
+    return _TIMM
 
 
-def _fetch_weights(fetch: _Fetch, format: _Format) -> None:
-    """Fetches the one file of weights, or else all shards. KerasHub tells if there is neither."""
+def _fetch_weights(fetch: _Fetch, layout: _Layout) -> None:
+    """Fetches the one file of weights, or else all shards. The loader reports having neither."""
     failure = None
     try:
-        if fetch(format.weights):
+        if fetch(layout.weights):
             return
     except ConnectionError as error:  # A cache or a mirror may not know that the file is absent.
         failure = error
-    if index := fetch(format.shard_list):
-        shards = keras.tree.flatten(json.loads(index.read_text("utf-8"))["weight_map"])
-        for shard in sorted(set(shards)):
+    index = fetch(layout.shard_index)
+    if index:
+        weight_map = json.loads(index.read_text("utf-8"))["weight_map"]
+        for shard in sorted(set(keras.tree.flatten(weight_map))):
             fetch(shard)
     elif failure:
         raise failure
 
 
-def _cached(repository: str, name: str) -> Path | None:
-    found = huggingface_hub.try_to_load_from_cache(repository, name)
+def _from_cache(repository: str, revision: str, name: str) -> Path | None:
+    found = huggingface_hub.try_to_load_from_cache(repository, name, revision=revision)
     if found is None:
         raise ConnectionError(f"{name} is not cached.")
     return Path(found) if isinstance(found, str) else None  # The cache also records absence.
 
 
-def _download(repository: str, name: str) -> Path | None:
+def _download(repository: str, revision: str, name: str) -> Path | None:
     try:
-        return Path(huggingface_hub.hf_hub_download(repository, name))
+        return Path(huggingface_hub.hf_hub_download(repository, name, revision=revision))
     except errors.RemoteEntryNotFoundError:
         return None
+    except errors.RevisionNotFoundError as error:
+        raise ValueError(f"{repository} has no revision {revision}.") from error
     except errors.HFValidationError:
         raise
     except Exception as error:  # Its HTTP client's errors have no base in common with its own.

@@ -1,9 +1,8 @@
-"""From a name, a handle or a file to a `Backbone`."""
+"""Loads the `Backbone` that a name, a handle or a file stands for."""
 
 import contextlib
 import functools
 import os
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -33,18 +32,17 @@ def load_backbone(
     pooling: str = "average",
     source_vectors: np.ndarray | None = None,
     last_blocks: int = 1,
-    squash: bool = False,
     screening: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> Backbone:
     """Loads or builds a backbone.
 
     Args:
-        name: `small_cnn`, `mlp`, a key of `PRESETS`, a KerasHub preset, the handle or folder of
-            a model in `support`, or a `.keras` file that takes pixels from 0 to 255 or vectors.
+        name: `small_cnn`, `mlp`, a key of `PRESETS`, a KerasHub preset, a model's folder, a handle
+            `hf://owner/name[@revision]`, or a `.keras` file that takes vectors or pixels from 0
+            to 255.
         pooling: How a pretrained feature map becomes a vector: `"average"` or `"cubic"`.
         source_vectors: [N, D], if the data are vectors. `mlp` standardises by them.
         last_blocks: How many of a transformer's blocks its last stage holds, at most all.
-        squash: Whether `mlp` draws in values that lie far from the source's.
         screening: The columns that `mlp` uses, and what it fills missing values with.
 
     Raises:
@@ -57,13 +55,19 @@ def load_backbone(
         return families.keras_file(path, _load_file(path), pooling, source_vectors)
     if source_vectors is not None:
         if name != "mlp":
-            raise UserError(f"The data are vectors, but {name} takes images. Use --backbone=mlp.")
-        return scratch.mlp(source_vectors, squash, screening)
+            raise UserError(
+                f"The data are rows of numbers, but {name} takes images. Use --backbone=mlp."
+            )
+        return scratch.mlp(source_vectors, screening)
     if name == "mlp":
         raise UserError("The data are images, but mlp takes vectors. Use --backbone=resnet50.")
     if name == "small_cnn":
         return scratch.small_cnn()
-    handle = PRESETS.get(name) or os.path.expanduser(name)  # noqa: PTH111
+    handle = PRESETS.get(name) or os.path.expanduser(name)  # noqa: PTH111 (`Path` drops a slash.)
+    return _load_pretrained(handle, pooling, last_blocks)
+
+
+def _load_pretrained(handle: str, pooling: str, last_blocks: int) -> Backbone:
     with _loading(handle):
         config = hub.read_config(handle) or {}
         kind = support.unsupported_kind(config)
@@ -71,8 +75,25 @@ def load_backbone(
         raise support.refusal(handle, f"is of the family {kind}")
     if config.get("model_type") in towers.READERS:
         return _load_tower(handle, config, last_blocks)
-    network, read_scaling = _load_network(handle), functools.partial(_read_scaling, handle)
-    return families.adapt(families.Pretrained(handle, network, read_scaling, pooling, last_blocks))
+    pretrained = families.Pretrained(
+        name=_stable_name(handle),
+        network=_load_network(handle),
+        read_scaling=functools.partial(_read_scaling, handle),
+        pooling=pooling,
+        last_blocks=last_blocks,
+    )
+    return families.to_backbone(pretrained)
+
+
+def _stable_name(handle: str) -> str:
+    """Returns a model's name in `Backbone.identity`: its handle, less the revision of a preset.
+
+    Stored runs name a preset without one. Fingerprints hash the weights too, so cached features
+    of other weights are never used.
+    """
+    if handle in PRESETS.values():
+        return handle.partition("@")[0]
+    return handle
 
 
 def _load_file(path: Path) -> keras.Model:
@@ -82,7 +103,7 @@ def _load_file(path: Path) -> keras.Model:
             raise ValueError("It has no inputs or no outputs.")
     except Exception as error:
         raise UserError(
-            f"--backbone={path} could not be loaded as a built Keras model: {_gist(error)}"
+            f"--backbone={path} could not be loaded as a built Keras model: {_one_line(error)}"
         ) from error
     return model
 
@@ -93,8 +114,8 @@ def _load_tower(handle: str, config: Mapping[str, Any], last_blocks: int) -> Bac
         tower = towers.READERS[config["model_type"]](folder, config)
     advice = f"Put its {preprocessing.FILE} in one folder with its other files, and give that."
     with _explained(handle, f"--backbone={handle} does not say how to scale pixels", advice):
-        wanted = preprocessing.read(folder)
-    return families.tower(handle, tower, wanted, last_blocks)
+        pixel_format = preprocessing.read(folder)
+    return families.tower(_stable_name(handle), tower, pixel_format, last_blocks)
 
 
 def _load_network(handle: str) -> keras.Model:
@@ -102,11 +123,12 @@ def _load_network(handle: str) -> keras.Model:
     import keras_hub  # It takes seconds to import, and only pretrained backbones need it.
 
     with _loading(handle):
-        load = functools.partial(keras_hub.models.Backbone.from_preset, hub.local_preset(handle))
+        preset = hub.local_preset(handle)
+        image_shape = (families.CROP, families.CROP, 3)
         try:
-            return load(image_shape=(families.CROP, families.CROP, 3))
+            return keras_hub.models.Backbone.from_preset(preset, image_shape=image_shape)
         except (TypeError, ValueError):
-            return load()
+            return keras_hub.models.Backbone.from_preset(preset)
 
 
 def _read_scaling(handle: str) -> preprocessing.Scaling:
@@ -118,10 +140,9 @@ def _read_scaling(handle: str) -> preprocessing.Scaling:
         converter = keras_hub.layers.ImageConverter.from_preset(preset)
         if converter is None:
             raise ValueError("KerasHub finds no image converter in it.")
-    return preprocessing.Scaling(
-        np.array(1.0 if converter.scale is None else converter.scale),
-        np.array(0.0 if converter.offset is None else converter.offset),
-    )
+    scale = 1.0 if converter.scale is None else converter.scale
+    offset = 0.0 if converter.offset is None else converter.offset
+    return preprocessing.Scaling(np.array(scale), np.array(offset))
 
 
 def _loading(handle: str) -> contextlib.AbstractContextManager[None]:
@@ -136,9 +157,9 @@ def _explained(handle: str, problem: str, advice: str) -> Iterator[None]:
     except Exception as error:
         if _is_failed_download(error):
             raise WeightsUnavailableError(
-                f"Could not download the backbone {handle}: {_gist(error)}\n{_ADVICE}"
+                f"Could not download the backbone {handle}: {_one_line(error)}\n{_ADVICE}"
             ) from error
-        raise UserError(f"{problem}: {_gist(error)}\n{advice}") from error
+        raise UserError(f"{problem}: {_one_line(error)}\n{advice}") from error
 
 
 def _is_failed_download(error: BaseException | None) -> bool:
@@ -146,10 +167,12 @@ def _is_failed_download(error: BaseException | None) -> bool:
 
     if isinstance(error, ConnectionError):
         return True
-    while error and not isinstance(error, requests.RequestException):
+    while error is not None:
+        if isinstance(error, requests.RequestException):
+            return True
         error = error.__context__
-    return error is not None
+    return False
 
 
-def _gist(error: Exception) -> str:
-    return re.sub(r"\s+", " ", str(error))[:300]
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split())[:300]

@@ -1,4 +1,4 @@
-"""What a pretrained network wants done to an image first."""
+"""How a pretrained network's input pixels are scaled and cropped."""
 
 import json
 from pathlib import Path
@@ -24,14 +24,21 @@ class Preprocessing(NamedTuple):
 
 
 def read(folder: Path) -> Preprocessing:
-    """Reads the file that `transformers` writes. What it omits is as for ViT and SigLIP there."""
-    given = json.loads((folder / FILE).read_text("utf-8"))
-    keys = {key: value for key, value in given.items() if value is not None}
-    factor = keys.get("rescale_factor", 1 / 255) if keys.get("do_rescale", True) else 1.0
-    mean, deviation = np.array(keys.get("image_mean", 0.5)), np.array(keys.get("image_std", 0.5))
-    if not keys.get("do_normalize", True):
-        mean, deviation = np.array(0.0), np.array(1.0)
-    if not ({mean.shape, deviation.shape} <= {(), (3,)} and (deviation > 0).all()):
+    """Reads the file that `transformers` writes, with its defaults for ViT and SigLIP."""
+    stored = json.loads((folder / FILE).read_text("utf-8"))
+    config = {key: value for key, value in stored.items() if value is not None}
+
+    factor = 1.0
+    if config.get("do_rescale", True):
+        factor = config.get("rescale_factor", 1 / 255)
+    mean = np.array(0.0)
+    deviation = np.array(1.0)
+    if config.get("do_normalize", True):
+        mean = np.array(config.get("image_mean", 0.5))
+        deviation = np.array(config.get("image_std", 0.5))
+
+    has_rgb_shapes = mean.shape in ((), (3,)) and deviation.shape in ((), (3,))
+    if not (has_rgb_shapes and np.all(deviation > 0)):
         raise ValueError("It needs a mean and a positive deviation for red, green and blue.")
     scaling = Scaling(np.asarray(factor / deviation), np.asarray(-mean / deviation))
-    return Preprocessing(scaling, keys.get("do_center_crop", False))
+    return Preprocessing(scaling, crops=config.get("do_center_crop", False))

@@ -44,23 +44,28 @@ def set_precision(network: keras.layers.Layer, policy: str) -> None:
 def for_inference(
     network: keras.layers.Layer, hold: Callable[[Tensor], Tensor] = ops.convert_to_numpy
 ) -> keras.layers.Layer:
-    """Folds batch normalisation into copies of today's weights, held as constants by default."""
-    return _rewrite(network, lambda conv, norm: _FoldedConv(conv, norm, hold), None)
+    """Returns a network with batch normalisation folded into a copy of the current weights.
+
+    Args:
+        network: The original network.
+        hold: Turns each folded weight into what the result keeps. By default, a constant.
+    """
+    return _rewrite(network, fold=functools.partial(_FoldedConv, hold=hold), fuse=None)
 
 
 def for_training(network: keras.layers.Layer, batch_norm: str) -> keras.layers.Layer:
     """Returns a network that trains the weights of `network`.
 
     Args:
-        network: The stock network.
+        network: The original network.
         batch_norm: `"batch"` normalises by the batch, in TensorFlow's fused kernel. `"frozen"`
             keeps the statistics and folds them into the convolutions, which halves the
             activations that a step must hold. A normalisation that cannot be folded is then
             made untrainable, which is how Keras keeps its statistics.
     """
     if batch_norm == "batch":
-        return _rewrite(network, None, _FusedBatchNorm)
-    rewritten = _rewrite(network, _FoldedConv, None)
+        return _rewrite(network, fold=None, fuse=_FusedBatchNorm)
+    rewritten = _rewrite(network, fold=_FoldedConv, fuse=None)
     everything = all_layers(rewritten)
     folded = {id(layer.norm) for layer in everything if isinstance(layer, _FoldedConv)}
     for layer in everything:
@@ -74,12 +79,19 @@ def _rewrite(
     fold: Callable[[layers.Conv2D, layers.BatchNormalization], layers.Layer] | None,
     fuse: Callable[[layers.BatchNormalization], layers.Layer] | None,
 ) -> keras.layers.Layer:
+    """Clones a network's graph around the same layers.
+
+    `fold` replaces a convolution and the normalisation after it. `fuse` replaces a normalisation.
+    """
     if type(network) is ViewAverage:
         return ViewAverage(_rewrite(network.body, fold, fuse))
-    if not _is_plain_graph(network) or not any(map(_is_plain_norm, all_layers(network))):
+    if not _is_plain_graph(network):
+        return network
+    if not any(_is_plain_norm(layer) for layer in all_layers(network)):
         return network
     if isinstance(network, keras.Sequential):
         network = keras.Model(network.inputs[0], network.outputs[0])
+    # Each convolution with its input and its output, by the `id` of that output.
     convolved: dict[int, tuple[layers.Conv2D, Tensor, Tensor]] = {}
 
     def call(layer: Any, *args: Any, **kwargs: Any) -> Tensor:
@@ -93,7 +105,7 @@ def _rewrite(
             return _ProductConv(layer)(args[0])
         outputs = _rewrite(layer, fold, fuse)(*args, **kwargs)
         if _is_plain_conv(layer) and args:
-            convolved[id(outputs)] = layer, args[0], outputs
+            convolved[id(outputs)] = (layer, args[0], outputs)
         return outputs
 
     return keras.models.clone_model(network, clone_function=lambda x: x, call_function=call)
@@ -151,24 +163,32 @@ class _FoldedConv(layers.Layer):
         super().__init__(dtype="float32", autocast=False)
         self.conv = conv
         self.norm = norm
-        self.held = tuple(map(hold, self._fold())) if hold else None
+        self.held = None
+        if hold:
+            kernel, bias = self._fold()
+            self.held = (hold(kernel), hold(bias))
         self.built = True
 
     def _fold(self) -> tuple[Tensor, Tensor]:
-        conv, norm = self.conv, self.norm
+        conv = self.conv
+        norm = self.norm
         scale = norm.gamma * ops.rsqrt(norm.moving_variance + norm.epsilon)
-        bias = norm.beta + scale * ((conv.bias if conv.use_bias else 0.0) - norm.moving_mean)
-        return ops.cast(conv.kernel * scale, conv.compute_dtype), ops.cast(bias, conv.compute_dtype)
+        conv_bias = conv.bias if conv.use_bias else 0.0
+        kernel = conv.kernel * scale
+        bias = norm.beta + scale * (conv_bias - norm.moving_mean)
+        return ops.cast(kernel, conv.compute_dtype), ops.cast(bias, conv.compute_dtype)
 
     def call(self, inputs: Tensor) -> Tensor:
         conv = self.conv
         kernel, bias = self.held or self._fold()
         inputs = ops.cast(inputs, conv.compute_dtype)
-        how = inputs, kernel, conv.strides, conv.padding.upper()
+        padding = conv.padding.upper()
         if not self.held and prefers_products(conv, inputs.shape):
-            outputs = convolve_by_products(*how)
+            outputs = convolve_by_products(inputs, kernel, conv.strides, padding)
         else:
-            outputs = tf.nn.conv2d(*how, dilations=conv.dilation_rate)
+            outputs = tf.nn.conv2d(
+                inputs, kernel, conv.strides, padding, dilations=conv.dilation_rate
+            )
         # oneDNN merges this op, a following sum and a ReLU into the convolution.
         return tf.nn.bias_add(outputs, bias)
 
@@ -187,9 +207,12 @@ class _ProductConv(layers.Layer):
 
     def call(self, inputs: Tensor) -> Tensor:
         conv = self.conv
-        inputs, kernel = (ops.cast(x, conv.compute_dtype) for x in (inputs, conv.kernel))
+        inputs = ops.cast(inputs, conv.compute_dtype)
+        kernel = ops.cast(conv.kernel, conv.compute_dtype)
         outputs = convolve_by_products(inputs, kernel, conv.strides, conv.padding.upper())
-        return outputs + ops.cast(conv.bias, conv.compute_dtype) if conv.use_bias else outputs
+        if conv.use_bias:
+            outputs += ops.cast(conv.bias, conv.compute_dtype)
+        return outputs
 
     def compute_output_spec(self, inputs: keras.KerasTensor) -> keras.KerasTensor:
         shape = self.conv.compute_output_shape(inputs.shape)
@@ -206,18 +229,19 @@ class _FusedBatchNorm(layers.Layer):
 
     def call(self, inputs: Tensor, training: bool = False) -> Tensor:
         norm = self.norm
-        stored = (None, None) if training else (norm.moving_mean, norm.moving_variance)
         outputs, mean, variance = tf.compat.v1.nn.fused_batch_norm(
             ops.cast(inputs, norm.compute_dtype),
             norm.gamma,
             norm.beta,
-            *stored,
+            mean=None if training else norm.moving_mean,
+            variance=None if training else norm.moving_variance,
             epsilon=norm.epsilon,
             is_training=bool(training),
         )
         if training:
             # The kernel returns the unbiased variance; Keras keeps the biased one.
-            variance *= 1 - 1 / tf.cast(tf.size(inputs) // inputs.shape[-1], "float32")
+            count = tf.cast(tf.size(inputs) // inputs.shape[-1], "float32")
+            variance *= 1 - 1 / count
             for moving, value in ((norm.moving_mean, mean), (norm.moving_variance, variance)):
                 moving.assign(norm.momentum * moving + (1 - norm.momentum) * value)
         return outputs

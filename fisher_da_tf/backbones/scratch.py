@@ -1,6 +1,5 @@
 """Small backbones that are trained from scratch."""
 
-import keras
 import numpy as np
 from keras import layers
 
@@ -25,33 +24,32 @@ def small_cnn() -> Backbone:
     return Backbone("small_cnn", [rescaling, network], shape, size=24, pretrained=False)
 
 
-def mlp(
-    source: np.ndarray,
-    squash: bool = False,
-    screening: tuple[np.ndarray, np.ndarray] | None = None,
-) -> Backbone:
+def mlp(source: np.ndarray, screening: tuple[np.ndarray, np.ndarray] | None = None) -> Backbone:
     """Two dense layers for vectors, which it standardises by the `source` [N, D].
 
-    With `squash`, values far from the source's are drawn in, so that no column drowns the others.
+    Values far from the source's are then drawn in, so that no column drowns the others.
     A `screening` is the indices of the columns to use, and [D] values for those that are missing.
     """
     mean = source.mean(axis=0, dtype="float64")
     variance = source.var(axis=0, dtype="float64")
     # A column that is constant in the source would blow up any other value in the target.
-    variance[is_constant := np.ptp(source, axis=0) == 0] = 1.0
+    is_constant = np.ptp(source, axis=0) == 0
+    variance[is_constant] = 1.0
     if screening is None:
         scaling = layers.Normalization(mean=mean.tolist(), variance=variance.tolist())
     else:
         used, fills = screening
         # A column may vary between several sources, and not in the one that is kept.
-        used = used if is_constant[used].all() else used[~is_constant[used]]
+        if not is_constant[used].all():
+            used = used[~is_constant[used]]
+        deviation = variance[used] ** 0.5
         scaling = ColumnScaling(
-            *(x.tolist() for x in (used, fills[used], mean[used], variance[used] ** 0.5))
+            used.tolist(), fills[used].tolist(), mean[used].tolist(), deviation.tolist()
         )
-    stages: list[keras.layers.Layer] = [
+    stages = [
         scaling,
-        *([Squash(dtype="float32")] if squash else []),
+        Squash(dtype="float32"),
         layers.Dense(256, "relu"),
         layers.Dense(256, "relu"),
     ]
-    return Backbone("mlp", stages, source.shape[1:], pretrained=False, fixed_count=2 * squash)
+    return Backbone("mlp", stages, source.shape[1:], pretrained=False, fixed_count=2)

@@ -1,6 +1,4 @@
-"""The backbone inside a run's saved model."""
-
-import itertools
+"""Recovers the `Backbone` from a run's saved model."""
 
 import keras
 
@@ -9,17 +7,41 @@ from fisher_da_tf.core.columns import ColumnScaling
 from fisher_da_tf.core.layers import Squash
 from fisher_da_tf.core.views import Views
 
+_SCALING_LAYERS = (keras.layers.Normalization, ColumnScaling, Squash)
+
 
 def stored_backbone(whole: keras.Model, identity: str = "", prefers_xla: bool = False) -> Backbone:
-    """Undoes `Encoder.whole`. With the same `identity`, unchanged weights share their cache."""
-    first = whole.layers[1]
-    body, size = (whole.layers[2].body, first.size) if isinstance(first, Views) else (whole, None)
-    stages, scalings = body.layers[1:], (keras.layers.Normalization, ColumnScaling, Squash)
-    fixed_count = len([*itertools.takewhile(lambda stage: isinstance(stage, scalings), stages)])
+    """Splits the model that `Encoder.whole` made into its stages again.
+
+    Args:
+        whole: The `backbone` of a run's `FisherDA`.
+        identity: The original's `Backbone.identity`. With it, the two share cached features for
+            as long as their weights are the same.
+        prefers_xla: The original's `Backbone.prefers_xla`.
+    """
+    body = whole
+    size = None
+    reduces_jpegs = False
+    first = whole.layers[1]  # Layer 0 is the input.
+    if isinstance(first, Views):
+        body = whole.layers[2].body
+        size = first.size
+        reduces_jpegs = first.reduces_jpegs
+
+    stages = body.layers[1:]
+    fixed_count = 0
+    for stage in stages:
+        if not isinstance(stage, _SCALING_LAYERS):
+            break
+        fixed_count += 1
     return Backbone(
-        *(identity, stages, tuple(body.input_shape[1:]), size),
-        pretrained=not fixed_count,  # What `mlp` has learnt says less than its columns do.
+        identity,
+        stages,
+        input_shape=tuple(body.input_shape[1:]),
+        size=size,
+        # Only `mlp` starts by scaling, and its scaled columns are better features than its output.
+        pretrained=fixed_count == 0,
         prefers_xla=prefers_xla,
         fixed_count=fixed_count,
-        reduces_jpegs=isinstance(first, Views) and first.reduces_jpegs,
+        reduces_jpegs=reduces_jpegs,
     )

@@ -13,12 +13,13 @@ class Tensors:
 
     Args:
         folder: Holds `model.safetensors`, or shards and their index.
-        landmark: The name of a tensor of this network alone. Whatever precedes it in the files
-            is taken to precede every name.
+        known_name: The name of a tensor that only this network has. The prefix that it has in
+            the files, such as `vision_model.`, is put before every name that is looked up.
     """
 
-    def __init__(self, folder: Path, landmark: str) -> None:
-        whole, index = folder / "model.safetensors", folder / "model.safetensors.index.json"
+    def __init__(self, folder: Path, known_name: str) -> None:
+        whole = folder / "model.safetensors"
+        index = folder / "model.safetensors.index.json"
         if whole.is_file():
             with safetensors.safe_open(whole, "np") as file:
                 self._paths = dict.fromkeys(file.keys(), whole)
@@ -27,8 +28,11 @@ class Tensors:
             self._paths = {name: folder / shard for name, shard in shards.items()}
         else:
             raise ValueError(f"It has no {whole.name}.")
-        found = next((name for name in self._paths if name.endswith(landmark)), landmark)
-        self._prefix = found.removesuffix(landmark)
+        self._prefix = ""
+        for name in self._paths:
+            if name.endswith(known_name):
+                self._prefix = name.removesuffix(known_name)
+                break
 
     def __getitem__(self, name: str) -> np.ndarray:
         """Returns a tensor in float32."""

@@ -1,6 +1,6 @@
-"""SigLIP's image tower and ViT, from files in the layout of `transformers`.
+"""Reads SigLIP's image encoder (its "vision tower") and ViT from the files of `transformers`.
 
-KerasHub converts no SigLIP from that layout, and a ViT without its preprocessing.
+KerasHub converts no SigLIP from those files, and a ViT without its preprocessing.
 """
 
 import dataclasses
@@ -15,7 +15,7 @@ from fisher_da_tf.backbones.tensors import Tensors
 from fisher_da_tf.core.pooling import AttentionPooling, ClassToken
 from fisher_da_tf.core.transformer import PatchEmbedding, TransformerBlock
 
-_IS_APPROXIMATE = {"gelu": False, "gelu_pytorch_tanh": True, "gelu_new": True}
+_GELU_IS_APPROXIMATE = {"gelu": False, "gelu_pytorch_tanh": True, "gelu_new": True}
 
 # Where each layer of a block is in the files.
 _SIGLIP_BLOCK = {
@@ -42,7 +42,7 @@ _VIT_BLOCK = {
 
 @dataclasses.dataclass(frozen=True)
 class Architecture:
-    """The keys of `config.json` that matter here. It leaves out those that have these values."""
+    """The keys of `config.json` that matter here, with the defaults that the file omits."""
 
     hidden_act: str
     layer_norm_eps: float
@@ -56,16 +56,21 @@ class Architecture:
 
     def updated(self, config: Mapping[str, Any]) -> "Architecture":
         """Returns this with the values that `config` gives."""
-        given = config.keys() & dataclasses.asdict(self)
-        return dataclasses.replace(self, **{key: config[key] for key in given})
+        names = config.keys() & dataclasses.asdict(self)
+        return dataclasses.replace(self, **{name: config[name] for name in names})
 
     @property
-    def attention_options(self) -> tuple[int, int, int, bool, float]:
+    def attention_options(self) -> dict[str, Any]:
         """The arguments of an `AttentionLayer`."""
-        if self.hidden_act not in _IS_APPROXIMATE:
+        if self.hidden_act not in _GELU_IS_APPROXIMATE:
             raise ValueError(f"Its activation is {self.hidden_act}, and only GELU is supported.")
-        sizes = self.hidden_size, self.num_attention_heads, self.intermediate_size
-        return *sizes, _IS_APPROXIMATE[self.hidden_act], self.layer_norm_eps
+        return {
+            "width": self.hidden_size,
+            "heads": self.num_attention_heads,
+            "hidden": self.intermediate_size,
+            "approximate_gelu": _GELU_IS_APPROXIMATE[self.hidden_act],
+            "epsilon": self.layer_norm_eps,
+        }
 
 
 class Tower(NamedTuple):
@@ -78,25 +83,30 @@ class Tower(NamedTuple):
 
 
 def _siglip(folder: Path, config: Mapping[str, Any]) -> Tower:
-    shape = Architecture("gelu_pytorch_tanh", 1e-6).updated(config.get("vision_config", config))
+    defaults = Architecture(hidden_act="gelu_pytorch_tanh", layer_norm_eps=1e-6)
+    architecture = defaults.updated(config.get("vision_config", config))
     tensors = Tensors(folder, "embeddings.patch_embedding.weight")
-    embedding = _embedding(shape, has_class_token=False)
+    embedding = _embedding(architecture, has_class_token=False)
     tensors.fill(embedding.projection, "embeddings.patch_embedding")
     embedding.positions.assign(tensors["embeddings.position_embedding.weight"])
-    blocks = _blocks(shape, tensors, "encoder.layers", _SIGLIP_BLOCK)
-    pooling = [_final_norm(shape, tensors, "post_layernorm"), _siglip_head(shape, tensors)]
-    return Tower(shape, embedding, blocks, pooling)
+    blocks = _blocks(architecture, tensors, "encoder.layers", _SIGLIP_BLOCK)
+    pooling = [
+        _final_norm(architecture, tensors, "post_layernorm"),
+        _siglip_head(architecture, tensors),
+    ]
+    return Tower(architecture, embedding, blocks, pooling)
 
 
 def _vit(folder: Path, config: Mapping[str, Any]) -> Tower:
-    shape = Architecture("gelu", 1e-12).updated(config)
+    architecture = Architecture(hidden_act="gelu", layer_norm_eps=1e-12).updated(config)
     tensors = Tensors(folder, "embeddings.cls_token")
-    embedding = _embedding(shape, has_class_token=True)
+    embedding = _embedding(architecture, has_class_token=True)
     tensors.fill(embedding.projection, "embeddings.patch_embeddings.projection")
     embedding.positions.assign(tensors["embeddings.position_embeddings"][0])
     embedding.class_token.assign(tensors["embeddings.cls_token"])
-    blocks = _blocks(shape, tensors, "encoder.layer", _VIT_BLOCK)
-    return Tower(shape, embedding, blocks, [_final_norm(shape, tensors, "layernorm"), ClassToken()])
+    blocks = _blocks(architecture, tensors, "encoder.layer", _VIT_BLOCK)
+    pooling = [_final_norm(architecture, tensors, "layernorm"), ClassToken()]
+    return Tower(architecture, embedding, blocks, pooling)
 
 
 # By the `model_type` in `config.json`. SigLIP 2 at a fixed resolution has SigLIP's.
@@ -107,45 +117,46 @@ READERS: dict[str, Callable[[Path, Mapping[str, Any]], Tower]] = {
 }
 
 
-def _embedding(shape: Architecture, has_class_token: bool) -> PatchEmbedding:
-    embedding = PatchEmbedding(shape.hidden_size, shape.patch_size, has_class_token, name="patches")
-    embedding.build((None, shape.image_size, shape.image_size, 3))
+def _embedding(architecture: Architecture, has_class_token: bool) -> PatchEmbedding:
+    embedding = PatchEmbedding(
+        architecture.hidden_size, architecture.patch_size, has_class_token, name="patches"
+    )
+    embedding.build((None, architecture.image_size, architecture.image_size, 3))
     return embedding
 
 
 def _blocks(
-    shape: Architecture, tensors: Tensors, prefix: str, places: Mapping[str, str]
+    architecture: Architecture, tensors: Tensors, prefix: str, module_names: Mapping[str, str]
 ) -> list[TransformerBlock]:
     blocks = []
-    for index in range(shape.num_hidden_layers):
-        block = TransformerBlock(*shape.attention_options, name=f"block_{index}")
-        block.build((None, None, shape.hidden_size))
-        for name, place in places.items():
-            has_bias = shape.qkv_bias or name not in ("query", "key", "value")
-            tensors.fill(getattr(block, name), f"{prefix}.{index}.{place}", has_bias)
+    for index in range(architecture.num_hidden_layers):
+        block = TransformerBlock(**architecture.attention_options, name=f"block_{index}")
+        block.build((None, None, architecture.hidden_size))
+        for name, module_name in module_names.items():
+            has_bias = architecture.qkv_bias or name not in ("query", "key", "value")
+            tensors.fill(getattr(block, name), f"{prefix}.{index}.{module_name}", has_bias)
         blocks.append(block)
     return blocks
 
 
-def _final_norm(shape: Architecture, tensors: Tensors, place: str) -> keras.layers.Layer:
-    norm = keras.layers.LayerNormalization(epsilon=shape.layer_norm_eps, name="final_norm")
-    norm.build((None, None, shape.hidden_size))
-    tensors.fill(norm, place)
+def _final_norm(
+    architecture: Architecture, tensors: Tensors, module_name: str
+) -> keras.layers.Layer:
+    norm = keras.layers.LayerNormalization(epsilon=architecture.layer_norm_eps, name="final_norm")
+    norm.build((None, None, architecture.hidden_size))
+    tensors.fill(norm, module_name)
     return norm
 
 
-def _siglip_head(shape: Architecture, tensors: Tensors) -> AttentionPooling:
-    head = AttentionPooling(*shape.attention_options, name="attention_pooling")
-    head.build((None, None, shape.hidden_size))
+def _siglip_head(architecture: Architecture, tensors: Tensors) -> AttentionPooling:
+    head = AttentionPooling(**architecture.attention_options, name="attention_pooling")
+    head.build((None, None, architecture.hidden_size))
     head.probe.assign(tensors["head.probe"][0])
     # PyTorch's attention keeps its three projections in one tensor.
-    kernels, biases = (
-        np.split(tensors[f"head.attention.in_proj_{name}"], 3) for name in ("weight", "bias")
-    )
-    for layer, kernel, bias in zip(
-        (head.query, head.key, head.value), kernels, biases, strict=True
-    ):
-        layer.set_weights([kernel.T, bias])
+    kernels = np.split(tensors["head.attention.in_proj_weight"], 3)
+    biases = np.split(tensors["head.attention.in_proj_bias"], 3)
+    for index, layer in enumerate([head.query, head.key, head.value]):
+        layer.set_weights([kernels[index].T, biases[index]])
     tensors.fill(head.merge, "head.attention.out_proj")
     tensors.fill(head.perceptron_norm, "head.layernorm")
     tensors.fill(head.widen, "head.mlp.fc1")

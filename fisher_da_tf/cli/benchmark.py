@@ -55,8 +55,10 @@ def run(values: absl_flags.FlagValues) -> None:
     process.start_tensorflow()
     from fisher_da_tf.commands.benchmark.runner import run_benchmark
     from fisher_da_tf.commands.benchmark.tables import write_tables
+    from fisher_da_tf.commands.outputs import check_benchmark_outputs
     from fisher_da_tf.commands.steps.extensions import Extensions
 
+    check_benchmark_outputs(folder, plan.studies)
     records = run_benchmark(plan, config, folder, Extensions(**flags.import_extensions(values)))
     print(write_tables(plan, records, folder))
     print(f"The tables and plots are in {folder}")
@@ -85,7 +87,7 @@ def _read_pairs(values: absl_flags.FlagValues) -> list[NamedTask]:
 
 
 def _choices(values: absl_flags.FlagValues, name: str, allowed: tuple[str, ...]) -> list[str]:
-    chosen = _split(values[name].value.lower())
+    chosen = _split(str(values[name].value).lower())
     for item in chosen:
         if item not in allowed:
             raise UserError(f"--{name} has {item!r}. Use any of {', '.join(allowed)}.")
@@ -93,7 +95,7 @@ def _choices(values: absl_flags.FlagValues, name: str, allowed: tuple[str, ...])
 
 
 def _whole_numbers(values: absl_flags.FlagValues, name: str, low: int, high: int) -> list[int]:
-    items = _split(values[name].value)
+    items = _split(str(values[name].value))
     for item in items:
         if not (item.isdecimal() and low <= float(item) <= high):
             raise UserError(

@@ -10,7 +10,7 @@ from absl import flags
 from fisher_da_tf.cli import console
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.runs import parsers
-from fisher_da_tf.runs.config import SETTINGS
+from fisher_da_tf.runs.config import SETTINGS, help_of
 from fisher_da_tf.runs.config_files import NAMED_CONFIGS
 
 _GIVEN_TWICE = {
@@ -32,11 +32,11 @@ def define_settings(values: flags.FlagValues, without: tuple[str, ...] = ()) -> 
 
 def define_setting(values: flags.FlagValues, name: str) -> None:
     """Defines the flag of one setting."""
-    field = SETTINGS[name]
-    if isinstance(field.default, bool):
-        flags.DEFINE_bool(name, field.default, field.metadata["help"], values)
+    default = SETTINGS[name].default
+    if isinstance(default, bool):
+        flags.DEFINE_bool(name, default, help_of(name), values)
     else:
-        flags.DEFINE_string(name, parsers.as_text(field.default), field.metadata["help"], values)
+        flags.DEFINE_string(name, parsers.as_text(default), help_of(name), values)
 
 
 def given_settings(values: flags.FlagValues) -> dict[str, Any]:
@@ -80,9 +80,11 @@ def import_extensions(values: flags.FlagValues) -> dict[str, Any]:
 def _import_class(flag: str, spec: str, base: type) -> type:
     place, _, name = spec.rpartition(":")
     is_file = place.endswith(".py")
-    sys.path.append(str(Path(place).expanduser().parent.resolve() if is_file else Path.cwd()))
+    folder = Path(place).expanduser().parent.resolve() if is_file else Path.cwd()
+    module = Path(place).stem if is_file else place
+    sys.path.append(str(folder))
     try:
-        found = getattr(importlib.import_module(Path(place).stem if is_file else place), name)
+        found = getattr(importlib.import_module(module), name)
     except (ImportError, AttributeError, ValueError) as error:
         raise UserError(
             f"--{flag}={spec} cannot be imported: {error}. Write module:Class or file.py:Class."

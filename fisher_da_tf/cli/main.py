@@ -15,6 +15,7 @@ from absl import flags
 from fisher_da_tf.cli import console
 from fisher_da_tf.cli.help import command_help, overview
 from fisher_da_tf.errors import UserError
+from fisher_da_tf.runs.migrate import REMOVED_SETTINGS
 
 COMMANDS = ("train", "label", "export", "predict", "evaluate", "tune", "benchmark", "selftest")
 
@@ -62,7 +63,13 @@ def _run(name: str, arguments: Sequence[str]) -> None:
         print(command_help(name, _summary(name), values, full="--helpfull" in arguments))
         return
 
-    _, *positional = values(["fisher-da", *arguments])
+    try:
+        _, *positional = values(["fisher-da", *arguments])
+    except flags.UnrecognizedFlagError as error:
+        for removed, advice in REMOVED_SETTINGS.items():
+            if error.flagname in (removed, f"no{removed}"):
+                raise UserError(f"--{removed} was removed. {advice}") from error
+        raise
     if positional:
         raise UserError(
             f"{positional[0]!r} belongs to no flag. Write --flag=value, and put a value that has "

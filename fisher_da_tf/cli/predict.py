@@ -16,11 +16,17 @@ if TYPE_CHECKING:
 
 def define_flags(values: absl_flags.FlagValues) -> None:
     define_model_and_input(values)
-    absl_flags.DEFINE_string("output", "", "The CSV to write, such as predictions.csv.", values)
+    help_text = "The CSV to write. It replaces only an earlier, unedited file of predictions."
+    absl_flags.DEFINE_string("output", "", help_text, values)
 
 
 def run(values: absl_flags.FlagValues) -> None:
-    spec, output = flags.required(values, "input"), flags.required(values, "output")
+    spec = flags.required(values, "input")
+    output = flags.required(values, "output")
+    # Imported here, so that `--help` stays quick.
+    from fisher_da_tf.commands.outputs import check_predictions_output
+
+    check_predictions_output(Path(output).expanduser(), spec)  # Before the wait for the model.
     classifier = load_classifier(values)
     from fisher_da_tf.commands.predict import predict
 
@@ -30,11 +36,12 @@ def run(values: absl_flags.FlagValues) -> None:
 
 def define_model_and_input(values: absl_flags.FlagValues) -> None:
     """Defines the flags that `predict` and `evaluate` share."""
-    for name, help_text in {
+    help_texts = {
         "workdir": "The folder of a finished run.",
         "export_dir": "In place of --workdir: any export's folder, one version, or one file.",
         "input": "A folder, a list, a table, an .npz file, one image, or tfds:NAME[:SPLIT].",
-    }.items():
+    }
+    for name, help_text in help_texts.items():
         absl_flags.DEFINE_string(name, "", help_text, values)
     flags.define_setting(values, "label_column")
     flags.define_setting(values, "ignore_columns")

@@ -26,7 +26,7 @@ def define_flags(values: absl_flags.FlagValues) -> None:
 def run(values: absl_flags.FlagValues) -> None:
     settings = flags.given_settings(values)
     inherited = inherited_settings(load_config(values.config, settings).source)
-    config = load_config(values.config, settings, inherited=inherited)
+    config = load_config(values.config, settings, defaults=inherited)
     config.check()
     process.start_tensorflow()
     from fisher_da_tf.commands.steps.extensions import Extensions

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,8 @@ import tensorflow as tf
 
 from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.backbones.stored import stored_backbone
+from fisher_da_tf.commands import outputs
+from fisher_da_tf.commands.steps.answers import read_target_labels
 from fisher_da_tf.commands.steps.extensions import Extensions
 from fisher_da_tf.commands.steps.questions import pick_questions
 from fisher_da_tf.commands.steps.sources import is_at_hand, read_sources
@@ -20,11 +22,12 @@ from fisher_da_tf.core.workarounds import never_alone
 from fisher_da_tf.data.cache import content_keys, digest_of
 from fisher_da_tf.data.domain import Domain, tidy_name
 from fisher_da_tf.data.images.extraction import class_pictures, load_pixels
-from fisher_da_tf.data.readers.answers import Answer, holds_answers, read_answers, write_answers
+from fisher_da_tf.data.readers.answers import Answer, write_answers
+from fisher_da_tf.data.readers.fingerprints import fingerprints
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.data.sources import Sources
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.report.asking.page import Questionnaire, is_page, write_page
+from fisher_da_tf.report.asking.page import MAX_SUGGESTIONS, Questionnaire, write_page
 from fisher_da_tf.runs import parsers
 from fisher_da_tf.runs.config import Config
 from fisher_da_tf.runs.config_files import load_config
@@ -42,7 +45,6 @@ from fisher_da_tf.training import devices
 from fisher_da_tf.training.store import encode
 
 MAX_QUESTIONS = 1000  # Of each kind. The page holds a picture for each.
-_SUGGESTIONS = 9  # One for each number key.
 
 logger = logging.getLogger(__name__)
 
@@ -52,12 +54,12 @@ class Questions:
     """What `label` wrote.
 
     Attributes:
-        table: The CSV to fill in.
-        page: The page that does so.
-        teach: The new rows that will teach.
-        check: The new rows that will measure.
-        kept: The rows of earlier rounds.
-        next_command: Trains with the answers.
+        table: The CSV file to fill in.
+        page: The HTML page that fills it in.
+        teach: The number of new teach rows.
+        check: The number of new check rows.
+        kept: The number of rows from earlier rounds.
+        next_command: The shell command that trains with the answers.
     """
 
     table: Path
@@ -78,96 +80,165 @@ def label(
     new_classes: Sequence[str] = (),
     **code: type,
 ) -> Questions:
-    """Does what `fisher-da label` does: writes a CSV of examples to label, and a page to do it in.
+    """Chooses target examples for you to label, as `fisher-da label` does.
+
+    It writes a CSV file with a row for each example, and beside it an HTML page in which to
+    answer. Teach rows are the examples that the model should learn most from. Check rows are a
+    random sample, and only measure the accuracy. Give the answered file to `train` as
+    `target_labels`.
 
     Args:
-        workdir: A finished run.
-        output: The CSV. By default `ask.csv` in the run's folder.
-        count: How many examples to choose for teaching.
-        check: How many to draw at random for measuring.
-        target_labels: Earlier answers to keep. By default those that the run trained with.
+        workdir: The folder of a finished run.
+        output: The CSV file to write. By default `ask.csv` in the run's folder. It may replace
+            only an earlier file of questions that has no answers.
+        count: How many teach rows to choose, up to 1,000.
+        check: How many check rows to draw, up to 1,000.
+        target_labels: A file of earlier answers, which are kept and not asked about again. By
+            default the answers that the run trained with.
         new_classes: Any classes among those answers that the run lacks.
         **code: The run's `model_class`, `criterion` and `teacher_class`, if it has any.
 
+    Returns:
+        An object with the paths `table` and `page`, the numbers of `teach`, `check` and `kept`
+        rows, and the `next_command`, which trains with the answers.
+
     Raises:
-        UserError: If the run cannot be read, or a file with answers would be overwritten.
+        UserError: If the run cannot be read, its target has changed, or writing the output would
+            lose something.
+
+    Example:
+
+    >>> workdir = tempfile.mkdtemp()
+    >>> results = fda.train("demo", workdir=workdir, steps=20)
+    >>> questions = fda.label(workdir, count=10, check=20)
+    >>> questions.page.name, questions.teach, questions.check
+    ('ask.html', 10, 20)
     """
-    if not (min(count, check) >= 0 and 0 < max(count, check) <= MAX_QUESTIONS):
+    if min(count, check) < 0 or max(count, check) > MAX_QUESTIONS or count + check == 0:
         raise UserError(f"--count and --check must be from 0 to {MAX_QUESTIONS:,}, and not both 0.")
-    folder, extensions = RunFolder(workdir), Extensions(**code)  # type: ignore[arg-type]
-    marker = folder.read_marker()
-    table = Path(output).expanduser() if output else folder.path / "ask.csv"
-    asking = {"workdir": folder.path, "count": count, "check": check, **extensions.flags}
-    _check_output(table, folder, asking)
-    model, about = load_run(str(workdir), **extensions.classes)
+    folder = RunFolder(workdir)
+    folder.read_marker()  # Refuses a folder that holds no run.
     config = load_config(str(folder.config))
-    target, _ = read_domain(config.target, about.matched(config.reading))
+    extensions = Extensions(**code)  # type: ignore[arg-type]
+    table = Path(output or folder.path / "ask.csv").expanduser()
+    flags = {"workdir": folder.path, "count": count, "check": check, **extensions.flags}
+    page = _check_outputs(table, config, flags)
+
+    model, about = load_run(str(workdir), **extensions.classes)
+    reading = about.matched(config.reading)
+    target, _ = read_domain(config.target, reading)
     ids, decision = read_predictions(folder, target, model.class_names)
     keys = content_keys(target)
-    if target.ids[0].isdecimal() and marker.get("target_rows") not in (None, digest_of(keys)):
-        raise UserError(
-            f"{config.target} has changed or been sorted since the run, so its row numbers mean "
-            "other examples. Put it back as it was, or train on it again."
-        )
-    added = [name for name in map(tidy_name, new_classes) if name not in model.class_names]
-    class_names, earlier = [*model.class_names, *added], []
-    if target_labels or config.target_labels:
-        given = Path(target_labels).expanduser() if target_labels else folder.answers
-        earlier = read_answers(given, target, class_names, config.unknown)
+    _check_rows_are_unchanged(folder, target, keys)
 
-    firsts = np.unique(ids, return_index=True)[1]  # A list may name a file twice.
-    offered = firsts[np.lexsort((firsts, keys[firsts]))]
+    added_classes = [name for name in map(tidy_name, new_classes) if name not in model.class_names]
+    class_names = [*model.class_names, *added_classes]
+    earlier: list[Answer] = []
+    if target_labels or config.target_labels:
+        earlier_file = Path(target_labels or folder.answers).expanduser()
+        earlier = read_target_labels(earlier_file, target, reading, class_names, config.unknown)
+
     vectors_of = functools.partial(_vectors, model, folder, config, target, keys)
-    teach, sampled = pick_questions(
-        offered, vectors_of, decision, earlier, count, check, config.seed
+    teach_rows, check_rows = pick_questions(
+        _distinct_rows(ids, keys), vectors_of, decision, earlier, count, check, config.seed
     )
-    earlier = [answer for answer in earlier if answer.row not in sampled]
-    # A skipped check row widens the range for good, so it gets another chance.
-    skipped = [at for at, x in enumerate(earlier) if x.use == "check" and not x.label]
-    if not len(teach) + len(sampled) + len(skipped):
+    kept = [answer for answer in earlier if answer.row not in check_rows]
+    answers = [
+        *kept,
+        *_blank_answers(target, ids, teach_rows, "teach"),
+        *_blank_answers(target, ids, check_rows, "check"),
+    ]
+    asked = _to_ask(answers, len(kept))
+    if not asked:
         raise UserError(f"Every example of {config.target} has been asked about already.")
-    new = [Answer(int(row), ids[row], "", "teach") for row in teach]
-    new += [Answer(int(row), ids[row], "", "check") for row in sampled]
-    answers = [*earlier, *new]
-    again = {"config": folder.config, **extensions.flags, "target_labels": table}
-    again |= {"new_classes": [*config.new_classes, *added]} if added else {}
-    if not all(map(is_at_hand, parsers.paths(config.source))):
-        again["source"] = folder.path  # Its summary holds all its sources.
-    next_command = command("train", again | {"workdir": free_path(folder.path)})
+
+    suggestions = {}
+    for index, row in enumerate(teach_rows, start=len(kept)):
+        suggestions[index] = _likeliest_classes(model, target, row)
+    next_command = _train_command(folder, config, extensions.flags, table, added_classes)
     questionnaire = Questionnaire(
         file_name=table.name,
         command=next_command,
         class_names=class_names,
         answers=answers,
-        asked=[*range(len(earlier), len(answers)), *skipped],
-        suggestions={
-            at: _likeliest(model, target, row) for at, row in enumerate(teach, len(earlier))
-        },
+        asked=asked,
+        suggestions=suggestions,
         load_image=None if target.is_vectors else functools.partial(load_pixels, target),
-        load_values=functools.partial(_values, target) if target.is_vectors else None,
+        load_values=functools.partial(_named_values, target) if target.is_vectors else None,
         load_source_images=None if target.is_vectors else _source_pictures(config, model),
     )
-    write_page(page := table.with_suffix(".html"), questionnaire)
-    write_answers(table, answers)
-    return Questions(table, page, len(teach), len(sampled), len(earlier), next_command)
+    write_page(page.resolve(), questionnaire)
+    write_answers(table.resolve(), answers)
+    return Questions(table, page, len(teach_rows), len(check_rows), len(kept), next_command)
 
 
-def _check_output(table: Path, folder: RunFolder, flags: dict[str, object]) -> None:
-    if table.suffix.lower() != ".csv" or table.is_dir():
+def _check_outputs(table: Path, config: Config, flags: Mapping[str, object]) -> Path:
+    """Refuses a table, or a page beside it, that would lose something. Returns the page's path."""
+    if table.suffix.lower() != ".csv":
         raise UserError(f"--output={table} must be a .csv file, such as ask.csv.")
-    elsewhere = {"output": free_answers(table.parent)}
-    if table.resolve() in {path.resolve() for path in folder.outputs}:
-        raise UserError(f"--output={table} is one of the run's own files. Give another name.")
-    if holds_answers(table):
+    page = table.with_suffix(".html")
+    flags = {**flags, "output": free_answers(table.parent)}
+    write_elsewhere = f"To write to another file:\n  {command('label', flags)}"
+    table_fix = write_elsewhere
+    inputs = [config.target, *parsers.paths(config.source)]
+    if outputs.has_answer_columns(table):
+        keep_answers = command("label", {**flags, "target_labels": table})
+        table_fix = f"To keep its answers and ask about new examples:\n  {keep_answers}"
+    outputs.check_output(table, outputs.QUESTIONS, fix=table_fix, inputs=inputs)
+    outputs.check_output(page, outputs.LABELLING_PAGE, fix=write_elsewhere)
+    return page
+
+
+def _check_rows_are_unchanged(folder: RunFolder, target: Domain, keys: np.ndarray) -> None:
+    """Refuses a table or an array whose rows are not those that the run's predictions are for."""
+    run_digest = folder.read_marker().get("target_rows")
+    if target.paths is None and run_digest and run_digest != digest_of(keys):
         raise UserError(
-            f"{table} is not empty, and may hold answers. To keep them and ask about new examples:"
-            f"\n  {command('label', flags | {'target_labels': table} | elsewhere)}"
+            f"{target.name} has changed or been sorted since the run, so its row numbers mean "
+            "other examples. Put it back as it was, or train on it again."
         )
-    if (page := table.with_suffix(".html")).exists() and not is_page(page):
-        raise UserError(
-            f"{page} exists, and the page would overwrite it. To write beside it:"
-            f"\n  {command('label', flags | elsewhere)}"
-        )
+
+
+def _distinct_rows(ids: Sequence[str], keys: np.ndarray) -> np.ndarray:
+    """Returns a row for each example, ordered by content. A list may name a file twice."""
+    _, first_rows = np.unique(ids, return_index=True)
+    return first_rows[np.lexsort((first_rows, keys[first_rows]))]
+
+
+def _blank_answers(target: Domain, ids: Sequence[str], rows: np.ndarray, use: str) -> list[Answer]:
+    answers = []
+    for row, fingerprint in zip(rows.tolist(), fingerprints(target, rows), strict=True):
+        answers.append(Answer(row, ids[row], "", use, fingerprint))
+    return answers
+
+
+def _to_ask(answers: Sequence[Answer], kept_count: int) -> list[int]:
+    """Returns the indices of the new rows, and then those of earlier check rows that were skipped.
+
+    A skipped check row widens the range of the accuracy for good, so it gets another chance.
+    """
+    indices = list(range(kept_count, len(answers)))
+    for index, answer in enumerate(answers[:kept_count]):
+        if answer.use == "check" and not answer.label:
+            indices.append(index)
+    return indices
+
+
+def _train_command(
+    folder: RunFolder,
+    config: Config,
+    code_flags: Mapping[str, object],
+    table: Path,
+    added_classes: Sequence[str],
+) -> str:
+    """Returns the command that repeats the run in a new folder, with the answers."""
+    flags = {"config": folder.config, **code_flags, "target_labels": table}
+    if added_classes:
+        flags["new_classes"] = [*config.new_classes, *added_classes]
+    if not all(is_at_hand(source) for source in parsers.paths(config.source)):
+        flags["source"] = folder.path  # The run holds a summary of all its sources.
+    flags["workdir"] = free_path(folder.path)
+    return command("train", flags)
 
 
 def _vectors(
@@ -178,39 +249,54 @@ def _vectors(
     keys: np.ndarray,
     rows: np.ndarray,
 ) -> np.ndarray:
-    """Returns some rows as the run's teachers saw them: from its cache, if that is still there."""
-    network = SummaryFile.read(folder.summary).network if folder.summary.is_file() else None
-    backbone = stored_backbone(model.backbone, *(network[:2] if network else ()))
-    precision = "float32" if target.is_vectors else devices.resolve_precision(config.precision)
+    """Returns the untrained backbone's vectors of some rows, from the cache if they are there."""
+    network = None
+    if folder.summary.is_file():
+        network = SummaryFile.read(folder.summary).network
+    if network:
+        backbone = stored_backbone(model.backbone, network.identity, network.prefers_xla)
+    else:
+        backbone = stored_backbone(model.backbone)
+
     views = "center" if target.is_vectors else config.views
+    precision = "float32" if target.is_vectors else devices.resolve_precision(config.precision)
     encoder = Encoder(backbone, len(backbone.stages), views, precision).untrained()
-    how = encoder, tf.distribute.get_strategy(), config.cache_dir
-    return encode(target.take(rows), keys[rows], *how).mean(axis=1)
+    strategy = tf.distribute.get_strategy()
+    vectors_by_view = encode(target.take(rows), keys[rows], encoder, strategy, config.cache_dir)
+    return vectors_by_view.mean(axis=1)
 
 
-def _likeliest(model: FisherDA, target: Domain, row: int) -> list[int]:
-    is_vector = target.array is not None and target.is_vectors
-    example = target.array[row] if is_vector else load_pixels(target, row)  # type: ignore[index]
-    probabilities = model(never_alone(example[None].astype("float32")))[0]
-    return np.argsort(-probabilities, kind="stable")[:_SUGGESTIONS].tolist()
+def _likeliest_classes(model: FisherDA, target: Domain, row: int) -> list[int]:
+    if target.is_vectors:
+        assert target.array is not None
+        example = target.array[row]
+    else:
+        example = load_pixels(target, row)
+    batch = never_alone(example[None].astype("float32"))
+    probabilities = model(batch)[0]
+    return np.argsort(-probabilities, kind="stable")[:MAX_SUGGESTIONS].tolist()
 
 
-def _values(table: Domain, row: int) -> dict[str, float]:
+def _named_values(table: Domain, row: int) -> dict[str, float]:
     assert table.array is not None
-    names = table.columns or [f"column {at}" for at in range(table.array.shape[1])]
-    return dict(zip(names, table.array[row].tolist(), strict=True))
+    values = table.array[row].tolist()
+    names = table.columns or [f"column {index}" for index in range(len(values))]
+    return dict(zip(names, values, strict=True))
 
 
 def _source_pictures(
     config: Config, model: FisherDA
 ) -> Callable[[int, int], Sequence[np.ndarray]] | None:
+    """Returns a function that loads a class's source pictures, or None if the source is gone."""
+    reading = dataclasses.replace(config.reading, skip_unreadable=True)
     try:
-        sources = read_sources(
-            parsers.paths(config.source), dataclasses.replace(config.reading, skip_unreadable=True)
-        )
+        sources = read_sources(parsers.paths(config.source), reading)
     except UserError as error:
         logger.warning(f"The page shows no pictures of the source. {error}")
         return None
-    ids = {name: index for index, name in enumerate(model.class_names)}
-    labels = np.array([ids.get(name, -1) for x in sources for name in x.labels.names])
-    return functools.partial(class_pictures, Sources.of([x.domain for x in sources]), labels)
+    class_ids = {name: class_id for class_id, name in enumerate(model.class_names)}
+    labels = []
+    for source in sources:
+        labels += [class_ids.get(name, -1) for name in source.labels.names]
+    domains = Sources.of([source.domain for source in sources])
+    return functools.partial(class_pictures, domains, np.array(labels))

@@ -29,6 +29,15 @@ def load(path: str | Path, **code: type) -> Classifier:
 
     Raises:
         UserError: If there is no model at `path`, or it is damaged.
+
+    Example:
+
+    >>> backbone = keras.Sequential([keras.layers.Dense(8)])
+    >>> model = fda.FisherDA(backbone, 2, class_names=["no", "yes"])
+    >>> model.build((None, 3))
+    >>> folder = fda.export_saved_model(model, tempfile.mkdtemp())
+    >>> fda.load(folder).class_names
+    ['no', 'yes']
     """
     path = Path(path).expanduser()
     if not path.exists():

@@ -11,7 +11,9 @@ from fisher_da_tf.commands.export import export
 from fisher_da_tf.commands.loading import load
 from fisher_da_tf.commands.train import train
 
-_CLASSES, _EXAMPLES, _SIDE = 3, 120, 24
+_CLASSES = 3
+_EXAMPLES = 120
+_SIDE = 24
 _STEPS = 40
 _LEAST_ACCURACY = 0.9
 _MOST_DRIFT = 0.05  # In any probability. A GPU's kernels may round differently from run to run.
@@ -39,7 +41,8 @@ def selftest(**devices: object) -> Iterator[Check]:
             **{"batch_size": 48, "bottleneck": 32, **devices},
         }
         results = train("fast", **settings, steps=_STEPS, workdir=whole)
-        accuracy, replicas = results["target_accuracy"], results["replicas"]
+        accuracy = results["target_accuracy"]
+        replicas = results["replicas"]
         devices_used = f"{replicas} replica{'s' * (replicas > 1)} in {results['precision']}"
         seen = f"{accuracy:.0%} right, on {devices_used}"
         yield Check("Training", accuracy >= _LEAST_ACCURACY, seen)
@@ -58,7 +61,8 @@ def selftest(**devices: object) -> Iterator[Check]:
 
 def _stripes(tint: int) -> dict[str, np.ndarray]:
     """Returns noisy images that are striped across, striped down, or checked."""
-    labels, rng = np.arange(_EXAMPLES) % _CLASSES, np.random.default_rng(tint)
+    labels = np.arange(_EXAMPLES) % _CLASSES
+    rng = np.random.default_rng(tint)
     rows, columns = np.indices((_SIDE, _SIDE)) // 3 % 2
     patterns = np.stack([rows, columns, rows ^ columns])[labels, ..., None]
     pixels = 50 + 120 * patterns + rng.normal([tint, 0, 0], 20, (*patterns.shape[:3], 3))

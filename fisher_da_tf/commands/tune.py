@@ -1,21 +1,26 @@
 """Searching a grid of settings, without any target label but the taught ones."""
 
+import functools
 import itertools
+import math
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
+import tensorflow as tf
 
 from fisher_da_tf import files
-from fisher_da_tf.assessment.selection import run_stages
+from fisher_da_tf.adaptation.ensemble import Ensemble
+from fisher_da_tf.assessment.selection import most_adapted
 from fisher_da_tf.assessment.validators import VALIDATORS, best_index
+from fisher_da_tf.commands.steps.adapting import make_ensemble
 from fisher_da_tf.commands.steps.encoders import EncoderPool
 from fisher_da_tf.commands.steps.extensions import Extensions
+from fisher_da_tf.commands.steps.plan import Plan, make_plan
 from fisher_da_tf.commands.steps.sources import inherited_backbone
-from fisher_da_tf.commands.steps.stages import plan_stages
 from fisher_da_tf.commands.steps.tasks import read_inputs
 from fisher_da_tf.errors import UserError
+from fisher_da_tf.examples import PseudoLabels
 from fisher_da_tf.progress import progress_bar
 from fisher_da_tf.runs import parsers
 from fisher_da_tf.runs.config import DATA_SETTINGS, Config
@@ -24,6 +29,7 @@ from fisher_da_tf.runs.inheritance import check_inherited, inherited_settings
 from fisher_da_tf.runs.yaml_files import read_mapping
 from fisher_da_tf.training import devices
 from fisher_da_tf.training.divergence import DivergedError
+from fisher_da_tf.training.fitting import fit_stages
 from fisher_da_tf.training.store import Store
 
 MAX_TRIALS = 10_000
@@ -33,14 +39,22 @@ _FIXED = (
     *DATA_SETTINGS,
     "workdir",
     "unknown",
-    "screen_columns",
     "student",
     "student_steps",
-    "calibrate",
     "validator",
     "strategy",
     "cpu_replicas",
     "cache_dir",
+)
+# These have no effect on the pseudo-labels.
+_TRAINING_ONLY = (
+    "learning_rate",
+    "entropy_weight",
+    "fisher_weight",
+    "between_weight",
+    "transfer_weight",
+    "weight_decay",
+    "steps",
 )
 _FISHER_GRIDS: dict[str, dict[str, Sequence[object]]] = {
     "trace_ratio": {"fisher_weight": (0.1, 1)},
@@ -80,42 +94,26 @@ def tune(
     """
     if config.validator == "last":
         raise UserError("--validator=last cannot compare trials. Use --validator=information.")
-    points: list[dict[str, object]] = []
-    if grid is None:
-        grid = paper_grid(config.fisher, config.transfer)
-        points.append({name: getattr(config, name) for name in grid})
-    if np.prod([float(len(values)) for values in grid.values()]) > MAX_TRIALS:
-        raise UserError(f"--grid has more than {MAX_TRIALS:,} points. Search fewer values.")
-    points += [dict(zip(grid, point, strict=True)) for point in itertools.product(*grid.values())]
+    points = _points(config, grid)
     trials = [config.updated(point) for point in points]
-    inherited = inherited_settings(config.source)
-    for trial in trials:
-        trial.check()
-        if trial.screens != config.screens and "mlp" in (trial.backbone, config.backbone):
-            raise UserError("--grid cannot mix mlp and .keras files. Search each by itself.")
-        check_inherited(inherited, trial.with_full_paths().as_text())
-    folder = Path(config.workdir).expanduser()
-    winner, table = folder / "best.yaml", folder / "trials.csv"
-    if taken := [path for path in (winner, table) if path.exists()]:
-        raise UserError(f"{taken[0]} exists and would be overwritten. Use another --workdir.")
-    folder.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=folder).close()  # To fail now, and not after the last trial.
     strategy = devices.get_single_process_strategy(config.strategy, config.cpu_replicas)
-    for trial in trials:
-        devices.check_batch_size(trial.batch_size, strategy)
+    _check_trials(config, trials, strategy)
+    folder = Path(config.workdir).expanduser()
+    winner = folder / "best.yaml"
+    table = folder / "trials.csv"
+    _check_outputs(folder, [winner, table])
+
     inputs = read_inputs(**config.data_settings())
-    task, encoders = (
-        inputs.task,
-        EncoderPool(inherited_backbone(inputs.sources, extensions.classes)),
-    )
-    steps, notes = {}, {}
+    encoders = EncoderPool(inherited_backbone(inputs.sources, extensions.classes))
+    steps = {}
+    notes = {}
+    ensembles: dict[tuple[object, ...], Ensemble] = {}
     for index, trial in enumerate(progress_bar("Tuning", "trial", iterable=trials)):
-        encoder, store = encoders.prepare(trial, Store(task, strategy, config.cache_dir))
-        stages = plan_stages(
-            trial, encoder, extensions, with_source_only=False, is_taught=task.is_taught
-        )
+        encoder, store = encoders.prepare(trial, Store(inputs.task, strategy, config.cache_dir))
+        plan = make_plan(trial, encoder, store.task, extensions, with_source_only=False)
+        labels = functools.partial(_pseudo_labels, trial, plan, store, ensembles)
         try:
-            fitted = run_stages(stages, store).selected
+            fitted = most_adapted(fit_stages(plan.stages, store, labels))
         except DivergedError:
             continue
         if not fitted.divergence:
@@ -123,17 +121,57 @@ def tune(
             notes[index] = fitted.history.notes[config.validator][fitted.history.best]
     if not notes:
         raise UserError("Every trial diverged. Search lower learning rates and weights.")
+
     scores = VALIDATORS[config.validator].scores(list(notes.values()))
-    best, score_of = list(notes)[best_index(scores)], dict(zip(notes, scores, strict=True))
-    rows = (
-        [
-            *map(parsers.as_text, point.values()),
-            steps.get(i),
-            score_of.get(i, "diverged"),
-            i == best,
-        ]
-        for i, point in enumerate(points)
-    )
-    files.write_csv(table, [*grid, "selected_step", config.validator, "selected"], rows)
+    best = list(notes)[best_index(scores)]
+    score_of = dict(zip(notes, scores, strict=True))
+    rows = []
+    for index, point in enumerate(points):
+        values = map(parsers.as_text, point.values())
+        rows.append([*values, steps.get(index), score_of.get(index, "diverged"), index == best])
+    files.write_csv(table, [*points[0], "selected_step", config.validator, "selected"], rows)
     save_config(trials[best].with_full_paths(), winner)
     return winner
+
+
+def _points(config: Config, grid: Mapping[str, Sequence[object]] | None) -> list[dict[str, object]]:
+    points = []
+    if grid is None:
+        grid = paper_grid(config.fisher, config.transfer)
+        points.append({name: getattr(config, name) for name in grid})
+    if math.prod(map(len, grid.values())) > MAX_TRIALS:
+        raise UserError(f"--grid has more than {MAX_TRIALS:,} points. Search fewer values.")
+    for values in itertools.product(*grid.values()):
+        points.append(dict(zip(grid, values, strict=True)))
+    return points
+
+
+def _check_trials(
+    config: Config, trials: Sequence[Config], strategy: tf.distribute.Strategy
+) -> None:
+    inherited = inherited_settings(config.source)
+    for trial in trials:
+        trial.check()
+        if trial.screens != config.screens and "mlp" in (trial.backbone, config.backbone):
+            raise UserError("--grid cannot mix mlp and .keras files. Search each by itself.")
+        check_inherited(inherited, trial.with_full_paths().as_text())
+        devices.check_batch_size(trial.batch_size, strategy)
+
+
+def _check_outputs(folder: Path, outputs: Sequence[Path]) -> None:
+    for path in outputs:
+        if path.exists():
+            raise UserError(f"{path} exists and would be overwritten. Use another --workdir.")
+    folder.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=folder).close()  # To fail now, and not after the last trial.
+
+
+def _pseudo_labels(
+    trial: Config, plan: Plan, store: Store, ensembles: dict[tuple[object, ...], Ensemble]
+) -> PseudoLabels | None:
+    """Returns a trial's. Consecutive trials that differ in `_TRAINING_ONLY` alone share them."""
+    key = tuple(text for name, text in trial.as_text().items() if name not in _TRAINING_ONLY)
+    if key not in ensembles:
+        ensembles.clear()
+        ensembles[key] = make_ensemble(plan, store)
+    return ensembles[key].pseudo_labels

@@ -22,6 +22,14 @@ class Batch(NamedTuple):
             ones where the shares are taken to be equal.
         pseudo_labels: [B, K], soft labels of the target examples, made without true ones. A row
             of zeros stands for no label.
+
+    Example:
+
+    >>> features = np.zeros((4, 3))
+    >>> logits = np.zeros((4, 2))
+    >>> batch = fda.Batch.of(features, features + 1, logits, logits, [0, 1, 0, 1])
+    >>> float(fda.CORAL()(batch))
+    0.0
     """
 
     source_features: Tensor

@@ -16,7 +16,8 @@ from fisher_da_tf.core.batch import Batch
 
 def batch_shapes(bottleneck: int, num_classes: int) -> Batch:
     """Returns a `Batch` of shapes, with any number of examples."""
-    features, logits = (None, bottleneck), (None, num_classes)
+    features = (None, bottleneck)
+    logits = (None, num_classes)
     return Batch(features, features, logits, logits, (None,), (None,), (num_classes,), logits)
 
 

@@ -57,7 +57,16 @@ class TransferCriterion(keras.layers.Layer):
 
 @register
 class MMD(TransferCriterion):
-    """Maximum mean discrepancy under the paper's 19 Gaussian kernels."""
+    """Maximum mean discrepancy under the paper's 19 Gaussian kernels.
+
+    Args:
+        weight: λ₂.
+
+    Example:
+
+    >>> backbone = keras.Sequential([keras.layers.Dense(8)])
+    >>> model = fda.FisherDA(backbone, 3, transfer=fda.MMD(weight=0.3))
+    """
 
     def measure(self, batch: Batch) -> Tensor:
         return losses.mmd(batch.source_features, batch.target_features, batch.alignment_weights)
@@ -65,7 +74,16 @@ class MMD(TransferCriterion):
 
 @register
 class CORAL(TransferCriterion):
-    """The distance between the domains' covariances (Sun and Saenko, 2016)."""
+    """The distance between the domains' covariances (Sun and Saenko, 2016).
+
+    Args:
+        weight: λ₂.
+
+    Example:
+
+    >>> backbone = keras.Sequential([keras.layers.Dense(8)])
+    >>> model = fda.FisherDA(backbone, 3, transfer=fda.CORAL(weight=100))
+    """
 
     def measure(self, batch: Batch) -> Tensor:
         return losses.coral(batch.source_features, batch.target_features, batch.alignment_weights)
@@ -73,7 +91,16 @@ class CORAL(TransferCriterion):
 
 @register
 class DAN(TransferCriterion):
-    """Multi-kernel MMD, summed over the features and the logits (Long et al., 2015)."""
+    """Multi-kernel MMD, summed over the features and the logits (Long et al., 2015).
+
+    Args:
+        weight: λ₂.
+
+    Example:
+
+    >>> backbone = keras.Sequential([keras.layers.Dense(8)])
+    >>> model = fda.FisherDA(backbone, 3, transfer=fda.DAN(weight=0.3))
+    """
 
     def measure(self, batch: Batch) -> Tensor:
         weights = batch.alignment_weights
@@ -83,7 +110,16 @@ class DAN(TransferCriterion):
 
 @register
 class JAN(TransferCriterion):
-    """MMD between the joint distributions of features and predictions (Long et al., 2017)."""
+    """MMD between the joint distributions of features and predictions (Long et al., 2017).
+
+    Args:
+        weight: λ₂.
+
+    Example:
+
+    >>> backbone = keras.Sequential([keras.layers.Dense(8)])
+    >>> model = fda.FisherDA(backbone, 3, transfer=fda.JAN(weight=0.3))
+    """
 
     def measure(self, batch: Batch) -> Tensor:
         return losses.joint_mmd(
@@ -100,6 +136,11 @@ class MCC(TransferCriterion):
     Args:
         weight: λ₂.
         temperature: Softens the predictions.
+
+    Example:
+
+    >>> backbone = keras.Sequential([keras.layers.Dense(8)])
+    >>> model = fda.FisherDA(backbone, 3, transfer=fda.MCC(temperature=2))
     """
 
     def __init__(self, weight: float = 1.0, temperature: float = 2.5, **kwargs: Any) -> None:
@@ -129,6 +170,11 @@ class Adversarial(TransferCriterion):
         dropout: The dropout rate after each of them.
         gamma: γ of `GradientReversal`.
         ramp_steps: `ramp_steps` of `GradientReversal`.
+
+    Example:
+
+    >>> backbone = keras.Sequential([keras.layers.Dense(8)])
+    >>> model = fda.FisherDA(backbone, 3, transfer=fda.Adversarial(ramp_steps=500))
     """
 
     def __init__(
@@ -190,8 +236,20 @@ class Adversarial(TransferCriterion):
 class CDAN(Adversarial):
     """A discriminator that sees features together with predictions (Long et al., 2018).
 
-    It takes the arguments of `Adversarial`. Up to 4,096 values it sees the outer product of the
-    two; above that, the product of their fixed random projections to 1,024 values.
+    Up to 4,096 values it sees the outer product of the two; above that, the product of their fixed
+    random projections to 1,024 values.
+
+    Args:
+        weight: As in `Adversarial`.
+        hidden_units: The same.
+        dropout: The same.
+        gamma: The same.
+        ramp_steps: The same.
+
+    Example:
+
+    >>> backbone = keras.Sequential([keras.layers.Dense(8)])
+    >>> model = fda.FisherDA(backbone, 3, transfer=fda.CDAN(hidden_units=[256]))
     """
 
     def build(self, batch_shape: Batch) -> None:
@@ -223,8 +281,20 @@ class CDAN(Adversarial):
 class MADA(Adversarial):
     """One discriminator per class, each for the examples predicted in it (Pei et al., 2018).
 
-    It takes the arguments of `Adversarial`. The discriminators share their hidden layers, and an
-    example's predicted probabilities weigh their losses.
+    The discriminators share their hidden layers, and an example's predicted probabilities weigh
+    their losses.
+
+    Args:
+        weight: As in `Adversarial`.
+        hidden_units: The same.
+        dropout: The same.
+        gamma: The same.
+        ramp_steps: The same.
+
+    Example:
+
+    >>> backbone = keras.Sequential([keras.layers.Dense(8)])
+    >>> model = fda.FisherDA(backbone, 3, transfer=fda.MADA(hidden_units=[256]))
     """
 
     def build(self, batch_shape: Batch) -> None:

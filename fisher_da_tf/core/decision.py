@@ -42,7 +42,8 @@ def decide(
         unknown: [N], the probability that it is of none, if the model may say so.
         threshold: The probability above which it does.
     """
-    classes, confidences = tf.argmax(probabilities, axis=1), tf.reduce_max(probabilities, axis=1)
+    classes = tf.argmax(probabilities, axis=1)
+    confidences = tf.reduce_max(probabilities, axis=1)
     if unknown is None:
         return Decision(classes, confidences)
     is_unknown = unknown > threshold

@@ -87,6 +87,15 @@ class GradientReversal(keras.layers.Layer):
         strength: u, the value that λ rises to.
         gamma: γ, how steeply it rises.
         ramp_steps: The number of steps at which p is 1. With 0, λ is u from the start.
+
+    Example:
+
+    >>> import tensorflow as tf
+    >>> x = tf.Variable([1.0])
+    >>> with tf.GradientTape() as tape:
+    ...     y = fda.GradientReversal(strength=0.5, ramp_steps=0)(x, training=True)
+    >>> float(tape.gradient(y, x)[0])
+    -0.5
     """
 
     def __init__(

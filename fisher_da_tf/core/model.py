@@ -281,7 +281,8 @@ class FisherDA(keras.Model):
         # A source-only run has no target rows, and TensorFlow crashes on gathering none.
         target = pooled[size:] if x["target"].shape[0] == 0 else replicas.gather(pooled[size:])
         target = self.head(target, domain="target", training=training)
-        source_logits, target_logits = self.head.logits(source), self.head.logits(target)
+        source_logits = self.head.logits(source)
+        target_logits = self.head.logits(target)
         pseudo_labels = ops.zeros_like(target_logits)
         if "pseudo_labels" in x:
             pseudo_labels = replicas.gather(ops.cast(x["pseudo_labels"], "float32"))

@@ -21,6 +21,12 @@ class InversePowerDecay(keras.optimizers.schedules.LearningRateSchedule):
         initial_learning_rate: η₀.
         decay_rate: ω.
         power: ρ.
+
+    Example:
+
+    >>> schedule = fda.InversePowerDecay(1.0, decay_rate=0.001, power=1)
+    >>> float(schedule(1000))
+    0.5
     """
 
     def __init__(
@@ -59,6 +65,11 @@ class PaperSGD(keras.optimizers.Optimizer):
         head_multiplier: How much faster than the backbone the other weights learn.
         max_gradient_norm: The length that each weight's gradient is cut to, if any. Keras's
             `clipnorm` acts on each replica's part of it, and so depends on their number.
+
+    Example:
+
+    >>> model = fda.FisherDA(keras.Sequential([keras.layers.Dense(8)]), 3)
+    >>> model.compile(fda.PaperSGD(fda.InversePowerDecay(3e-3), max_gradient_norm=1))
     """
 
     def __init__(

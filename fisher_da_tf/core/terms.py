@@ -14,7 +14,8 @@ _SLOTS = 64
 def as_scalars(terms: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """Returns what `compute_losses` gave in float32, and checks that each term is one number."""
     scalars = {name: ops.cast(term, "float32") for name, term in terms.items()}
-    if shapes := {name: tuple(term.shape) for name, term in scalars.items() if term.shape.rank}:
+    shapes = {name: tuple(term.shape) for name, term in scalars.items() if term.shape.rank}
+    if shapes:
         raise ValueError(f"`compute_losses` must return scalars. Received: {shapes=}")
     return scalars
 

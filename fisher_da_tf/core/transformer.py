@@ -114,7 +114,8 @@ class AttentionLayer(layers.Layer):
             return ops.transpose(ops.reshape(x, (-1, length, self.heads, depth)), (0, 2, 1, 3))
 
         queries = by_head(self.query(asking) * depth**-0.5, asking_count)
-        keys, values = by_head(self.key(rows), count), by_head(self.value(rows), count)
+        keys = by_head(self.key(rows), count)
+        values = by_head(self.value(rows), count)
         shares = tf.nn.softmax(tf.matmul(queries, keys, transpose_b=True))
         drawn = ops.transpose(tf.matmul(shares, values), (0, 2, 1, 3))
         return self.merge(ops.reshape(drawn, (-1, self.width)))
@@ -137,7 +138,8 @@ class TransformerBlock(AttentionLayer):
         self.attention_norm.build((None, self.width))
 
     def call(self, tokens: Tensor) -> Tensor:
-        count, rows = tokens.shape[1], ops.reshape(tokens, (-1, self.width))
+        count = tokens.shape[1]
+        rows = ops.reshape(tokens, (-1, self.width))
         normal = self.attention_norm(rows)
         rows = self._add_perceptron(rows + self._attend(normal, count, normal, count))
         return ops.reshape(rows, (-1, count, self.width))

@@ -13,6 +13,11 @@ from fisher_da_tf.core.losses import Tensor
 VIEW_COUNTS = {"center": 1, "mirror": 2, "ten_crop": 10}
 
 
+def size_before_crop(crop: int) -> int:
+    """Returns the side of the image that a crop is cut from: 256 for 224, as for ImageNet."""
+    return crop * 8 // 7
+
+
 def resize(pixels: Tensor, height: int, width: int) -> Tensor:
     """Resizes one image or a batch to whole float32 values. Doing it twice changes nothing."""
     return tf.round(tf.image.resize(pixels, (height, width), antialias=True))
@@ -69,7 +74,7 @@ class Views(keras.layers.Layer):
     def _corners(self, pixels: Tensor) -> list[Tensor]:
         side = self.size
         if side == self.crop:
-            side = side * 8 // 7
+            side = size_before_crop(self.crop)
             # Enlarging needs no antialiasing, which XLA and LiteRT lack.
             pixels = tf.image.resize(pixels, (side, side))
         starts = (0, side - self.crop)

@@ -73,7 +73,7 @@ def never_alone(batch: Any) -> Any:
     a fast kernel only with AVX-512. Its plain one takes a minute for ResNet-50.
     """
     is_forced = os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1"
-    if len(batch) != 1 or not is_forced or _has_avx512():
+    if len(batch) != 1 or not is_forced or "avx512f" in cpu_flags():
         return batch
     pair = batch[[0, 0]]
     if pair.dtype == object:  # An encoded image, which may be huge.
@@ -82,9 +82,10 @@ def never_alone(batch: Any) -> Any:
 
 
 @functools.cache
-def _has_avx512() -> bool:
+def cpu_flags() -> frozenset[str]:
+    """Returns the CPU's instruction sets, where Linux lists them."""
     cpuinfo = Path("/proc/cpuinfo")
-    return cpuinfo.exists() and "avx512f" in cpuinfo.read_text()
+    return frozenset(cpuinfo.read_text().split() if cpuinfo.exists() else ())
 
 
 _get_strategy = tf.distribute.get_strategy

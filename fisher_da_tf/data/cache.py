@@ -11,9 +11,14 @@ import numpy as np
 from fisher_da_tf import files
 from fisher_da_tf.data.domain import Domain, SyntheticSource
 
+_CHECKSUM_BYTES = 4
+
 
 def content_keys(domain: Domain) -> np.ndarray:
-    """Returns a digest [N] of each example's bytes. Equal examples have equal keys."""
+    """Returns a hash [N] of each example's bytes. Equal examples have equal keys.
+
+    Stored runs hold hashes of these keys, so their values must never change.
+    """
     if isinstance(domain, SyntheticSource):
         return np.array([content_key(name.encode()) for name in domain.ids], "S32")
     if domain.paths is not None:
@@ -24,21 +29,26 @@ def content_keys(domain: Domain) -> np.ndarray:
 
 
 def content_key(content: bytes) -> bytes:
-    """Returns 32 hexadecimal digits that stand for `content`."""
+    """Returns a hash of `content`, as 32 hexadecimal digits."""
     return hashlib.sha256(content).hexdigest()[:32].encode()
 
 
 def digest_of(keys: np.ndarray) -> str:
-    """Returns a name for examples in their order, given their `content_keys`."""
+    """Returns one hash of a sequence of examples, given their `content_keys`."""
     return content_key(keys.tobytes()).decode()
 
 
 @dataclasses.dataclass(frozen=True)
 class ArrayCache:
-    """Holds the outputs of one function, which `folder` must be named after.
+    """Holds the outputs of one function, such as a backbone, by the key of their input.
 
-    Entries are written whole and carry a checksum, so any number of runs can share a cache, and
-    a damaged entry counts as missing.
+    Entries are written atomically and carry a checksum, so any number of runs can share a cache,
+    and a damaged entry counts as missing.
+
+    Attributes:
+        folder: Where the entries are. Each function needs a folder of its own.
+        shape: The shape of one entry.
+        dtype: The type that entries are stored in.
     """
 
     folder: Path
@@ -51,9 +61,10 @@ class ArrayCache:
             stored = self._path(key).read_bytes()
         except FileNotFoundError:
             return None
-        content = stored[4:]
+        checksum = stored[:_CHECKSUM_BYTES]
+        content = stored[_CHECKSUM_BYTES:]
         size = math.prod(self.shape) * np.dtype(self.dtype).itemsize
-        if len(content) != size or stored[:4] != _checksum(key, content):
+        if len(content) != size or checksum != _checksum(key, content):
             return None
         return np.frombuffer(content, self.dtype).reshape(self.shape)
 
@@ -68,4 +79,4 @@ class ArrayCache:
 
 
 def _checksum(key: bytes, content: bytes) -> bytes:
-    return zlib.crc32(content, zlib.crc32(key)).to_bytes(4)
+    return zlib.crc32(content, zlib.crc32(key)).to_bytes(_CHECKSUM_BYTES)

@@ -23,7 +23,15 @@ logger = logging.getLogger(__name__)
 
 
 def complete_labels(labels: Labels | None, domain_name: str) -> Labels:
-    """Returns a source's labels, and refuses one in which any example has none."""
+    """Checks that every example of a source has a label, and warns of labels that look wrong.
+
+    Args:
+        labels: What `read_domain` returned for the source.
+        domain_name: The source's name, for messages.
+
+    Returns:
+        The same labels.
+    """
     if labels is None:
         raise UserError(
             f"{domain_name} has no labels, and --source needs them. Give a folder per class, "
@@ -35,39 +43,21 @@ def complete_labels(labels: Labels | None, domain_name: str) -> Labels:
             f"{labels.first_gap} has no label ({labels.values.count('')} of {len(labels)} "
             "examples have none). Give every example of --source a class, or remove it."
         )
-    _warn_of_doubtful_classes(labels)
+    _warn_of_placeholders(labels)
+    _warn_of_measurements(labels)
     return labels
 
 
-def _warn_of_doubtful_classes(labels: Labels) -> None:
-    counts, name = collections.Counter(labels.values), labels.domain_name
-    # Two classes are often written as -1 and 1.
-    for value in sorted(counts) if counts.keys() != {"-1", "1"} else ():
-        if value.casefold() in _PLACEHOLDERS and not labels.folder_names:
-            logger.warning(
-                f"{name} has the label {value!r} on {counts[value]:,} examples, which makes it a "
-                "class. If it means that they have no label, remove them from --source."
-            )
-    try:
-        numbers = np.array([float(value.replace(",", ".")) for value in counts])
-    except ValueError:
-        return
-    is_scattered = (numbers % 1).any() or np.ptp(numbers) > 2 * len(numbers)
-    if is_scattered and len(counts) > max(_FEW_CLASSES, len(labels) / 10) and not labels.named:
-        logger.warning(
-            f"{name} has {len(counts):,} different numbers as labels, from {numbers.min():g} to "
-            f"{numbers.max():g}, and each becomes a class. If they are measurements or ids, name "
-            "another --label_column, or sort them into a few classes."
-        )
-
-
 def source_classes(sources: Sequence[Labels]) -> tuple[tuple[str, ...], np.ndarray]:
-    """Returns the sources' class names, and their examples' class ids end to end, as int32 [N].
+    """Numbers the classes of one or several sources, in the order of their numbers or names.
 
-    Classes are in the order of their numbers, or else of their names. Those of several sources
-    are matched by name.
+    Args:
+        sources: Each source's labels. The classes of several are matched by name.
+
+    Returns:
+        The class names, and the class ids of all the sources' examples, as int32 [N].
     """
-    labels = sources[0] if len(sources) == 1 else _by_name(sources)
+    labels = sources[0] if len(sources) == 1 else _concatenate(sources)
     domain_name = labels.domain_name
     values = sorted(set(labels.values), key=_numbers_first)
     names = tuple(labels.folder_names.get(value, value) for value in values)
@@ -80,122 +70,176 @@ def source_classes(sources: Sequence[Labels]) -> tuple[tuple[str, ...], np.ndarr
             f"{domain_name} has {len(names):,} classes, and the limit is {MAX_CLASSES:,}. "
             "Check that the labels (--label_column) are classes, not ids or measurements."
         )
-    if {name.casefold() for name in names} <= _SPLITS:
+    if all(name.casefold() in _SPLITS for name in names):
         raise UserError(
             f"{domain_name} is divided into the splits {', '.join(names)}, not into classes. "
             "Give one split as --source."
         )
-    return names, _look_up(labels, {value: index for index, value in enumerate(values)})
+    ids = {value: index for index, value in enumerate(values)}
+    return names, _encode(labels, ids)
 
 
 def check_unknown_name(name: str, class_names: Sequence[str]) -> None:
-    """Refuses a name for unknown examples that could not be told from a class, or be exported."""
+    """Refuses a value of `--unknown` that is a class's name, or that an export could not hold."""
     if tidy_name(name) in class_names:
         raise UserError(f"--unknown={name} is a class of the source. Choose another name.")
     if name != tidy_name(name):
-        raise UserError(f"--unknown={name!r} must be one line, without spaces to spare.")
+        raise UserError(
+            f"--unknown={name!r} must be one line, without leading, trailing or double spaces."
+        )
 
 
 def match_classes(
     labels: Labels, class_names: Sequence[str], class_numbers: Mapping[str, str] | None = None
 ) -> np.ndarray:
-    """Returns each example's index in `class_names` as int32 [N].
-
-    An example gets `UNLABELLED` if it has no label, and `NO_CLASS` if it has one that the source
-    lacks. Both are warned of.
+    """Turns another domain's labels into the source's class ids, and warns of any that do not fit.
 
     Args:
         labels: The labels to match.
         class_names: The source's classes.
         class_numbers: The class that each number stood for, if the source was a numbered list
-            whose classes are named after its folders. They let numbers meet numbers.
+            whose classes are named after its folders. Numbered labels are matched through it.
+
+    Returns:
+        int32 [N]: each example's index in `class_names`, or `UNLABELLED` if it has no label, or
+        `NO_CLASS` if it has one that the source lacks.
     """
-    ids = _ids_by_name(labels, class_names)
     if len(labels) > 1 and len(set(labels.values)) == 1 and not labels.named:
         logger.warning(
             f"Every example of {labels.domain_name} has the label {labels.values[0]!r}. If that "
             "is a placeholder, any accuracy on them means nothing: remove the labels."
         )
+    ids = _ids_by_name(labels, class_names)
     if class_numbers:
         by_number = _ids_by_number(labels, class_names, class_numbers)
-        if any(by_number.get(value) != index for value, index in ids.items()):
-            if labels.numbered:
-                logger.warning(
-                    f"{labels.domain_name} and the source give different numbers "
-                    "to the same class folders. Classes are matched by the folders' names."
-                )
-        else:
+        agrees_with_names = all(by_number.get(value) == index for value, index in ids.items())
+        if agrees_with_names:
             ids = by_number
-    _warn_of_unmatched(labels, ids, class_names)
-    return _look_up(labels, ids)
-
-
-def _by_name(sources: Sequence[Labels]) -> Labels:
-    """Joins several sources' labels, and warns where names that should meet do not."""
-    values = [[class_number(name) or name for name in labels.names] for labels in sources]
-    classes = [set(own) for own in values]
-    for index, (labels, own) in enumerate(zip(sources, classes, strict=True)):
-        others = set().union(*classes[:index])
-        folded = {column_key(name): name for name in others - own}
-        if alike := sorted(name for name in own - others if column_key(name) in folded):
+        elif labels.numbered:
             logger.warning(
-                f"{labels.domain_name} has the class {alike[0]!r}, and another source "
-                f"{folded[column_key(alike[0])]!r}. They count as two: spell them alike if not."
+                f"{labels.domain_name} and the source give different numbers "
+                "to the same class folders. Classes are matched by the folders' names."
             )
-        elif others and not own & others:
+    _warn_of_unmatched(labels, ids, class_names)
+    return _encode(labels, ids)
+
+
+def _warn_of_placeholders(labels: Labels) -> None:
+    """Warns of labels such as -1 or "unlabelled", which usually stand for no label."""
+    counts = collections.Counter(labels.values)
+    is_binary = counts.keys() == {"-1", "1"}
+    if is_binary or labels.folder_names:
+        return
+    for value in sorted(counts):
+        if value.casefold() in _PLACEHOLDERS:
+            logger.warning(
+                f"{labels.domain_name} has the label {value!r} on {counts[value]:,} examples, "
+                "which makes it a class. If it means that they have no label, remove them from "
+                "--source."
+            )
+
+
+def _warn_of_measurements(labels: Labels) -> None:
+    """Warns of labels that are many scattered numbers, as those of a regression are."""
+    try:
+        numbers = np.array([float(value.replace(",", ".")) for value in set(labels.values)])
+    except ValueError:
+        return
+    are_scattered = (numbers % 1).any() or np.ptp(numbers) > 2 * len(numbers)
+    are_many = len(numbers) > max(_FEW_CLASSES, len(labels) / 10)
+    if are_scattered and are_many and not labels.named:
+        logger.warning(
+            f"{labels.domain_name} has {len(numbers):,} different numbers as labels, from "
+            f"{numbers.min():g} to {numbers.max():g}, and each becomes a class. If they are "
+            "measurements or ids, name another --label_column, or bin them into a few classes."
+        )
+
+
+def _concatenate(sources: Sequence[Labels]) -> Labels:
+    """Joins several sources' labels, so that equal names or numbers are one class."""
+    _warn_of_different_names(sources)
+    names = [name for labels in sources for name in labels.names]
+    # A number that is written in several ways, such as 7 and 007, keeps the longest.
+    spelling = {}
+    for name in sorted(set(names), key=lambda name: (len(name), name)):
+        spelling[_canonical(name)] = name
+    values = tuple(spelling[_canonical(name)] for name in names)
+    return Labels(" + ".join(labels.domain_name for labels in sources), values)
+
+
+def _warn_of_different_names(sources: Sequence[Labels]) -> None:
+    """Warns of a source that spells a class differently from earlier ones, or shares none."""
+    earlier: set[str] = set()
+    for labels in sources:
+        classes = {_canonical(name) for name in set(labels.names)}
+        earlier_by_key = {column_key(name): name for name in earlier - classes}
+        similar = sorted(name for name in classes - earlier if column_key(name) in earlier_by_key)
+        if similar:
+            other = earlier_by_key[column_key(similar[0])]
+            logger.warning(
+                f"{labels.domain_name} has the class {similar[0]!r}, and another source "
+                f"{other!r}. They count as two classes. If they are one, spell them alike."
+            )
+        elif earlier and not classes & earlier:
             logger.warning(
                 f"{labels.domain_name} shares no class with the sources before it. Classes are "
                 "matched by name, never by position."
             )
-    # A number keeps one of the ways that it was written in, such as 007.
-    written = sorted(
-        {name for labels in sources for name in labels.names}, key=lambda x: (len(x), x)
-    )
-    spelt = {class_number(name) or name: name for name in written}
-    name = " + ".join(labels.domain_name for labels in sources)
-    return Labels(name, tuple(spelt[value] for own in values for value in own))
+        earlier |= classes
 
 
 def _ids_by_name(labels: Labels, class_names: Sequence[str]) -> dict[str, int]:
-    """Matches a list's folder names if the source knows any of them, or else the labels."""
+    """Matches a list's folder names if the source has any of them, or else the labels."""
     known = {class_number(name): index for index, name in enumerate(class_names)}
     known |= {name: index for index, name in enumerate(class_names)}
     known.pop("", None)
 
-    def match(names: dict[str, str]) -> dict[str, int]:
-        found = {
-            value: known.get(name, known.get(class_number(name))) for value, name in names.items()
-        }
-        return {value: index for value, index in found.items() if index is not None}
+    def match(name_of: Mapping[str, str]) -> dict[str, int]:
+        ids = {}
+        for value, name in name_of.items():
+            if name in known:
+                ids[value] = known[name]
+            elif class_number(name) in known:
+                ids[value] = known[class_number(name)]
+        return ids
 
-    return match(dict(labels.folder_names)) or match({value: value for value in labels.values})
+    return match(labels.folder_names) or match({value: value for value in labels.values})
 
 
 def _ids_by_number(
-    labels: Labels, class_names: Sequence[str], numbers: Mapping[str, str]
+    labels: Labels, class_names: Sequence[str], class_numbers: Mapping[str, str]
 ) -> dict[str, int]:
-    indices = {name: index for index, name in enumerate(class_names)}
-    names = {value: numbers.get(class_number(value)) for value in set(labels.values)}
-    return {value: indices[name] for value, name in names.items() if name in indices}
+    index_of = {name: index for index, name in enumerate(class_names)}
+    ids = {}
+    for value in set(labels.values):
+        name = class_numbers.get(class_number(value))
+        if name in index_of:
+            ids[value] = index_of[name]
+    return ids
 
 
 def _warn_of_unmatched(labels: Labels, ids: dict[str, int], class_names: Sequence[str]) -> None:
     counts = collections.Counter(value for value in labels.values if value not in ids)
-    if unlabelled := counts.pop("", 0):
+    unlabelled = counts.pop("", 0)
+    if unlabelled:
         logger.warning(
             f"{labels.first_gap} has no label. The accuracy leaves out the {unlabelled} of "
             f"{len(labels)} examples that have none."
         )
     if not counts:
         return
-    folded = {name.casefold(): name for name in class_names}
-    lines = [f"{labels.domain_name} has classes that the source lacks, which are scored apart:"]
+
+    lines = [
+        f"{labels.domain_name} has classes that the source lacks. The accuracy on the source's "
+        "classes leaves out their examples:"
+    ]
+    by_lower_case = {name.casefold(): name for name in class_names}
     for value in sorted(counts, key=_numbers_first)[:_CLASSES_SHOWN]:
         name = labels.folder_names.get(value, value)
-        (nearest,) = difflib.get_close_matches(name.casefold(), folded, n=1, cutoff=0)
+        (nearest,) = difflib.get_close_matches(name.casefold(), by_lower_case, n=1, cutoff=0)
         lines.append(
             f"  {name!r} ({counts[value]} of {len(labels)} examples); "
-            f"the nearest source class is {folded[nearest]!r}"
+            f"the nearest source class is {by_lower_case[nearest]!r}"
         )
     if len(counts) > _CLASSES_SHOWN:
         lines.append(f"  and {len(counts) - _CLASSES_SHOWN:,} more")
@@ -204,11 +248,17 @@ def _warn_of_unmatched(labels: Labels, ids: dict[str, int], class_names: Sequenc
     logger.warning("\n".join(lines))
 
 
-def _look_up(labels: Labels, ids: dict[str, int]) -> np.ndarray:
+def _encode(labels: Labels, ids: dict[str, int]) -> np.ndarray:
     ids = ids | {"": UNLABELLED}
     return np.array([ids.get(value, NO_CLASS) for value in labels.values], dtype=np.int32)
 
 
+def _canonical(name: str) -> str:
+    """Returns "7" for "007", and any name that is not a number as it is."""
+    return class_number(name) or name
+
+
 def _numbers_first(name: str) -> tuple[bool, int, str]:
+    """The sort key that puts numbers first, by value, and then other names."""
     number = class_number(name)
     return not number, int(number or 0), name

@@ -10,7 +10,7 @@ import numpy as np
 
 _WHOLE_NUMBER = re.compile(r"([-+]?[0-9]{1,18})(?:\.0*|,00?)?")
 _EXPONENT_FORM = re.compile(r"-?[0-9]\.[0-9]+e\+0[0-9]")
-_NOT_A_NUMBER = {"", "?", "na", "n/a", "#n/a", "nan", "none", "null"}
+_MISSING_NUMBER = {"", "?", "na", "n/a", "#n/a", "nan", "none", "null"}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class Domain:
         paths: The image files, or None if the examples are in `array`.
         array: uint8 images [N, H, W, 3] or float32 vectors [N, D], or None. NaN is a missing value.
         columns: The names of the vectors' D columns, if they have any.
-        idle: Why some of those seem to be no features, by name.
+        idle: The columns that look like ids or dates, by name, each with that reason in words.
     """
 
     name: str
@@ -42,8 +42,9 @@ class Domain:
         idle: Mapping[str, str] | None = None,
     ) -> "Domain":
         """Returns a domain whose examples are identified by their rows."""
-        ids = tuple(map(str, range(len(array))))
-        return cls(name, ids, None, array, None if columns is None else tuple(columns), idle or {})
+        ids = tuple(str(row) for row in range(len(array)))
+        names = None if columns is None else tuple(columns)
+        return cls(name, ids, array=array, columns=names, idle=idle or {})
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -66,12 +67,12 @@ class Domain:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class SyntheticSource(Domain):
-    """Vectors that were drawn from a summary, in place of a source that is not at hand.
+    """Vectors that were sampled from a source's summary, for when its examples are not at hand.
 
     Their ids name the summary and a row, and so are the same on every machine.
 
     Attributes:
-        encoded: Whether they are a backbone's vectors of images, and not a table's rows.
+        encoded: Whether they imitate a backbone's outputs for images, rather than a table's rows.
     """
 
     encoded: bool = False
@@ -91,7 +92,7 @@ class Labels:
         numbered: Whether the labels are class numbers rather than class names.
         folder_names: The folder that stands for each class number, if a list has such folders.
         first_gap: Where the first example without a label is, for messages.
-        named: Whether they are the names of folders or of a data set's classes.
+        named: Whether the labels are known to be names, as those of class folders are.
     """
 
     domain_name: str
@@ -113,15 +114,13 @@ class Labels:
             places: Where each example is written.
             named: Whether the cells are names even if they look like numbers.
         """
-        tidy = {cell: tidy_name(cell) for cell in set(cells)}
-        numbered = not named and all(
-            class_number(name) or name.casefold() in _NOT_A_NUMBER for name in tidy.values()
-        )
+        value_of = {cell: tidy_name(cell) for cell in set(cells)}
+        numbered = not named and all(map(_is_number_or_missing, value_of.values()))
         if numbered:
-            tidy = {cell: class_number(name) for cell, name in tidy.items()}
-        if not any(tidy.values()):
+            value_of = {cell: class_number(name) for cell, name in value_of.items()}
+        if not any(value_of.values()):
             return None
-        values = tuple(tidy[cell] for cell in cells)
+        values = tuple(value_of[cell] for cell in cells)
         gaps = (place for place, value in zip(places, values, strict=False) if not value)
         return cls(domain_name, values, numbered, first_gap=next(gaps, None), named=named)
 
@@ -130,12 +129,12 @@ class Labels:
 
     @property
     def names(self) -> list[str]:
-        """Each example's class by name, where a list's folders give its number one."""
+        """Each example's label, with a class number replaced by its folder's name if it has one."""
         return [self.folder_names.get(value, value) for value in self.values]
 
 
 def tidy_name(name: str) -> str:
-    """Evens out what the eye cannot tell apart: kinds of space, and how accents are stored."""
+    """Normalises whitespace and Unicode accents, so that names which look equal are equal."""
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
@@ -148,6 +147,12 @@ def class_number(name: str) -> str:
 
 
 def listed(names: Sequence[str], most: int = 20) -> str:
-    """Returns the first names for a message, and how many more there are."""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + more
+    """Quotes up to `most` names for a message, as in "'a', 'b' and 3 more"."""
+    text = ", ".join(repr(name) for name in names[:most])
+    if len(names) > most:
+        text += f" and {len(names) - most:,} more"
+    return text
+
+
+def _is_number_or_missing(name: str) -> bool:
+    return bool(class_number(name)) or name.casefold() in _MISSING_NUMBER

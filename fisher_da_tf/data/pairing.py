@@ -10,7 +10,7 @@ import tensorflow as tf
 from fisher_da_tf.core.checks import check_at_least
 
 _SHUFFLE_BUFFER = 4096
-_BATCHED_BUFFER = 512  # Keras has shuffled such a set already, and its images are large.
+_BATCHED_SHUFFLE_BUFFER = 512  # Keras has shuffled such a set already, and its images are large.
 
 
 def pair_domains(
@@ -21,99 +21,121 @@ def pair_domains(
     *,
     pseudo_labels: np.ndarray | None = None,
 ) -> tf.data.Dataset:
-    """Returns endless batches `({"source": x_s, "target": x_t}, y_s)` for `FisherDA.fit`.
+    """Pairs batches of a labelled source with batches of an unlabelled target, for `FisherDA.fit`.
 
     Each domain is shuffled and repeated by itself, so they may differ in size, and either may be
-    smaller than a batch. Give `fit` a `steps_per_epoch`.
+    smaller than a batch. The result never ends, so give `fit` a `steps_per_epoch`.
 
     Args:
         source: Arrays `(x, y)` or `(x, y, sample_weight)`, or a `tf.data.Dataset` of such tuples.
-            A dataset is shuffled within 4,096 examples, or 512 if it is batched, so one that is
-            larger and sorted by class must be shuffled first.
+            `y` holds class numbers from 0, or one-hot rows. A dataset is shuffled within 4,096
+            examples, or 512 if it is batched, so shuffle a larger one that is sorted by class.
         target: `x` alone, as an array or a dataset.
-        batch_size: The number of examples from each domain, over all replicas.
-        seed: Fixes the order.
-        pseudo_labels: Soft labels [N, K] of the target's examples in their order, such as a
-            teacher's. They join the inputs as `"pseudo_labels"`.
+        batch_size: The number of examples from each domain in a batch, over all replicas.
+        seed: Fixes the order of the examples.
+        pseudo_labels: Class probabilities [N, K] for the target's examples, in their order. They
+            join the inputs as `"pseudo_labels"`.
+
+    Returns:
+        An endless dataset of `({"source": x_source, "target": x_target}, y_source)`, with any
+        sample weights as a third item.
+
+    Raises:
+        ValueError: If a domain is empty or has another form, or their examples differ in shape.
 
     Example:
 
-    >>> x, y = np.zeros((5, 3)), np.arange(5)
-    >>> inputs, labels = next(iter(pair_domains((x, y), x[:2], batch_size=4)))
-    >>> tuple(inputs["target"].shape)
-    (4, 3)
+    >>> source = np.zeros((100, 8)), np.arange(100) % 3
+    >>> inputs, labels = next(iter(fda.pair_domains(source, np.ones((60, 8)), batch_size=16)))
+    >>> tuple(inputs["source"].shape), tuple(inputs["target"].shape)
+    ((16, 8), (16, 8))
     """
     check_at_least(1, batch_size=batch_size)
-    given = source, target
-    source, target = _single_examples(source, target)
-    buffers = [
-        _SHUFFLE_BUFFER if new is old else _BATCHED_BUFFER
-        for new, old in zip((source, target), given, strict=True)
-    ]
+    _check_structure(source, target)
+
+    source_buffer = _SHUFFLE_BUFFER
+    if isinstance(source, tf.data.Dataset):
+        if _is_batched_source(source):
+            source = source.unbatch()
+            source_buffer = _BATCHED_SHUFFLE_BUFFER
+        example_rank = source.element_spec[0].shape.rank
+    else:
+        source = tuple(np.asarray(array) for array in source)
+        _check_arrays(*source)
+        example_rank = source[0].ndim - 1
+
+    target_buffer = _SHUFFLE_BUFFER
+    if _is_batched_target(target, example_rank):
+        target = target.unbatch()
+        target_buffer = _BATCHED_SHUFFLE_BUFFER
+    target = _with_pseudo_labels(target, pseudo_labels)
+
     target_seed = None if seed is None else seed + 1
-    sources = _endless("source", source, buffers[0], seed).batch(batch_size, drop_remainder=True)
-    targets = _endless("target", _with_labels(target, pseudo_labels), buffers[1], target_seed)
-    targets = targets.batch(batch_size, drop_remainder=True)
-    shapes = sources.element_spec[0].shape[1:], targets.element_spec[0].shape[1:]
-    if not shapes[0].is_compatible_with(shapes[1]):
+    source_batches = _endless_batches("source", source, batch_size, source_buffer, seed)
+    target_batches = _endless_batches("target", target, batch_size, target_buffer, target_seed)
+    source_shape = source_batches.element_spec[0].shape[1:]
+    target_shape = target_batches.element_spec[0].shape[1:]
+    if not source_shape.is_compatible_with(target_shape):
         raise ValueError(
-            f"The domains' examples must have one shape. Received: {shapes[0]} and {shapes[1]}"
+            "The examples of `source` and `target` must have one shape. "
+            f"Received: {source_shape} and {target_shape}"
         )
-
-    def pair(labelled: tuple[tf.Tensor, ...], taught: tuple[tf.Tensor, ...]) -> tuple[Any, ...]:
-        inputs = zip(("source", "target", "pseudo_labels"), (labelled[0], *taught), strict=False)
-        return {name: tf.cast(x, "float32") for name, x in inputs}, *labelled[1:]
-
-    return tf.data.Dataset.zip(sources, targets).map(pair).prefetch(tf.data.AUTOTUNE)
+    pairs = tf.data.Dataset.zip(source_batches, target_batches)
+    return pairs.map(_as_fit_batch).prefetch(tf.data.AUTOTUNE)
 
 
-def _single_examples(source: Any, target: Any) -> tuple[Any, Any]:
-    """Checks both domains, and undoes any batches."""
+def _as_fit_batch(source: tuple[tf.Tensor, ...], target: tuple[tf.Tensor, ...]) -> tuple[Any, ...]:
+    """Turns `(x, y, [sample_weight])` and `(x, [pseudo_labels])` into what `fit` takes."""
+    inputs = {"source": tf.cast(source[0], "float32"), "target": tf.cast(target[0], "float32")}
+    if len(target) > 1:
+        inputs["pseudo_labels"] = tf.cast(target[1], "float32")
+    return (inputs, *source[1:])
+
+
+def _check_structure(source: Any, target: Any) -> None:
+    """Checks that the source is `(x, y)`, that the target is `x`, and that `x` is one array."""
     for name, domain in (("source", source), ("target", target)):
         if isinstance(domain, Iterator | keras.utils.PyDataset):
             raise ValueError(
                 f"`{name}` is read many times over, so it cannot be a generator. Give an array, "
                 "or wrap its function in `tf.data.Dataset.from_generator`."
             )
-    source_spec, target_spec = (getattr(d, "element_spec", d) for d in (source, target))
-    if not isinstance(source_spec, tuple | list) or len(source_spec) not in (2, 3):
+    source_parts = getattr(source, "element_spec", source)
+    target_parts = getattr(target, "element_spec", target)
+    if not isinstance(source_parts, tuple | list) or len(source_parts) not in (2, 3):
         raise ValueError("`source` must be `(x, y)` arrays or a dataset of `(x, y)` pairs.")
-    x, y = source_spec[:2]
-    count = len(y) if isinstance(y, Sized) else None
-    is_several = isinstance(x, list | tuple) and len(x) != count
-    is_several = is_several and all(count is None or np.shape(part)[:1] == (count,) for part in x)
-    if is_several or isinstance(x, Mapping) or isinstance(target_spec, Mapping):
+    if _has_several_inputs(*source_parts[:2]) or isinstance(target_parts, Mapping):
         raise ValueError(
             "An example must be one array, not a list or dictionary of inputs. Join them, as with "
             "`np.concatenate(inputs, axis=-1)`, and split them again inside the backbone."
         )
-    if isinstance(target_spec, tuple):
+    if isinstance(target_parts, tuple):
         raise ValueError(
             "`target` must be `x` alone: training never sees target labels. Load it with "
             "`labels=None`, or drop them with `.map(lambda x, y: x)`."
         )
-    if not isinstance(source, tf.data.Dataset):
-        source = tuple(map(np.asarray, source))
-        _check_labels(*source)
-        rank = source[0].ndim - 1
-    else:
-        # A batch of a fixed size shows in a first axis that vectors or images share with labels.
-        is_full = x.shape.rank in (2, 4) and x.shape[:1] == y.shape[:1]
-        is_full = is_full and (y.shape.rank == 2 or y.dtype.is_integer)
-        if y.shape.rank and (y.shape[0] is None or is_full):
-            source = source.unbatch()
-        rank = source.element_spec[0].shape.rank
-    if isinstance(target, tf.data.Dataset) and rank and target_spec.shape.rank == rank + 1:
-        target = target.unbatch()
-    return source, target
 
 
-def _check_labels(x: np.ndarray, y: np.ndarray, *weights: np.ndarray) -> None:
+def _has_several_inputs(x: Any, y: Any) -> bool:
+    """Whether `x` holds the inputs of a model with several, as opposed to a list of examples."""
+    if isinstance(x, Mapping):
+        return True
+    if not isinstance(x, list | tuple):
+        return False
+    if not isinstance(y, Sized):  # They are a dataset's specs.
+        return True
+    return len(x) != len(y) and all(np.shape(part)[:1] == (len(y),) for part in x)
+
+
+def _check_arrays(x: np.ndarray, y: np.ndarray, *weights: np.ndarray) -> None:
     lengths = [len(array) for array in (x, y, *weights)]
     if len(set(lengths)) > 1:
         raise ValueError(f"The arrays of `source` must have one length. Received: {lengths}")
-    wrong = y[(y < 0) | (y != np.floor(y))] if y.dtype.kind in "biuf" else y
-    if not wrong.size and y.ndim == 2 and y.shape[1] > 1:
+    wrong = y
+    if y.dtype.kind in "biuf":
+        wrong = y[(y < 0) | (y != np.floor(y))]
+    is_one_hot = y.ndim == 2 and y.shape[1] > 1
+    if is_one_hot and not wrong.size:
         wrong = y[y.sum(axis=1) != 1]
     if wrong.size:
         raise ValueError(
@@ -122,12 +144,31 @@ def _check_labels(x: np.ndarray, y: np.ndarray, *weights: np.ndarray) -> None:
         )
 
 
-def _with_labels(target: Any, pseudo_labels: np.ndarray | None) -> Any:
+def _is_batched_source(source: tf.data.Dataset) -> bool:
+    x, y = source.element_spec[:2]
+    if not y.shape.rank:
+        return False
+    if y.shape[0] is None:
+        return True
+    # With a fixed batch size, vectors or images share their first axis with the labels.
+    shares_first_axis = x.shape.rank in (2, 4) and x.shape[:1] == y.shape[:1]
+    is_one_hot_row = y.shape.rank != 2 and not y.dtype.is_integer
+    return shares_first_axis and not is_one_hot_row
+
+
+def _is_batched_target(target: Any, example_rank: int | None) -> bool:
+    if not isinstance(target, tf.data.Dataset) or not example_rank:
+        return False
+    return target.element_spec.shape.rank == example_rank + 1
+
+
+def _with_pseudo_labels(target: Any, pseudo_labels: np.ndarray | None) -> Any:
     """Returns the target as `(x,)` or `(x, pseudo_labels)`, in arrays or in a dataset."""
     is_dataset = isinstance(target, tf.data.Dataset)
     if pseudo_labels is None:
         return target.map(lambda x: (x,)) if is_dataset else (np.asarray(target),)
-    shape, size = np.shape(pseudo_labels), int(target.cardinality()) if is_dataset else len(target)
+    shape = np.shape(pseudo_labels)
+    size = int(target.cardinality()) if is_dataset else len(target)
     if len(shape) != 2 or size not in (shape[0], tf.data.UNKNOWN_CARDINALITY):
         raise ValueError(
             "`pseudo_labels` must have a row of class probabilities for each target example. "
@@ -138,10 +179,13 @@ def _with_labels(target: Any, pseudo_labels: np.ndarray | None) -> Any:
     return np.asarray(target), np.asarray(pseudo_labels)
 
 
-def _endless(name: str, domain: Any, buffer: int, seed: int | None) -> tf.data.Dataset:
+def _endless_batches(
+    name: str, domain: Any, batch_size: int, buffer_size: int, seed: int | None
+) -> tf.data.Dataset:
+    """Shuffles, repeats and batches a domain. Arrays are shuffled whole."""
     if not isinstance(domain, tf.data.Dataset):
         domain = tf.data.Dataset.from_tensor_slices(domain)
-        buffer = len(domain)
+        buffer_size = len(domain)
     if domain.cardinality() == 0:
         raise ValueError(f"`{name}` has no examples.")
-    return domain.shuffle(buffer, seed).repeat()
+    return domain.shuffle(buffer_size, seed).repeat().batch(batch_size, drop_remainder=True)

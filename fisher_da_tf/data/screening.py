@@ -1,6 +1,7 @@
-"""Which of a table's columns a model uses, and what stands in for a missing value."""
+"""Choosing which of a table's columns a model uses, and imputing its missing values."""
 
 import dataclasses
+import itertools
 import logging
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -12,16 +13,17 @@ from fisher_da_tf.data.domain import Domain, listed
 from fisher_da_tf.data.readers.tables import column_key
 from fisher_da_tf.errors import UserError
 
-_MOST_RANKED = 256  # Columns. More are an embedding, which has no units, and slow to sort.
+# A wider table is taken for an embedding, whose columns have no units and are slow to rank.
+_MAX_RANKED_COLUMNS = 256
 
 logger = logging.getLogger(__name__)
 
 
 class Screening(NamedTuple):
-    """What a model makes of D columns.
+    """Which of a table's D columns a model uses, and what it puts in place of a missing value.
 
     Attributes:
-        used: The indices of those that count, in the order of their names.
+        used: The indices of the columns that it uses, in the order of their names.
         fills: [D], the target's medians, or the source's where the target has no value at all.
     """
 
@@ -30,22 +32,27 @@ class Screening(NamedTuple):
 
     @classmethod
     def of(cls, sources: Sequence[Domain], target: Domain) -> "Screening":
-        """Screens the columns, and warns of what is left out or filled in."""
-        names, reasons = column_names(sources), idle_columns(sources)
-        used = [at for at, name in enumerate(names) if name not in reasons]
+        """Leaves out constant columns, ids and dates. Warns of those, and of missing values."""
+        names = column_names(sources)
+        reasons = idle_columns(sources)
+        used = [index for index, name in enumerate(names) if name not in reasons]
         if not used:
             raise UserError(
-                f"{sources[0].name} has no column that could tell its classes apart: each is "
-                "constant, or identifies or dates its rows. Add features, or if that is wrong, "
-                "pass --screen_columns=false."
+                f"{sources[0].name} has no column that could tell its classes apart: each of "
+                f"{listed(names)} is constant, or looks like an id or a date. Add columns of "
+                "measurements. If one is taken for an id or a date by its name, rename it."
             )
         for reason in dict.fromkeys(reasons.values()):
-            own = [name for name in reasons if reasons[name] == reason]
-            logger.warning(f"{sources[0].name}: left out, as each {reason}: {listed(own)}.")
+            columns = [name for name in reasons if reasons[name] == reason]
+            logger.warning(
+                f"{sources[0].name}: these columns are left out, as each {reason}: "
+                f"{listed(columns)}."
+            )
         for domain in (*sources, target):
             warn_of_missing(domain, used)
+
         if any(source.columns for source in sources):
-            used.sort(key=lambda at: (column_key(names[at]), names[at]))
+            used.sort(key=lambda index: (column_key(names[index]), names[index]))
         fills = _medians(target)
         for source in sources:
             if np.isnan(fills).any():
@@ -55,74 +62,92 @@ class Screening(NamedTuple):
     def cleaned(self, domain: Domain) -> Domain:
         """Returns a domain with its own medians for missing values, and 0 in unused columns."""
         vectors = _vectors(domain)
-        is_used, missing = np.isin(np.arange(len(self.fills)), self.used), np.isnan(vectors)
-        if is_used.all() and not missing.any():
+        is_used = np.isin(np.arange(len(self.fills)), self.used)
+        is_missing = np.isnan(vectors)
+        if is_used.all() and not is_missing.any():
             return domain
-        own = _medians(domain)
-        filled = np.where(missing, np.where(np.isnan(own), self.fills, own), vectors)
+        medians = _medians(domain)
+        medians = np.where(np.isnan(medians), self.fills, medians)
+        filled = np.where(is_missing, medians, vectors)
         filled[:, ~is_used] = 0
         return dataclasses.replace(domain, array=filled)
 
-    def shuffling_keys(self, domain: Domain) -> np.ndarray:
-        """Returns digests [N] of the rows that no column's unit or place, and no id, changes."""
-        used = _vectors(domain)[:, self.used]
-        if len(self.used) <= _MOST_RANKED:
-            used = np.stack([*map(_ranks, used.T)], axis=1)
-        return content_keys(dataclasses.replace(domain, array=used))
+    def sort_keys(self, domain: Domain) -> np.ndarray:
+        """Returns a hash [N] of each row that ignores units, column order and unused columns."""
+        values = _vectors(domain)[:, self.used]
+        if len(self.used) <= _MAX_RANKED_COLUMNS:
+            values = np.stack([_ranks(column) for column in values.T], axis=1)
+        return content_keys(dataclasses.replace(domain, array=values))
 
 
 def idle_columns(sources: Sequence[Domain]) -> Mapping[str, str]:
-    """Says why each column that tells nothing of the sources' classes does not, by name."""
-    arrays, names = [*map(_vectors, sources)], column_names(sources)
-    low = np.fmin.reduce([np.fmin.reduce(array) for array in arrays])
-    high = np.fmax.reduce([np.fmax.reduce(array) for array in arrays])
-    reasons = {
-        names[at]: "is constant in the source" for at in np.flatnonzero(~(low < high)).tolist()
-    }
+    """Returns the names of the columns that cannot predict a class, each with the reason."""
+    names = column_names(sources)
+    arrays = [_vectors(source) for source in sources]
+    # `fmin` and `fmax` skip NaN, so a column has NaN here only if it has no value at all.
+    lowest = np.fmin.reduce([np.fmin.reduce(array) for array in arrays])
+    highest = np.fmax.reduce([np.fmax.reduce(array) for array in arrays])
+    varies = lowest < highest
+    reasons = dict.fromkeys(itertools.compress(names, ~varies), "is constant in the source")
     for source in sources:
-        reasons |= source.idle
+        reasons.update(source.idle)
     return reasons
 
 
+def column_names(domains: Sequence[Domain]) -> Sequence[str]:
+    """Returns the names of the columns, or "column 0" and so on if no domain names them."""
+    for domain in domains:
+        if domain.columns:
+            return domain.columns
+    width = _vectors(domains[0]).shape[1]
+    return [f"column {index}" for index in range(width)]
+
+
 def warn_of_missing(domain: Domain, used: Sequence[int]) -> None:
-    """Counts the missing values in some columns, for a model that fills them in."""
-    if found := _missing(domain, used):
-        logger.warning(f"{found} They are filled in with the medians that training saw.")
+    """Warns of missing values in the columns `used`, for a model that fills them in."""
+    description = _describe_missing(domain, used)
+    if description:
+        logger.warning(f"{description} They are filled in with the medians that training saw.")
 
 
 def refuse_missing(domain: Domain, fix: str) -> None:
-    """Refuses missing values, for a model that cannot fill them in."""
-    if domain.is_vectors and (found := _missing(domain, range(_vectors(domain).shape[1]))):
-        raise UserError(f"{found} {fix}")
+    """Refuses missing values, for a model that cannot fill them in. `fix` ends the message."""
+    if not domain.is_vectors:
+        return
+    all_columns = range(_vectors(domain).shape[1])
+    description = _describe_missing(domain, all_columns)
+    if description:
+        raise UserError(f"{description} {fix}")
 
 
-def _missing(domain: Domain, used: Sequence[int]) -> str | None:
-    missing, names = np.isnan(_vectors(domain))[:, used], column_names([domain])
-    if not missing.any():
+def _describe_missing(domain: Domain, used: Sequence[int]) -> str | None:
+    is_missing = np.isnan(_vectors(domain))[:, used]
+    if not is_missing.any():
         return None
-    rows, columns = missing.any(axis=1), np.array(used)[missing.any(axis=0)]
+    row_has_gap = is_missing.any(axis=1)
+    names = column_names([domain])
+    columns = [names[index] for index in np.array(used)[is_missing.any(axis=0)]]
     return (
-        f"{domain.name} has missing values in {rows.sum():,} of its {len(rows):,} rows, first in "
-        f"row {rows.argmax()} (counted from 0). The columns are "
-        f"{listed([names[at] for at in columns])}."
+        f"{domain.name} has missing values in {row_has_gap.sum():,} of its {len(row_has_gap):,} "
+        f"rows, first in row {row_has_gap.argmax()} (counted from 0). The columns are "
+        f"{listed(columns)}."
     )
 
 
 def _ranks(column: np.ndarray) -> np.ndarray:
     """Ranks from 1, with the lowest for ties. `scipy.stats.rankdata` is several times as slow."""
-    _, places, counts = np.unique(column, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - counts + 1).astype("<i4")[places]
-
-
-def column_names(domains: Sequence[Domain]) -> Sequence[str]:
-    """Returns the names of the columns, or numbers them."""
-    numbers = [f"column {at}" for at in range(_vectors(domains[0]).shape[1])]
-    return next((domain.columns for domain in domains if domain.columns), numbers)
+    _, value_indices, counts = np.unique(column, return_inverse=True, return_counts=True)
+    rank_of_value = np.cumsum(counts) - counts + 1
+    return rank_of_value.astype("<i4")[value_indices]
 
 
 def _medians(domain: Domain) -> np.ndarray:
-    known = (column[~np.isnan(column)] for column in _vectors(domain).T)
-    return np.array([np.median(x) if len(x) else np.nan for x in known], "float32")
+    """Returns each column's median, or NaN if it has no value."""
+    medians = []
+    for column in _vectors(domain).T:
+        known = column[~np.isnan(column)]
+        medians.append(np.median(known) if len(known) else np.nan)
+    return np.array(medians, "float32")
 
 
 def _vectors(domain: Domain) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The examples of one or several source domains, in one row."""
+"""The examples of one or several source domains, as one sequence."""
 
 import dataclasses
 import functools
@@ -15,9 +15,10 @@ class Sources:
     """N examples, each from one of `domains`, which may be in different formats.
 
     Attributes:
-        origins: [N], each example's domain.
-        rows: [N], its row there.
-        screening: What became of a table's columns, if they were screened.
+        domains: The source domains, whole.
+        origins: [N], the index in `domains` of each example's domain.
+        rows: [N], each example's row in its domain.
+        screening: Which of a table's columns are used, and what fills their missing values.
     """
 
     domains: tuple[Domain, ...]
@@ -27,17 +28,18 @@ class Sources:
 
     @classmethod
     def of(cls, domains: Sequence[Domain], screening: Screening | None = None) -> "Sources":
-        """Puts domains end to end."""
+        """Concatenates domains."""
         sizes = [len(domain) for domain in domains]
+        origins = np.repeat(np.arange(len(domains)), sizes)
         rows = np.concatenate([np.arange(size) for size in sizes])
-        return cls(tuple(domains), np.repeat(np.arange(len(sizes)), sizes), rows, screening)
+        return cls(tuple(domains), origins, rows, screening)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     @property
     def name(self) -> str:
-        """What to call them together."""
+        """The domains' names, joined for a message."""
         return " + ".join(domain.name for domain in self.domains)
 
     @property
@@ -47,22 +49,23 @@ class Sources:
 
     @property
     def shares(self) -> np.ndarray:
-        """Each domain's share of the examples."""
+        """The fraction of the examples that each domain holds."""
         return np.bincount(self.origins, minlength=len(self.domains)) / len(self)
 
     @functools.cached_property
     def vectors(self) -> np.ndarray | None:
-        """[N, D], unless the examples are images."""
+        """The examples as [N, D], or None if they are images."""
         if not self.domains[0].is_vectors:
             return None
-        places, parts = zip(*self.parts(), strict=True)
-        return np.concatenate([part.array for part in parts])[np.argsort(np.concatenate(places))]
+        indices, parts = zip(*self.parts(), strict=True)
+        grouped_by_domain = np.concatenate([part.array for part in parts])
+        return grouped_by_domain[np.argsort(np.concatenate(indices))]
 
     def parts(self) -> Iterator[tuple[np.ndarray, Domain]]:
-        """Yields the places of each domain's examples, and those examples."""
+        """Yields, for each domain, the indices of its examples among the N, and those examples."""
         for origin in np.unique(self.origins):
-            places = np.flatnonzero(self.origins == origin)
-            yield places, self.domains[origin].take(self.rows[places])
+            indices = np.flatnonzero(self.origins == origin)
+            yield indices, self.domains[origin].take(self.rows[indices])
 
     def take(self, indices: np.ndarray) -> "Sources":
         """Returns the examples at `indices`, in that order."""

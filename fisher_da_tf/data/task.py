@@ -1,4 +1,4 @@
-"""Labelled sources, and a target of whose labels only those that a user taught are in reach."""
+"""The labelled sources and the target of one run, in an order that depends on content alone."""
 
 import dataclasses
 import hashlib
@@ -17,14 +17,20 @@ from fisher_da_tf.sampling import SAMPLE_SIZE
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Task:
-    """All that training may know of the data.
+    """All that training may know of the data: M source examples and N target examples.
 
-    Examples are ordered by their content. The order in which they were given follows their
-    folders or a list, and so could carry the target's labels into training.
+    Examples are sorted by a hash of their content. The order in which they were given follows
+    their folders or a list, and so could leak the target's labels into training.
 
     Attributes:
-        class_names: The sources' classes, and then any that only `taught` shows.
-        taught: [N], the answer of each `teach` row, and `UNLABELLED` for all other examples.
+        source: The source examples.
+        source_keys: [M], their `content_keys`.
+        source_labels: [M], their class ids.
+        class_names: The sources' classes, and then any that only the target's labels have.
+        target: The target examples.
+        target_keys: [N], their `content_keys`.
+        taught: [N], the target labels that training may use, which are those of the `teach` rows
+            of `--target_labels`. All other examples have `UNLABELLED`.
         input_order: [N], the row of `target` for each example in the order it was given.
     """
 
@@ -46,73 +52,97 @@ class Task:
         target: Domain,
         screens: bool = False,
     ) -> "Task":
-        """Orders domains of one kind by their content. `labels` are the sources', end to end.
+        """Builds a task without target labels.
 
-        If it `screens` a table, its idle columns and missing values are dealt with.
+        Args:
+            sources: The source domains.
+            labels: The class ids of their examples, concatenated.
+            class_names: The name of each class id.
+            target: The target domain.
+            screens: Whether to drop a table's useless columns and fill in its missing values.
+
+        Raises:
+            UserError: If the domains hold different kinds of data, or missing values remain.
         """
         for source in sources:
-            _check_alike(source, target)
-        keys, target_keys = np.concatenate([*map(content_keys, sources)]), content_keys(target)
-        screening, order, target_order = None, keys, target_keys
+            _check_same_kind(source, target)
+        source_keys = np.concatenate([content_keys(source) for source in sources])
+        target_keys = content_keys(target)
+
+        screening = None
+        source_sort_keys = source_keys
+        target_sort_keys = target_keys
         if screens and target.is_vectors:
             screening = Screening.of(sources, target)
-            sources, target = [*map(screening.cleaned, sources)], screening.cleaned(target)
-            order = np.concatenate([*map(screening.shuffling_keys, sources)])
-            target_order = screening.shuffling_keys(target)
+            sources = [screening.cleaned(source) for source in sources]
+            target = screening.cleaned(target)
+            source_sort_keys = np.concatenate([screening.sort_keys(source) for source in sources])
+            target_sort_keys = screening.sort_keys(target)
         for domain in (*sources, target):
-            refuse_missing(
-                domain, "Fill them in, or use --backbone=mlp --screen_columns, which does."
-            )
-        given = cls(
-            *(
-                Sources.of(sources, screening),
-                keys,
-                labels,
-                tuple(class_names),
-                target,
-                target_keys,
-            ),
-            *(np.full(len(target), UNLABELLED, "int32"), np.arange(len(target))),
+            refuse_missing(domain, "Fill them in, or start a run with --backbone=mlp, which does.")
+
+        unsorted = cls(
+            source=Sources.of(sources, screening),
+            source_keys=source_keys,
+            source_labels=labels,
+            class_names=tuple(class_names),
+            target=target,
+            target_keys=target_keys,
+            taught=np.full(len(target), UNLABELLED, "int32"),
+            input_order=np.arange(len(target)),
         )
-        return given.with_source_rows(np.lexsort((keys, labels, order)))._reordered(
-            np.lexsort((target_keys, target_order))
-        )
+        # `lexsort` sorts by its last key, and breaks ties with the earlier ones.
+        source_order = np.lexsort((source_keys, labels, source_sort_keys))
+        target_order = np.lexsort((target_keys, target_sort_keys))
+        return unsorted.with_source_rows(source_order)._with_target_order(target_order)
 
     @property
     def is_taught(self) -> bool:
-        """Whether any target example has a label."""
+        """Whether any target example has a label for training."""
         return bool((self.taught != UNLABELLED).any())
 
     @property
     def source_counts(self) -> np.ndarray:
-        """[K], each class's source examples."""
+        """[K], the number of source examples in each class."""
         return np.bincount(self.source_labels, minlength=len(self.class_names))
 
     def fingerprint(self) -> str:
-        """Returns a digest of the examples, the labels in reach and the class names."""
+        """Returns a hash of the examples, the training labels and the class names.
+
+        Stored runs hold it to recognise their data, so its value must never change.
+        """
         arrays = [self.source_keys, self.source_labels.astype("<i4"), self.target_keys]
-        arrays += [self.taught.astype("<i4")] if self.is_taught else []
-        if len(self.source.domains) > 1:  # Which examples belong together, in any order given.
-            _, firsts, origins = np.unique(self.source.origins, True, True)
-            arrays.append(firsts[origins].astype("<i4"))
-        parts = [repr(self.class_names).encode(), *(array.tobytes() for array in arrays)]
+        if self.is_taught:
+            arrays.append(self.taught.astype("<i4"))
+        if len(self.source.domains) > 1:
+            # Each domain is known by its first example, so the order of the sources has no effect.
+            _, first_examples, domain_of = np.unique(
+                self.source.origins, return_index=True, return_inverse=True
+            )
+            arrays.append(first_examples[domain_of].astype("<i4"))
+        parts = [repr(self.class_names).encode()]
+        parts += [array.tobytes() for array in arrays]
         return hashlib.sha256(b"\n".join(parts)).hexdigest()
 
     def with_taught(self, labels: np.ndarray) -> "Task":
-        """Returns the task with `labels` [N], in the order that the target was given in.
+        """Returns the task with target labels for training.
 
-        A run is judged by the first rows of a large target, so taught ones move up to the end of
-        those. They take no more than half, which leaves the very first a random sample.
+        A large target is assessed on its first `SAMPLE_SIZE` rows, so labelled rows move to the
+        end of those. They take at most half of them, and the rows before them stay a random sample.
+
+        Args:
+            labels: [N], class ids or `UNLABELLED`, in the order that the target was given in.
         """
         taught = labels[np.argsort(self.input_order)].astype("int32")
-        moved = np.flatnonzero(taught != UNLABELLED)[: SAMPLE_SIZE // 2]
         order = np.arange(len(taught))
         if len(taught) > SAMPLE_SIZE:
-            order = np.insert(np.delete(order, moved), SAMPLE_SIZE - len(moved), moved)
-        return dataclasses.replace(self, taught=taught)._reordered(order)
+            moved = np.flatnonzero(taught != UNLABELLED)[: SAMPLE_SIZE // 2]
+            others = np.delete(order, moved)
+            order = np.insert(others, SAMPLE_SIZE - len(moved), moved)
+        return dataclasses.replace(self, taught=taught)._with_target_order(order)
 
     def with_source_rows(self, rows: np.ndarray) -> "Task":
-        """Returns the task with some of its source examples."""
+        """Returns the task with only these source examples, in this order."""
         return dataclasses.replace(
             self,
             source=self.source.take(rows),
@@ -121,7 +151,7 @@ class Task:
         )
 
     def subset(self, source_rows: np.ndarray, target_rows: np.ndarray) -> "Task":
-        """Returns some rows of each domain."""
+        """Returns the task with only these rows of each domain."""
         return dataclasses.replace(
             self.with_source_rows(source_rows),
             target=self.target.take(target_rows),
@@ -130,20 +160,22 @@ class Task:
             input_order=np.arange(len(target_rows)),
         )
 
-    def _reordered(self, target_rows: np.ndarray) -> "Task":
-        moved = self.subset(np.arange(len(self.source)), target_rows)
-        return dataclasses.replace(moved, input_order=np.argsort(target_rows)[self.input_order])
+    def _with_target_order(self, order: np.ndarray) -> "Task":
+        """Permutes the target, and keeps track of the order that it was given in."""
+        permuted = self.subset(np.arange(len(self.source)), order)
+        new_rows = np.argsort(order)
+        return dataclasses.replace(permuted, input_order=new_rows[self.input_order])
 
 
-def _check_alike(source: Domain, target: Domain) -> None:
-    kinds = [
-        f"vectors of {domain.array.shape[1]} numbers"
-        if domain.array is not None and domain.is_vectors
-        else "images"
-        for domain in (source, target)
-    ]
-    if kinds[0] != kinds[1]:
+def _check_same_kind(source: Domain, target: Domain) -> None:
+    if _kind(source) != _kind(target):
         raise UserError(
-            f"{source.name} holds {kinds[0]}, but {target.name} holds {kinds[1]}. "
+            f"{source.name} holds {_kind(source)}, but {target.name} holds {_kind(target)}. "
             "--source and --target must hold the same kind of data."
         )
+
+
+def _kind(domain: Domain) -> str:
+    if domain.array is not None and domain.is_vectors:
+        return f"a table of {domain.array.shape[1]} feature columns"
+    return "images"

@@ -1,1 +1,1 @@
-"""The HTML report and its plots."""
+"""The pages that a user reads: a run's report, the labelling page, and the benchmark's plots."""

@@ -1,4 +1,8 @@
-"""The page's tables of classes, in which each class has a bar."""
+"""The rows of the report's per-class tables.
+
+They are HTML tables with a bar in one cell, and no charts, so that long class names can wrap and
+a long table can fold.
+"""
 
 import math
 from typing import NamedTuple
@@ -8,59 +12,68 @@ import numpy as np
 from fisher_da_tf.assessment.truth import Measured
 from fisher_da_tf.report.formats import confidence, number, percent
 from fisher_da_tf.report.summary import RunSummary
-from fisher_da_tf.report.weakness import answers_by_class
 
 CLASSES_SHOWN = 100
-_SCALES = (0.002, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
-_HEADROOM = 1.25  # Only 100% may fill a bar.
+SCALES = (0.002, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
+HEADROOM = 1.25  # A full bar would be read as 100%.
 
 
 class Bar(NamedTuple):
-    """A class, its bar's value, a value to mark with a tick (or NaN), and its figures as text."""
+    """A class, the value of its bar, a value to mark with a tick (or NaN), and its other cells."""
 
     label: int
     value: float
     reference: float
-    figures: list[str]
+    cells: list[str]
 
 
-class Bars(NamedTuple):
-    """The figures' headings, the value at the end of the scale, and a bar for each class shown."""
+class BarTable(NamedTuple):
+    """The headings of the cells, the value of a full bar, and a row for each class shown."""
 
     headings: list[str]
     scale: float
     rows: list[Bar]
 
 
-def share_bars(summary: RunSummary) -> Bars:
-    """Lists the classes from the most answered to the least; of too many, those at either end."""
-    answered, source = summary.predicted_shares, summary.source_shares
-    _, confidences = answers_by_class(summary)
-    order, half = np.argsort(-answered, kind="stable").tolist(), CLASSES_SHOWN // 2
-    shown = order if len(order) <= CLASSES_SHOWN else order[:half] + order[-half:]
-    longest = max(answered[shown].max(), source[shown].max())
-    scale = next((scale for scale in _SCALES if scale >= _HEADROOM * longest), 1)
+def share_table(summary: RunSummary) -> BarTable:
+    """Lists the classes from the most to the least predicted. Of too many, it keeps both ends."""
+    predicted = summary.predicted_shares
+    source = summary.source_shares
+    labels = np.argsort(-predicted, kind="stable").tolist()
+    if len(labels) > CLASSES_SHOWN:
+        half = CLASSES_SHOWN // 2
+        labels = labels[:half] + labels[-half:]
+
+    longest = max(predicted[labels].max(), source[labels].max())
+    scale = min((scale for scale in SCALES if scale >= HEADROOM * longest), default=1)
+    decimals = 1 if scale > 0.01 else 2
+
     rows = []
-    for index in shown:
-        shares = answered[index], source[index], summary.class_shares[index]
-        figures = [percent(share, 1 if scale > 0.01 else 2) for share in shares]
-        rows.append(Bar(index, *shares[:2], [*figures, confidence(confidences[index])]))
-    return Bars(
-        ["Of the answers", "Of the source", "Of the target, estimated", "Mean confidence"],
-        scale,
-        rows,
-    )
+    for label in labels:
+        cells = [
+            percent(predicted[label], decimals),
+            percent(source[label], decimals),
+            percent(summary.class_shares[label], decimals),
+            confidence(summary.mean_confidences[label]),
+        ]
+        rows.append(Bar(label, predicted[label], source[label], cells))
+    headings = ["Of the predictions", "Of the source", "Of the target, estimated"]
+    return BarTable([*headings, "Mean confidence"], scale, rows)
 
 
-def accuracy_bars(measured: Measured) -> Bars:
+def accuracy_table(measured: Measured) -> BarTable:
     """Lists the classes that have labelled examples, worst first."""
-    selected, earlier = measured.selected, measured.source_only
-    columns = {"Accuracy": selected.by_class}
-    if earlier:
-        columns["Without adaptation"] = earlier.by_class
+    headings = ["Accuracy", "Labelled examples"]
+    if measured.source_only:
+        headings.insert(1, "Without adaptation")
+
     rows = []
-    for index in selected.worst_first[:CLASSES_SHOWN]:
-        values = [column[index] for column in columns.values()]
-        figures = [*map(percent, values), number(selected.counts[index])]
-        rows.append(Bar(index, values[0], values[1] if earlier else math.nan, figures))
-    return Bars([*columns, "Labelled examples"], 1, rows)
+    for label in measured.selected.worst_first[:CLASSES_SHOWN]:
+        accuracy = measured.selected.by_class[label]
+        cells = [percent(accuracy), number(measured.selected.counts[label])]
+        baseline = math.nan
+        if measured.source_only:
+            baseline = measured.source_only.by_class[label]
+            cells.insert(1, percent(baseline))
+        rows.append(Bar(label, accuracy, baseline, cells))
+    return BarTable(headings, 1, rows)

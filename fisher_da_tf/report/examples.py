@@ -1,4 +1,4 @@
-"""The target examples that the page shows for a general impression."""
+"""The target examples that the report shows for a general impression."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,14 @@ GROUPS_SHOWN = 6
 
 
 class Galleries(NamedTuple):
-    """The target rows most worth a look. A group of unknown ones comes with its full size."""
+    """The target rows most worth a look.
+
+    Attributes:
+        most_confident: The most confident prediction of each class.
+        least_confident: The least confident predictions of all.
+        changed: A random few whose prediction adaptation changed.
+        unknown: For each group of rows predicted as unknown, its size and its first rows.
+    """
 
     most_confident: list[int]
     least_confident: list[int]
@@ -21,18 +28,18 @@ class Galleries(NamedTuple):
 
 
 def galleries(summary: RunSummary) -> Galleries:
-    """Picks the surest example of each class, the least sure of all, and some changed at random."""
-    order = np.argsort(-summary.confidences, kind="stable")
+    """Picks the rows of each gallery."""
+    by_confidence = np.argsort(-summary.confidences, kind="stable")
     # Without the limit of one per class, the easiest class would fill the first gallery.
-    _, first_of_class = np.unique(summary.predictions[order], return_index=True)
+    _, first_of_class = np.unique(summary.predictions[by_confidence], return_index=True)
     changed = summary.changed_rows[sample_rows(len(summary.changed_rows), EXAMPLES_SHOWN)]
 
     def first(rows: np.ndarray) -> list[int]:
         return rows[:EXAMPLES_SHOWN].tolist()
 
     return Galleries(
-        most_confident=first(order[np.sort(first_of_class)]),
-        least_confident=first(order[::-1]),
+        most_confident=first(by_confidence[np.sort(first_of_class)]),
+        least_confident=first(by_confidence[::-1]),
         changed=first(changed),
         unknown=[(len(rows), first(rows)) for rows in summary.unknown_groups[:GROUPS_SHOWN]],
     )

@@ -12,10 +12,12 @@ def percent(fraction: float, decimals: int = 0) -> str:
 
 def confidence(probability: float) -> str:
     """Returns a probability, which is never rounded up to a certainty."""
-    return ">99%" if 0.995 <= probability < math.inf else percent(probability)
+    if math.isfinite(probability) and probability >= 0.995:
+        return ">99%"
+    return percent(probability)
 
 
-def span(bounds: tuple[float, float]) -> str:
+def percent_range(bounds: tuple[float, float]) -> str:
     """Returns a range of shares, such as `45–54%`."""
     low, high = bounds
     return f"{100 * low:.0f}–{high:.0%}" if math.isfinite(low + high) else MISSING
@@ -26,7 +28,9 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if math.isfinite(value) else MISSING
 
 
-def counted(value: float, one: str, many: str = "") -> str:
-    """Returns a whole number with its noun, whose plural is `many` or else ends in an s."""
+def counted(value: float, singular: str, plural: str = "") -> str:
+    """Returns a whole number with its noun, such as `3 examples`. The default plural adds an s."""
     text = number(value)
-    return f"{text} {one if text == '1' else many or one + 's'}"
+    if text == "1":
+        return f"1 {singular}"
+    return f"{text} {plural or singular + 's'}"

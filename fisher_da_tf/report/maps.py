@@ -1,4 +1,4 @@
-"""The page's t-SNE maps of both domains, before and after adaptation."""
+"""The points of the report's t-SNE maps of both domains, before and after adaptation."""
 
 from typing import NamedTuple
 
@@ -12,81 +12,89 @@ from fisher_da_tf.report.summary import Embedding, RunSummary
 POINTS_PER_DOMAIN = 250
 MOST_CENTERS = 50
 
-Marks = list[tuple[float, float, int]]
+
+class Marks(NamedTuple):
+    """[N, 2] points in the unit square, and their [N] classes, or -1 for unknown."""
+
+    points: np.ndarray
+    labels: np.ndarray
 
 
 class FeatureMap(NamedTuple):
-    """One t-SNE layout. A mark is an x and a y between 0 and 1, and a class, or -1 for none."""
+    """One t-SNE layout, with marks for the `source`, the `target` and perhaps the `centers`."""
 
     title: str
-    source: Marks
-    target: Marks
-    centers: Marks
+    marks: dict[str, Marks]
 
 
 def feature_maps(summary: RunSummary) -> list[FeatureMap]:
-    """Maps the features before adaptation, where known, and those of the selected model."""
-    selected = summary.after, summary.predictions, summary.centers
+    """Maps the features of the source-only model, if it is another, and of the run's model."""
+    marks = _lay_out(summary, summary.after, summary.predictions, summary.centers)
     if summary.before is None or summary.source_only_selected:
-        return [_map("This run’s model", summary, *selected)]
-    earlier = summary.source_only_predictions
-    predictions = summary.predictions if earlier is None else earlier
-    return [
-        _map("Before adaptation", summary, summary.before, predictions, centers=None),
-        _map("After adaptation", summary, *selected),
-    ]
+        return [FeatureMap("This run’s model", marks)]
+
+    predictions = summary.source_only_predictions
+    if predictions is None:
+        predictions = summary.predictions
+    marks_before = _lay_out(summary, summary.before, predictions, centers=None)
+    return [FeatureMap("Before adaptation", marks_before), FeatureMap("After adaptation", marks)]
 
 
 def mapped_classes(summary: RunSummary, maps: list[FeatureMap]) -> list[int]:
-    """Returns the classes that have a mark, in the order of their names, after -1 if it has one."""
-    found = {mark[2] for one in maps for mark in one.source + one.target + one.centers}
-    return sorted(found, key=lambda k: (summary.class_names[k].casefold() if k >= 0 else "", k))
+    """Returns the classes that have a mark, sorted by name, with unknown (-1) first."""
+    labels: set[int] = set()
+    for feature_map in maps:
+        for marks in feature_map.marks.values():
+            labels.update(marks.labels.tolist())
+
+    def sort_key(label: int) -> str:
+        return summary.class_names[label].casefold() if label >= 0 else ""
+
+    return sorted(sorted(labels), key=sort_key)
 
 
-def _map(
-    title: str,
-    summary: RunSummary,
-    embedding: Embedding,
-    predictions: np.ndarray,
-    centers: np.ndarray | None,
-) -> FeatureMap:
-    source = _sample_of_every_class(summary.source_labels)
-    # Both maps show the same examples, whatever each model calls them.
-    target = _sample_of_every_class(_classes(summary, summary.predictions, embedding.target_rows))
-    features = np.concatenate([embedding.source[source], embedding.target[target]])
-    (points,) = project(features)
-    source_labels = summary.source_labels[source]
-    target_labels = _classes(summary, predictions, embedding.target_rows[target])
-    center_marks = []
+def _lay_out(
+    summary: RunSummary, embedding: Embedding, predictions: np.ndarray, centers: np.ndarray | None
+) -> dict[str, Marks]:
+    source_sample = _sample_of_every_class(summary.source_labels)
+    # The run's own predictions choose the sample, so both maps show the same examples.
+    sampled_classes = _target_classes(summary, summary.predictions, embedding.target_rows)
+    target_sample = _sample_of_every_class(sampled_classes)
+
+    source = embedding.source[source_sample]
+    target = embedding.target[target_sample]
+    source_points, target_points = project(source, target)
+    source_labels = summary.source_labels[source_sample]
+    target_labels = _target_classes(summary, predictions, embedding.target_rows[target_sample])
+    marks = {
+        "source": Marks(source_points, source_labels),
+        "target": Marks(target_points, target_labels),
+    }
+
     if centers is not None:
-        # t-SNE misplaces a point that is near so many others, so a centre sits on the nearest.
-        shown = np.unique(source_labels)
-        shown = shown[np.argsort(-summary.source_counts[shown], kind="stable")][:MOST_CENTERS]
-        nearest = distance.cdist(centers[shown], features).argmin(axis=1)
-        center_marks = _marks(points[nearest], shown)
-    return FeatureMap(
-        title,
-        source=_marks(points[: len(source)], source_labels),
-        target=_marks(points[len(source) :], target_labels),
-        centers=center_marks,
-    )
+        labels = np.unique(source_labels)
+        largest_first = np.argsort(-summary.source_counts[labels], kind="stable")
+        labels = labels[largest_first[:MOST_CENTERS]]
+        # t-SNE misplaces a point that is near so many others, so the nearest example stands in.
+        nearest = distance.cdist(centers[labels], np.concatenate([source, target])).argmin(axis=1)
+        points = np.concatenate([source_points, target_points])
+        marks["centers"] = Marks(points[nearest], labels)
+    return marks
 
 
-def _marks(points: np.ndarray, labels: np.ndarray) -> Marks:
-    return [(x, y, label) for (x, y), label in zip(points.tolist(), labels.tolist(), strict=True)]
-
-
-def _classes(summary: RunSummary, predictions: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Returns the true class of each row that has a label, and the answer for the others."""
+def _target_classes(summary: RunSummary, predictions: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Returns the true class of each row that has a label, and the prediction for the others."""
     if summary.measured is None:
         return predictions[rows]
-    truth = summary.measured.true_classes[rows]
-    return np.where(truth == UNLABELLED, predictions[rows], np.maximum(truth, -1))
+    labels = summary.measured.true_classes[rows]
+    return np.where(labels == UNLABELLED, predictions[rows], np.maximum(labels, -1))
 
 
 def _sample_of_every_class(classes: np.ndarray) -> np.ndarray:
-    """Returns places in `classes`: one of each class as far as there is room, then any."""
+    """Returns indices into `classes`: one for each class while there is room, then random ones."""
     shuffled = np.random.default_rng(0).permutation(len(classes))
-    is_repeat = np.ones(len(classes), bool)
-    is_repeat[np.unique(classes[shuffled], return_index=True)[1]] = False
-    return np.sort(shuffled[np.argsort(is_repeat, kind="stable")][:POINTS_PER_DOMAIN])
+    _, first_of_class = np.unique(classes[shuffled], return_index=True)
+    is_first = np.zeros(len(classes), bool)
+    is_first[first_of_class] = True
+    ordered = np.concatenate([shuffled[is_first], shuffled[~is_first]])
+    return np.sort(ordered[:POINTS_PER_DOMAIN])

@@ -1,6 +1,4 @@
-"""Features as points on a plane, and a colour for each class."""
-
-import colorsys
+"""Features as points on a plane, by t-SNE."""
 
 import numpy as np
 from sklearn.manifold import TSNE
@@ -18,36 +16,32 @@ def project(*groups: np.ndarray) -> list[np.ndarray]:
     features[~np.isfinite(features)] = 0
     # Equal rows share a point: t-SNE would scatter them, or fail if there were no others.
     distinct, inverse = np.unique(features, axis=0, return_inverse=True)
-    points = _unit_square(_without_strays(_tsne(distinct)))[inverse]
-    return np.split(points, np.cumsum([len(group) for group in groups[:-1]]))
-
-
-def class_color(index: int) -> str:
-    """Returns a hex colour, far in hue from those of neighbouring classes; grey for -1."""
-    if index < 0:
-        return "#8a8f98"
-    hue = (0.6 + index * 0.381966) % 1  # Steps of the golden angle never repeat a hue.
-    channels = colorsys.hls_to_rgb(hue, (0.5, 0.38, 0.64)[index % 3], 0.68)
-    return "#" + bytes(round(255 * channel) for channel in channels).hex()
+    points = _unit_square(_clip_outliers(_tsne(distinct)))
+    group_ends = np.cumsum([len(group) for group in groups])
+    return np.split(points[inverse], group_ends[:-1])
 
 
 def _tsne(features: np.ndarray) -> np.ndarray:
-    count, length = features.shape
-    if count < 3 or length < 2:
-        return np.pad(features[:, :2], [(0, 0), (0, max(0, 2 - length))])
+    count, width = features.shape
+    if count < 3 or width < 2:  # Too few for t-SNE, and few enough to plot as they are.
+        return np.pad(features[:, :2], [(0, 0), (0, max(0, 2 - width))])
     # A short, coarse fit is enough for a few hundred points, and every run pays for it.
     tsne = TSNE(perplexity=min(10, count / 3), max_iter=320, angle=0.8, random_state=0)
     with threadpool_limits(1):  # At this size, more threads only wait for each other.
         return tsne.fit_transform(_unit_square(features))
 
 
-def _without_strays(points: np.ndarray) -> np.ndarray:
-    """Moves points that t-SNE flung far out to the edge, where they do not squash the rest."""
+def _clip_outliers(points: np.ndarray) -> np.ndarray:
+    """Pulls in the points that t-SNE put far out, which would squeeze the rest into a corner."""
     low, high = np.quantile(points, [0.01, 0.99], axis=0)
     margin = (high - low).max() / 5
     return np.clip(points, low - margin, high + margin)
 
 
 def _unit_square(points: np.ndarray) -> np.ndarray:
-    low, high = points.min(axis=0), points.max(axis=0)
-    return (points - (low + high) / 2) / ((high - low).max() or 1) + 0.5
+    """Centres points in the unit square or cube, with the same scale on every axis."""
+    low = points.min(axis=0)
+    high = points.max(axis=0)
+    middle = (low + high) / 2
+    extent = (high - low).max() or 1
+    return (points - middle) / extent + 0.5

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fisher_da_tf.assessment.student import Likeness
+from fisher_da_tf.assessment.student import Distillation
 from fisher_da_tf.assessment.threshold import Threshold
 from fisher_da_tf.assessment.truth import Measured
 from fisher_da_tf.assessment.verdict import Verdict
@@ -28,7 +28,14 @@ class Embedding(NamedTuple):
 
 
 class LabelCounts(NamedTuple):
-    """The rows of `--target_labels`: answered `teach` rows, and `check` rows with how they went."""
+    """The rows of `--target_labels`.
+
+    Attributes:
+        teach: The labelled `teach` rows, which the model trained on.
+        check: The `check` rows, which test it.
+        check_skipped: Those of them that the user left without a label.
+        check_right: Those of them that the model predicts correctly.
+    """
 
     teach: int
     check: int = 0
@@ -37,7 +44,7 @@ class LabelCounts(NamedTuple):
 
     @property
     def measures(self) -> bool:
-        """Whether any `check` row is answered."""
+        """Whether any `check` row has a label, so that the accuracy is measured."""
         return self.check > self.check_skipped
 
 
@@ -53,34 +60,33 @@ class RunSummary:
         settings: The run's settings as text, by name.
         read: What was read, a line for each domain.
         left_out: The warnings that reading gave.
-        verdict: What can be said without the labels that score a run.
+        verdict: What can be said of the run without the target's true labels.
         commands: The shell command for each of the verdict's actions: export, check and retrain.
         source_only_estimate: The range of the source-only model's accuracy, if that is another
             model.
         unknown_share: The estimated share of the target that belongs to no source class.
-        unknown_groups: The rows called unknown, in groups of like ones: the largest group first,
-            and in each its most typical rows first.
-        threshold: The confidence below which answers are best set aside. `None` if the
-            confidences are not calibrated, or not finite.
+        unknown_groups: The rows predicted as unknown, in groups of similar ones: the largest
+            group first, and in each its most typical rows first.
+        threshold: The confidence below which to reject predictions. `None` if none is finite.
         steps: The step of each checkpoint.
         losses: Each loss term's mean per checkpoint.
-        validator: The name of the label-free score that chose the checkpoint.
+        validator: The key in `VALIDATORS` of the score that chose the checkpoint.
         scores: That score per checkpoint; higher is better.
         selected_step: The chosen checkpoint's step.
         adapted: Whether the settings made any use of the target.
         source_only_selected: Whether the run's model learnt from the source alone.
-        refined_kept: Whether the validators preferred the refined network, if there was one.
-        student: How the model compares with its teacher, if it is a student.
+        refined_kept: Whether the validators preferred the fine-tuned backbone, if there was one.
+        student: How the model compares with the one it was distilled from, if any.
         source_counts: [K] source examples of each class.
-        source_weights: Each source's name, and its share of the source examples that trained.
-        labels: The answers that the user gave, if any.
+        source_weights: Each source's name, and its share of the source examples trained on.
+        labels: How many target examples the user labelled, if any.
         source_labels: [Ns] classes of the source rows sampled in `before` and `after`.
         before: Features of the source-only model, if that is another model.
         after: Features of the selected model.
         centers: [K, P] class centres in the space of `after`, if the model has any.
         predictions: [Nt] classes from the selected model, or -1 for unknown.
         confidences: [Nt], the probability that each is right.
-        rivals: [M], for each of `after.target_rows`, the likeliest class other than its answer.
+        rivals: [M], for each of `after.target_rows`, the runner-up: its second likeliest class.
         rival_probabilities: [M], the probability that this is its true class.
         source_only_predictions: [Nt] classes from the source-only model, if that is another.
         class_shares: [K] estimated shares of the classes in the target.
@@ -112,7 +118,7 @@ class RunSummary:
     adapted: bool
     source_only_selected: bool
     refined_kept: bool | None = None
-    student: Likeness | None = None
+    student: Distillation | None = None
     source_counts: np.ndarray
     source_weights: Sequence[tuple[str, float]] = ()
     labels: LabelCounts | None = None
@@ -134,18 +140,46 @@ class RunSummary:
 
     @functools.cached_property
     def changed_rows(self) -> np.ndarray:
-        """The target rows whose answer adaptation changed."""
+        """The target rows whose prediction adaptation changed."""
         if self.source_only_predictions is None:
             return np.empty(0, int)
         return np.flatnonzero(self.predictions != self.source_only_predictions)
 
+    @functools.cached_property
+    def runners_up(self) -> dict[int, tuple[int, float]]:
+        """By sampled target row, its runner-up class and that class's probability, if finite."""
+        found = {}
+        for index in np.flatnonzero(np.isfinite(self.rival_probabilities)):
+            row = int(self.after.target_rows[index])
+            found[row] = (int(self.rivals[index]), float(self.rival_probabilities[index]))
+        return found
+
+    @functools.cached_property
+    def predicted_counts(self) -> np.ndarray:
+        """[K] how often each class is predicted."""
+        known = self.predictions[self.predictions >= 0]
+        return np.bincount(known, minlength=len(self.class_names))
+
     @property
     def predicted_shares(self) -> np.ndarray:
-        """[K] shares of the classes among all answers."""
-        known = self.predictions[self.predictions >= 0]
-        return np.bincount(known, minlength=len(self.class_names)) / len(self.predictions)
+        """[K] shares of the classes among all predictions."""
+        return self.predicted_counts / len(self.predictions)
+
+    @functools.cached_property
+    def mean_confidences(self) -> np.ndarray:
+        """[K] mean confidences of each class's predictions, or NaN for a class without any."""
+        counts = self.predicted_counts
+        is_known = self.predictions >= 0
+        totals = np.bincount(self.predictions[is_known], self.confidences[is_known], len(counts))
+        return np.where(counts > 0, totals / np.maximum(counts, 1), np.nan)
 
     @property
     def source_shares(self) -> np.ndarray:
         """[K] shares of the classes in the source."""
         return self.source_counts / self.source_counts.sum()
+
+    def class_name(self, label: int) -> str:
+        """Returns the name of a class. A negative label stands for none of the source's classes."""
+        if label >= 0:
+            return self.class_names[label]
+        return self.unknown_name or "another class"

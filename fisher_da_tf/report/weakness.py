@@ -8,30 +8,41 @@ from fisher_da_tf.report.projection import sample_rows
 from fisher_da_tf.report.summary import RunSummary
 
 CASES_SHOWN = 3  # Of each kind, with examples.
-CLASSES_LISTED, PAIRS_LISTED = 30, 10  # Of each kind, with or without.
-ROWS_PER_CLASS, ROWS_PER_PAIR = 5, 4  # With the source's pictures, either fills a line of six.
+CLASSES_LISTED = 30  # Of each kind, with or without examples.
+PAIRS_LISTED = 10
+# With a source picture of each class, either of these fills a line of six.
+ROWS_PER_CLASS = 5
+ROWS_PER_PAIR = 4
 
 # These are rules of thumb.
-LOW_CONFIDENCE = 0.8  # A class whose answers are less confident than this on average is weak.
-CONFIDENCE_GAP = 0.05  # So is one that lies this far below the mean of all answers.
-FEWEST_ANSWERS = 3  # The mean of fewer confidences says little.
-RARE_SHARE = 0.2  # A class's answers, relative to those that its share would lead one to expect.
+LOW_CONFIDENCE = 0.8  # A class whose mean confidence is below this is weak.
+CONFIDENCE_GAP = 0.05  # So is one that lies this far below the mean of all predictions.
+FEWEST_PREDICTIONS = 3  # The mean of fewer confidences says little.
+RARE_SHARE = 0.2  # A class is rare if it gets less than this share of its expected predictions.
 FEWEST_EXPECTED = 5  # A class expected fewer times than this can be missing by chance.
-CONFUSED_SHARE = 0.02  # The mistakes between two classes, relative to their answers.
+CONFUSED_SHARE = 0.02  # The least mistakes between two classes, relative to their predictions.
 
 
 class WeakClass(NamedTuple):
-    """A class, its answers' number and mean confidence, the number expected, and rows to show."""
+    """A class on which the model is probably weak.
+
+    Attributes:
+        label: The class.
+        predicted: How often it is predicted.
+        confidence: The mean confidence of those predictions.
+        expected: How often it should be predicted, going by its share of either domain.
+        rows: The target rows to show.
+    """
 
     label: int
-    answers: int
+    predicted: int
     confidence: float
     expected: float
     rows: list[int]
 
 
 class Pair(NamedTuple):
-    """Two classes, how many target examples are mixed up between them, and rows to show."""
+    """Two classes, how many target examples are confused between them, and the rows to show."""
 
     first: int
     second: int
@@ -43,10 +54,10 @@ class Weakness(NamedTuple):
     """Where a model is probably weak, judged without labels.
 
     Attributes:
-        unsure: The classes answered with least confidence, with some of those answers.
-        rare: The classes hardly ever answered, with the rows likeliest to belong to them.
-        others: The next of both kinds, without rows.
-        pairs: The pairs with most expected mistakes. The first have the rows most in doubt.
+        unsure: The classes with the lowest mean confidence, with some of their predictions.
+        rare: The classes hardly ever predicted, with the rows likeliest to belong to them.
+        others: The next classes of both kinds, without rows.
+        pairs: The pairs with the most expected mistakes. Only the first few have rows.
         weak_count: How many classes are unsure or rare, shown or not.
     """
 
@@ -58,86 +69,104 @@ class Weakness(NamedTuple):
 
 
 def likely_weakness(summary: RunSummary) -> Weakness:
-    """Finds the weak classes and confused pairs. Never reads `summary.measured`."""
-    answers, confidence = answers_by_class(summary)
-    expected = np.fmax(summary.source_shares, summary.class_shares) * answers.sum()
-    is_rare = (answers < RARE_SHARE * expected) & (expected >= FEWEST_EXPECTED)
-    judged = np.isfinite(confidence)
-    mean = np.average(confidence[judged], weights=answers[judged]) if judged.any() else 0
-    is_unsure = (confidence < max(LOW_CONFIDENCE, mean - CONFIDENCE_GAP)) & ~is_rare
-    is_unsure &= answers >= min(FEWEST_ANSWERS, answers.max())
-    unsure = sorted(np.flatnonzero(is_unsure).tolist(), key=confidence.item)
-    rare = sorted(np.flatnonzero(is_rare).tolist(), key=lambda k: answers[k] - expected[k])
+    """Finds the weak classes and confused pairs, without looking at the target's labels."""
+    counts = summary.predicted_counts
+    confidences = summary.mean_confidences
+    expected = np.fmax(summary.source_shares, summary.class_shares) * counts.sum()
 
-    def case(index: int, rows: list[int]) -> WeakClass:
-        return WeakClass(index, answers.item(index), confidence[index], expected[index], rows)
+    is_rare = (counts < RARE_SHARE * expected) & (expected >= FEWEST_EXPECTED)
+    rare = np.flatnonzero(is_rare).tolist()
+    rare.sort(key=lambda label: counts[label] - expected[label])
+
+    unsure = np.flatnonzero(_has_low_confidence(summary) & ~is_rare).tolist()
+    unsure.sort(key=lambda label: confidences[label])
+
+    def describe(label: int, rows: list[int]) -> WeakClass:
+        return WeakClass(label, int(counts[label]), confidences[label], expected[label], rows)
 
     others = rare[CASES_SHOWN:CLASSES_LISTED] + unsure[CASES_SHOWN:CLASSES_LISTED]
     return Weakness(
-        unsure=[case(index, _answered(summary, index)) for index in unsure[:CASES_SHOWN]],
-        rare=[case(index, _candidates(summary, index)) for index in rare[:CASES_SHOWN]],
-        others=[case(index, []) for index in others],
+        unsure=[describe(label, _predicted_as(summary, label)) for label in unsure[:CASES_SHOWN]],
+        rare=[describe(label, _closest_to(summary, label)) for label in rare[:CASES_SHOWN]],
+        others=[describe(label, []) for label in others],
         pairs=_likely_pairs(summary),
         weak_count=len(unsure) + len(rare),
     )
 
 
 def measured_pairs(summary: RunSummary) -> list[Pair]:
-    """Returns the commonest mistakes by the labels: a true class, and what it was taken for."""
+    """Returns the commonest mistakes by the labels: a true class, and the class predicted."""
     if summary.measured is None:
         return []
     pairs = []
-    for truth, answer, count in summary.measured.confusions[:CASES_SHOWN]:
-        is_mistake = (summary.measured.true_classes == truth) & (summary.predictions == answer)
+    for label, prediction, count in summary.measured.confusions[:CASES_SHOWN]:
+        is_mistake = (summary.measured.true_classes == label) & (summary.predictions == prediction)
         rows = np.flatnonzero(is_mistake)
         shown = rows[sample_rows(len(rows), ROWS_PER_PAIR)]
-        pairs.append(Pair(truth, answer, count, shown.tolist()))
+        pairs.append(Pair(label, prediction, count, shown.tolist()))
     return pairs
 
 
-def answers_by_class(summary: RunSummary) -> tuple[np.ndarray, np.ndarray]:
-    """Returns [K] numbers of answers and [K] mean confidences, NaN for a class without any."""
-    known, size = summary.predictions >= 0, len(summary.class_names)
-    answers = np.bincount(summary.predictions[known], minlength=size)
-    totals = np.bincount(summary.predictions[known], summary.confidences[known], minlength=size)
-    return answers, np.where(answers > 0, totals / np.maximum(answers, 1), np.nan)
+def _has_low_confidence(summary: RunSummary) -> np.ndarray:
+    """Returns [K] whether a class's mean confidence is low, in itself or against the others'."""
+    counts = summary.predicted_counts
+    confidences = summary.mean_confidences
+    limit = LOW_CONFIDENCE
+    is_finite = np.isfinite(confidences)
+    if is_finite.any():
+        overall = np.average(confidences[is_finite], weights=counts[is_finite])
+        limit = max(limit, overall - CONFIDENCE_GAP)
+    has_enough = counts >= min(FEWEST_PREDICTIONS, counts.max())
+    return has_enough & (confidences < limit)
 
 
-def _answered(summary: RunSummary, index: int) -> list[int]:
-    """Returns answers of a class, evenly spread from the surest to the least sure."""
-    rows = np.flatnonzero(summary.predictions == index)
+def _predicted_as(summary: RunSummary, label: int) -> list[int]:
+    """Returns rows predicted as a class, evenly spread from the most to the least confident."""
+    rows = np.flatnonzero(summary.predictions == label)
     rows = rows[np.argsort(-summary.confidences[rows], kind="stable")]
-    return rows[np.linspace(0, len(rows) - 1, min(len(rows), ROWS_PER_CLASS), dtype=int)].tolist()
+    spread = np.linspace(0, len(rows) - 1, min(len(rows), ROWS_PER_CLASS), dtype=int)
+    return rows[spread].tolist()
 
 
-def _candidates(summary: RunSummary, index: int) -> list[int]:
-    """Returns a class's few answers, then the rows for which it most nearly was the answer."""
-    close = _most_in_doubt(summary, summary.rivals == index)
-    return (_answered(summary, index)[:2] + close)[:ROWS_PER_CLASS]
+def _closest_to(summary: RunSummary, label: int) -> list[int]:
+    """Returns a rare class's few predictions, then the rows that have it as their runner-up."""
+    predicted = _predicted_as(summary, label)[:2]
+    nearly_predicted = _closest_calls(summary, summary.rivals == label)
+    return (predicted + nearly_predicted)[:ROWS_PER_CLASS]
 
 
 def _likely_pairs(summary: RunSummary) -> list[Pair]:
-    answers = summary.predictions[summary.after.target_rows]
-    both = np.sort(np.stack([answers, summary.rivals], axis=1), axis=1)
-    # Counting the pairs that occur spares a K × K matrix.
-    pairs, members = np.unique(both, axis=0, return_inverse=True)
-    members = members.ravel()
-    chances = np.nan_to_num(summary.rival_probabilities, posinf=0, neginf=0)
-    in_sample = np.bincount(members, chances * (answers != summary.rivals))
-    mistakes = in_sample * len(summary.predictions) / len(answers)
-    # One place along, so that "unknown" has a count too.
-    sizes = np.bincount(answers + 1, minlength=len(summary.class_names) + 1)[pairs + 1].sum(axis=1)
-    likely = np.flatnonzero((mistakes >= 1) & (in_sample >= CONFUSED_SHARE * sizes))
-    found: list[Pair] = []
-    for pair in likely[np.argsort(-mistakes[likely], kind="stable")][:PAIRS_LISTED]:
-        rows = _most_in_doubt(summary, members == pair) if len(found) < CASES_SHOWN else []
-        first, second = sorted(pairs[pair].tolist(), key=lambda index: (index < 0, index))
-        found.append(Pair(first, second, float(mistakes[pair]), rows[:ROWS_PER_PAIR]))
+    """Returns the pairs of a prediction and its runner-up with the most expected mistakes."""
+    predictions = summary.predictions[summary.after.target_rows]
+    unordered = np.sort(np.stack([predictions, summary.rivals], axis=1), axis=1)
+    # Counting only the pairs that occur avoids a K × K matrix.
+    pairs, pair_of_row = np.unique(unordered, axis=0, return_inverse=True)
+    pair_of_row = pair_of_row.ravel()
+
+    probabilities = np.nan_to_num(summary.rival_probabilities, posinf=0, neginf=0)
+    probabilities[predictions == summary.rivals] = 0
+    sample_mistakes = np.bincount(pair_of_row, probabilities)
+    mistakes = sample_mistakes * len(summary.predictions) / len(predictions)
+
+    # The classes are shifted by one, so that unknown (-1) is counted too.
+    class_sizes = np.bincount(predictions + 1, minlength=len(summary.class_names) + 1)
+    pair_sizes = class_sizes[pairs + 1].sum(axis=1)
+    likely = np.flatnonzero((mistakes >= 1) & (sample_mistakes >= CONFUSED_SHARE * pair_sizes))
+    worst_first = likely[np.argsort(-mistakes[likely], kind="stable")]
+
+    found = []
+    for rank, index in enumerate(worst_first[:PAIRS_LISTED]):
+        rows = []
+        if rank < CASES_SHOWN:
+            rows = _closest_calls(summary, pair_of_row == index)[:ROWS_PER_PAIR]
+        # Unknown is named second.
+        first, second = sorted(pairs[index].tolist(), key=lambda label: label < 0)
+        found.append(Pair(first, second, float(mistakes[index]), rows))
     return found
 
 
-def _most_in_doubt(summary: RunSummary, among: np.ndarray) -> list[int]:
-    """Returns the sampled rows marked in `among` [M], by their rival's falling probability."""
-    places = np.flatnonzero(among & np.isfinite(summary.rival_probabilities))
-    order = np.argsort(-summary.rival_probabilities[places], kind="stable")
-    return summary.after.target_rows[places[order]].tolist()
+def _closest_calls(summary: RunSummary, is_candidate: np.ndarray) -> list[int]:
+    """Returns the sampled rows marked in [M] `is_candidate`, the likeliest runner-up first."""
+    candidates = np.flatnonzero(is_candidate & np.isfinite(summary.rival_probabilities))
+    order = np.argsort(-summary.rival_probabilities[candidates], kind="stable")
+    return summary.after.target_rows[candidates[order]].tolist()

@@ -1,1 +1,1 @@
-"""The run folder, and what is written to it."""
+"""Storing runs: the settings in `config.py`, the files in `folder.py`, and `migrate.py`."""

@@ -10,9 +10,8 @@ import filelock
 
 from fisher_da_tf import files
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.runs import checkpoints
-from fisher_da_tf.runs.config import FORMAT_VERSION
-from fisher_da_tf.runs.identity import Identity
+from fisher_da_tf.runs.checkpoints import Checkpoints
+from fisher_da_tf.runs.migrate import FORMAT_VERSION, migrate_marker
 
 
 class RunFolder:
@@ -28,20 +27,25 @@ class RunFolder:
         self.report = self.path / "report.html"
         self.summary = self.path / "summary.npz"
         self.answers = self.path / "used_labels.csv"
-        self.checkpoints = self.path / "checkpoints"
-        self.logs = self.path / "logs"
+        self.checkpoints = Checkpoints(self.path / "checkpoints", self.path / "logs")
 
     @property
     def outputs(self) -> list[Path]:
         """All that a run writes, beside its marker."""
         written = self.config, self.model, self.results, self.predictions, self.report
-        return [*written, self.summary, self.answers, self.checkpoints, self.logs]
+        return [
+            *written,
+            self.summary,
+            self.answers,
+            self.checkpoints.folder,
+            self.checkpoints.logs,
+        ]
 
     @property
     def step(self) -> int:
         """The step that every stage of `--steps` with a checkpoint has reached, or 0."""
-        stages = (checkpoints.stage_folder(self.path, name) for name in ("source_only", "adapted"))
-        return min(filter(None, map(checkpoints.newest_step, stages)), default=0)
+        steps = [self.checkpoints.newest_step(stage) for stage in ("source_only", "adapted")]
+        return min(filter(None, steps), default=0)
 
     @property
     def has_progress(self) -> bool:
@@ -63,27 +67,14 @@ class RunFolder:
         with lock:
             yield
 
-    def claim(
-        self,
-        identity: Identity,
-        defaults_version: int,
-        columns: tuple[str, ...] | None,
-        **notes: object,
-    ) -> None:
-        """Records whose folder this is, and clears away what a killed run left half written.
-
-        The `notes` are what later commands need to know of its data: `target_rows`, the
-        `digest_of` the target as it was given; `class_numbers`, those of a numbered source; and
-        `working_folder`, where the paths in its predictions start.
-        """
+    def claim(self, marker: Mapping[str, object]) -> None:
+        """Records whose folder this is, and clears away what a killed run left half written."""
         for leftover in self.path.rglob(f"{files.PARTIAL_PREFIX}*"):
             leftover.unlink()
-        versions = {"format_version": FORMAT_VERSION, "defaults_version": defaults_version}
-        run = {"data": identity.data, "columns": columns, "settings": identity.settings}
-        write_json(self.marker, versions | run | notes)
+        write_json(self.marker, {"format_version": FORMAT_VERSION, **marker})
 
     def read_marker(self) -> dict[str, Any]:
-        """Returns what `claim` recorded."""
+        """Returns what `claim` recorded, in today's format."""
         try:
             marker = json.loads(self.marker.read_bytes())
             version = int(marker["format_version"])
@@ -94,7 +85,7 @@ class RunFolder:
             ) from error
         if version > FORMAT_VERSION:
             raise UserError(f"{self.path} was written by a newer fisher-da-tf. Upgrade to open it.")
-        return marker
+        return migrate_marker(marker)
 
 
 def write_json(path: Path, value: Mapping[str, object]) -> None:

@@ -27,25 +27,21 @@ def inherited_settings(source: str) -> dict[str, str]:
         folder.read_marker()  # It refuses a run of a newer format.
         settings = load_config(str(folder.config)).with_full_paths().as_text()
         settings["backbone"] = settings["student"] or settings["backbone"]
-        own = {name: settings[name] for name in _INHERITED}
-        if name := _first_difference(found, own):
-            raise UserError(
-                f"{folder.path} has --{name}={own[name]}, and another run in --source has "
-                f"--{name}={found[name]}. Give runs that share their backbone."
-            )
-        found = own
+        for name in _INHERITED:
+            if found.setdefault(name, settings[name]) != settings[name]:
+                raise UserError(
+                    f"{folder.path} has --{name}={settings[name]}, and another run in --source has "
+                    f"--{name}={found[name]}. Give runs that share their backbone."
+                )
     return found
 
 
 def check_inherited(inherited: Mapping[str, str], settings: Mapping[str, str]) -> None:
     """Refuses settings that ask for another backbone than the inherited one."""
-    if name := _first_difference(inherited, settings):
-        raise UserError(
-            f"The run in --source was made with --{name}={inherited[name]}, so it cannot be used "
-            f"with --{name}={settings[name]}. Leave that out of the flags and the --config, or "
-            "give the source's own data."
-        )
-
-
-def _first_difference(fixed: Mapping[str, str], other: Mapping[str, str]) -> str | None:
-    return next((name for name in fixed if fixed[name] != other[name]), None)
+    for name, value in inherited.items():
+        if settings[name] != value:
+            raise UserError(
+                f"The run in --source was made with --{name}={value}, so it cannot be used with "
+                f"--{name}={settings[name]}. Leave that out of the flags and the --config, or "
+                "give the source's own data."
+            )

@@ -1,127 +1,72 @@
-"""Parsers from text to a setting's value, shared by flags and config files.
-
-Each raises a `ValueError` that says what the value must be.
-"""
+"""The types of settings, which pydantic reads from the text of a flag or a config file."""
 
 import csv
 import io
-import math
 import os
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from collections.abc import Callable, Collection
+from typing import Annotated, Any
 
-Parser: TypeAlias = Callable[[str], Any]
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError
 
+from fisher_da_tf.errors import UserError
 
-def choice(*choices: str) -> Parser:
-    """Accepts one of `choices`, in any case."""
-
-    def parse(text: str) -> str:
-        if text.strip().lower() not in choices:
-            raise ValueError(f"one of {', '.join(choices)}")
-        return text.strip().lower()
-
-    return parse
+_WORDS_FOR_NOTHING = ("", "none", "null", "~", "off")
 
 
-def number(minimum: float, below: float = math.inf) -> Parser:
-    """Accepts a finite number from `minimum` up to, and without, `below`."""
+def parse(place: str, annotation: Any, text: str) -> Any:
+    """Returns `text` as a value of the type `annotation`.
 
-    def parse(text: str) -> float:
-        if not minimum <= _float(text) < below:
-            limit = f" and less than {below:g}" if below < math.inf else ""
-            raise ValueError(f"a number of at least {minimum:g}{limit}")
-        return float(text)
-
-    return parse
-
-
-def share(text: str) -> float:
-    """Accepts a number from 0 to 1."""
-    if not 0 <= _float(text) <= 1:
-        raise ValueError("a number from 0 to 1")
-    return float(text)
+    Args:
+        place: The flag, or the file and line, for a message.
+        annotation: Any type that pydantic knows.
+        text: The value as a user would type it.
+    """
+    try:
+        return TypeAdapter(annotation).validate_python(text)
+    except ValidationError as error:
+        problem = error.errors()[0]["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        raise UserError(f"{place} {problem}. Received: {text!r}") from error
 
 
-def whole(minimum: int, maximum: int = 10**9) -> Parser:
-    """Accepts a whole number, also when written as `1e4`."""
+def as_text(value: object, quoted: bool = False) -> str:
+    """Writes a value as a user would type it, which `parse` reads back.
 
-    def parse(text: str) -> int:
-        if not (minimum <= _float(text) <= maximum and float(text).is_integer()):
-            raise ValueError(f"a whole number from {minimum} to {maximum:,}")
-        return int(float(text))
-
-    return parse
-
-
-def boolean(text: str) -> bool:
-    """Accepts true and false as flags and YAML spell them."""
-    if text.strip().lower() in ("true", "t", "yes", "on", "1"):
-        return True
-    if text.strip().lower() in ("false", "f", "no", "off", "0"):
-        return False
-    raise ValueError("true or false")
-
-
-def answer(text: str) -> str:
-    """Accepts a name, or a word for "off" as none. A switch or a flag in its place is a slip."""
-    word = text.strip().lower()
-    if word in ("true", "yes", "on") or word.startswith("--"):
-        raise ValueError("the name to answer, as in --unknown=other")
-    return "" if word in ("false", "no", "off", "none", "null") else text
-
-
-def name(text: str) -> str:
-    """Accepts any text but none."""
-    if not text.strip():
-        raise ValueError("a name or a path")
-    return text
-
-
-def name_or_none(text: str) -> str:
-    """Accepts any text, and `none` as nothing."""
-    return "" if text.strip().lower() in ("", "none", "null", "off") else text
-
-
-def optional(parser: Parser) -> Parser:
-    """Also accepts `none`, `null`, `off` and nothing, as `None`."""
-
-    def parse(text: str) -> Any:
-        try:
-            is_none = text.strip().lower() in ("", "none", "null", "~", "off")
-            return None if is_none else parser(text)
-        except ValueError as error:
-            raise ValueError(f"{error}, or none") from error
-
-    return parse
-
-
-def several(parser: Parser) -> Parser:
-    """Accepts one value or a comma list, as a tuple."""
-
-    def parse(text: str) -> tuple[Any, ...]:
-        try:
-            return tuple(map(parser, text.split(",")))
-        except ValueError as error:
-            raise ValueError(f"{error}, or a comma list of those") from error
-
-    return parse
+    With `quoted`, the items of a list are written as `names` reads them.
+    """
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, list | tuple):
+        return str(value)
+    items = [as_text(item) for item in value]
+    if not (quoted and any(items)):
+        return ",".join(items)
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(items)
+    return line.getvalue()
 
 
 def names(text: str) -> tuple[str, ...]:
-    """Accepts a comma list of any names. One that holds a comma stands in quotation marks."""
-    cells = next(csv.reader([" ".join(text.split())], skipinitialspace=True))
-    return (*dict.fromkeys(filter(None, map(str.strip, cells))),)
+    """Splits a comma list of names. One that holds a comma stands in quotation marks."""
+    one_line = " ".join(text.split())
+    cells = next(csv.reader([one_line], skipinitialspace=True))
+    return tuple(dict.fromkeys(cell.strip() for cell in cells if cell.strip()))
 
 
 def paths(text: str) -> list[str]:
     """Splits a comma list of paths. Pieces that together name an existing path stay together."""
-    pieces, found = text.split(","), []
+    pieces = text.split(",")
+    found = []
     while pieces:
-        ends = (end for end in range(len(pieces), 0, -1) if exists(",".join(pieces[:end])))
-        end = next(ends, 0)
-        found.append(",".join(pieces[:end]) if end else pieces[0].strip())
-        del pieces[: end or 1]
+        for count in range(len(pieces), 0, -1):
+            path = ",".join(pieces[:count])
+            if exists(path):
+                break
+        else:
+            path = pieces[0].strip()
+        found.append(path)
+        del pieces[:count]
     return [path for path in found if path]
 
 
@@ -130,24 +75,59 @@ def exists(path: str) -> bool:
     return os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111
 
 
-def as_text(value: object, quoted: bool = False) -> str:
-    """Writes a value as a user would type it, which the parsers read back.
+def one_of(*choices: str) -> AfterValidator:
+    """Accepts one of `choices`, in any case."""
 
-    With `quoted`, the items of a list are written as `names` reads them.
-    """
-    if isinstance(value, list | tuple):
-        items = [*map(as_text, value)]
-        if quoted and any(items):
-            csv.writer(line := io.StringIO(), lineterminator="").writerow(items)
-            return line.getvalue()
-        return ",".join(items)
-    if value is None:
-        return ""
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    def check(text: str) -> str:
+        if _word(text) not in choices:
+            raise ValueError(f"should be one of {', '.join(choices)}")
+        return _word(text)
+
+    return AfterValidator(check)
 
 
-def _float(text: str) -> float:
+def _word(text: str) -> str:
+    return text.strip().lower()
+
+
+def _from_text(convert: Callable[[str], object]) -> BeforeValidator:
+    return BeforeValidator(lambda value: convert(value) if isinstance(value, str) else value)
+
+
+def _or_else(nothing: object, words: Collection[str] = _WORDS_FOR_NOTHING) -> BeforeValidator:
+    return _from_text(lambda text: nothing if _word(text) in words else text)
+
+
+def _scientific(text: str) -> float:
+    """Lets a whole number be written as `1e4`."""
     try:
         return float(text)
     except ValueError:
-        return math.nan
+        raise ValueError("should be a whole number") from None
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("should be a name or a path")
+    return text
+
+
+def _not_a_switch(text: str) -> str:
+    if _word(text) in ("true", "yes", "on") or text.startswith("--"):
+        raise ValueError("should be the name to answer, as in --unknown=other")
+    return text
+
+
+OR_NONE = _or_else(None)
+COMMA_LIST = _from_text(lambda text: text.split(","))
+
+Whole = Annotated[int, Field(ge=0, lt=2**31), _from_text(_scientific)]
+Count = Annotated[int, Field(ge=1, lt=2**31), _from_text(_scientific)]
+Number = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Switch = Annotated[bool, _from_text(str.strip)]
+Names = Annotated[tuple[str, ...], _from_text(names)]
+Name = Annotated[str, AfterValidator(_not_blank)]
+OptionalName = Annotated[str, _or_else("")]
+AnswerName = Annotated[
+    str, _or_else("", (*_WORDS_FOR_NOTHING, "false", "no")), AfterValidator(_not_a_switch)
+]

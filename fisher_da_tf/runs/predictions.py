@@ -1,8 +1,9 @@
 """The table of predictions that `train` and `predict` write."""
 
 import csv
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,38 +15,84 @@ from fisher_da_tf.runs.folder import RunFolder
 from fisher_da_tf.runs.shell import command, free_path
 
 
+class PredictionRow(NamedTuple):
+    """One row of the table, whose columns have these names."""
+
+    path: str
+    label: str
+    confidence: float
+
+
 def write_predictions(
     path: Path, ids: Iterable[str], batches: Iterable[Decision], names: Sequence[str]
 ) -> None:
-    """Streams a row of `path,label,confidence` for each answer. The last name is for -1."""
-    answers = (answer for batch in batches for answer in zip(*batch, strict=True))
-    rows = (
-        (name, names[label], f"{confidence:.6f}")
-        for name, (label, confidence) in zip(ids, answers, strict=True)
-    )
-    files.write_csv(path, ("path", "label", "confidence"), rows)
+    """Streams a row of `path,label,confidence` for each example, whole or not at all.
+
+    Args:
+        path: The file to write.
+        ids: Each example's file or row number.
+        batches: The examples' classes and confidences, in the same order.
+        names: The name of each class, and last the name of the class -1, "unknown".
+    """
+    rows = prediction_rows(ids, batches, names)
+    cells = ((row.path, row.label, f"{row.confidence:.6f}") for row in rows)
+    files.write_csv(path, PredictionRow._fields, cells)
+
+
+def prediction_rows(
+    ids: Iterable[str], batches: Iterable[Decision], names: Sequence[str]
+) -> Iterator[PredictionRow]:
+    """Yields the rows that `write_predictions` writes for the same arguments."""
+    for example, (class_id, confidence) in zip(ids, _unbatched(batches), strict=True):
+        yield PredictionRow(example, names[class_id], confidence)
+
+
+def read_prediction_rows(path: Path) -> list[PredictionRow]:
+    """Returns the rows of a file that `write_predictions` wrote."""
+    rows = []
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        reader = csv.reader(file)
+        next(reader, None)  # The header.
+        for example, label, confidence in reader:
+            example = files.from_inert(example)
+            label = files.from_inert(label)
+            rows.append(PredictionRow(example, label, float(confidence)))
+    return rows
 
 
 def read_predictions(
     folder: RunFolder, target: Domain, class_names: Sequence[str]
 ) -> tuple[list[str], Decision]:
-    """Returns the ids and the answers that a run wrote for `target`, if that is unchanged."""
+    """Returns the ids and the predictions that a run wrote for `target`.
+
+    Raises:
+        UserError: If the file is damaged, or `target` holds other examples than it did.
+    """
     try:
-        with folder.predictions.open(encoding="utf-8-sig", newline="") as file:
-            paths, labels, numbers = zip(*[*csv.reader(file)][1:], strict=True)
-        confidences = np.array(numbers, "float32")
+        rows = read_prediction_rows(folder.predictions)
     except (OSError, ValueError, csv.Error) as error:
-        again = command("train", {"config": folder.config, "workdir": folder.path})
+        resume = command("train", {"config": folder.config, "workdir": folder.path})
         raise UserError(
-            f"{folder.predictions} cannot be read. `{again}` writes it again."
+            f"{folder.predictions} cannot be read. `{resume}` writes it again."
         ) from error
-    ids = [*map(files.from_inert, paths)]
-    if [Path(name).name for name in ids] != [Path(name).name for name in target.ids]:
-        anew = command("train", {"config": folder.config, "workdir": free_path(folder.path)})
+    ids = [row.path for row in rows]
+    if _file_names(ids) != _file_names(target.ids):
+        new_run = command("train", {"config": folder.config, "workdir": free_path(folder.path)})
         raise UserError(
             f"{target.name} no longer holds the examples of {folder.predictions}, in their order. "
-            f"Train on it as it is now: `{anew}`."
+            f"Train on it as it is now: `{new_run}`."
         )
-    known = {name: index for index, name in enumerate(class_names)}
-    classes = np.array([known.get(files.from_inert(name), UNKNOWN) for name in labels])
+    class_ids = {name: class_id for class_id, name in enumerate(class_names)}
+    classes = np.array([class_ids.get(row.label, UNKNOWN) for row in rows])
+    confidences = np.array([row.confidence for row in rows], "float32")
     return ids, Decision(classes, confidences)
+
+
+def _unbatched(batches: Iterable[Decision]) -> Iterator[tuple[int, float]]:
+    for classes, confidences in batches:
+        yield from zip(classes, confidences, strict=True)
+
+
+def _file_names(ids: Iterable[str]) -> list[str]:
+    """Drops the folders, which depend on where a command was run."""
+    return [Path(example).name for example in ids]

@@ -1,13 +1,15 @@
 """A request to train, as it meets the folder that it names."""
 
 import dataclasses
+import os
 from collections.abc import Mapping
+from typing import Any
 
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.runs.config import DATA_SETTINGS, FORMAT_VERSION, Config
+from fisher_da_tf.runs.config import DATA_SETTINGS, Config
 from fisher_da_tf.runs.config_files import load_config
 from fisher_da_tf.runs.folder import RunFolder
-from fisher_da_tf.runs.identity import Identity
+from fisher_da_tf.runs.identity import Identity, fixed_settings
 from fisher_da_tf.runs.inheritance import check_inherited, inherited_settings
 from fisher_da_tf.runs.shell import command, free_path
 
@@ -20,33 +22,45 @@ class Request:
 
     Attributes:
         flags: What they gave: `config`, and the settings on top of it.
-        config: What that comes to.
-        defaults_version: The format whose defaults fill in the rest.
+        config: All settings that this comes to.
+        defaults: The fixed settings that were left out when the run began, at their defaults of
+            that day. So the same command resumes a run after a release has changed a default.
+        screens: Whether a table's columns are screened. See `Config.screens`.
     """
 
     flags: Mapping[str, object]
     config: Config
-    defaults_version: int
+    defaults: Mapping[str, str]
+    screens: bool
 
     @classmethod
     def of(cls, name_or_file: str, settings: Mapping[str, object]) -> "Request":
-        """Reads a request. In a stored run's folder, it means what it did when that run began."""
-        flags, config = {"config": name_or_file, **settings}, load_config(name_or_file, settings)
-        if inherited := inherited_settings(config.source):
-            config = load_config(name_or_file, settings, inherited=inherited)
-            check_inherited(inherited, config.with_full_paths().as_text())
-        request, folder = cls(flags, config, FORMAT_VERSION), RunFolder(config.workdir)
-        if config.workdir and folder.marker.exists():
+        """Reads a config and the `settings` on top of it, and refuses what cannot work."""
+        for name in ("source", "target"):
+            _check_is_path(name, settings.get(name, ""))
+        given = load_config(name_or_file, settings)
+        folder = RunFolder(given.workdir)
+        if given.workdir and folder.marker.exists() and folder.has_progress:
             marker = folder.read_marker()
-            version = marker.get("defaults_version", marker["format_version"])
-            old = cls(flags, load_config(name_or_file, settings, version, inherited), version)
-            settled = Identity.of(old.config, {}, "").settings.items()
-            if folder.has_progress or settled <= Identity.from_marker(marker).settings.items():
-                request = old
-        request.config.check()
+            defaults = marker["defaults"]
+            screens = marker["screens"]
+        else:
+            fixed = fixed_settings(given.as_text())
+            defaults = {name: fixed[name] for name in fixed if name not in given.model_fields_set}
+            screens = True
+        inherited = inherited_settings(given.source)
+        config = load_config(name_or_file, settings, defaults | inherited)
+        check_inherited(inherited, config.with_full_paths().as_text())
+        config.check()
         if "target" in settings and "target_labels" not in settings and not folder.has_progress:
             _check_answers_belong(load_config(name_or_file), config)
-        return request
+        flags = {"config": name_or_file, **settings}
+        return cls(flags, config, defaults, screens and config.screens)
+
+    def data_settings(self) -> dict[str, Any]:
+        """Returns the arguments of `read_inputs`."""
+        own = {"screens": self.screens, "config_file": self.flags["config"]}
+        return self.config.data_settings() | own
 
     def check(self, identity: Identity, code: Mapping[str, str]) -> None:
         """Refuses a folder that holds anything but this run, with commands that would work.
@@ -55,35 +69,53 @@ class Request:
             identity: This run's.
             code: The flags that import the user's classes.
         """
-        folder, steps = RunFolder(self.config.workdir), self.config.steps
+        folder = RunFolder(self.config.workdir)
         anew = command("train", {**self.flags, **code, "workdir": free_path(folder.path)})
         advice = f"To start a new run:\n  {anew}"
         if not folder.marker.exists():
-            if taken := ", ".join(path.name for path in folder.outputs if path.exists()):
+            taken = ", ".join(path.name for path in folder.outputs if path.exists())
+            if taken:
                 raise UserError(
                     f"{folder.path} holds {taken}, which a run would overwrite. {advice}"
                 )
-        elif folder.has_progress:
-            stored = Identity.from_marker(folder.read_marker())
-            if changes := stored.changes_to(identity):
-                if stored.data == identity.data:
-                    advice += f"\nTo go on with that run:\n  {self._going_on(folder, stored, code)}"
-                raise UserError(f"{folder.path} holds another run: {'; '.join(changes)}. {advice}")
-            if folder.step > steps:
-                raise UserError(
-                    f"{folder.path} is already at step {folder.step}, past --steps={steps}. "
-                    f"Raise --steps to go on. {advice}"
-                )
+            return
+        if not folder.has_progress:
+            return
+        stored = Identity.from_marker(folder.read_marker())
+        changes = stored.changes_to(identity)
+        if changes:
+            if stored.data == identity.data and stored.settings != identity.settings:
+                advice += f"\nTo go on with that run:\n  {self._resuming(folder, stored, code)}"
+            raise UserError(f"{folder.path} holds another run: {'; '.join(changes)}. {advice}")
+        if folder.step > self.config.steps:
+            raise UserError(
+                f"{folder.path} is already at step {folder.step}, past "
+                f"--steps={self.config.steps}. Raise --steps to go on. {advice}"
+            )
 
-    def _going_on(self, folder: RunFolder, stored: Identity, code: Mapping[str, str]) -> str:
+    def _resuming(self, folder: RunFolder, stored: Identity, code: Mapping[str, str]) -> str:
         # The data are that run's, but may have moved since.
-        given = {name: self.flags[name] for name in DATA_SETTINGS if name in self.flags}
-        flags = {"config": folder.config, "workdir": folder.path, **given}
+        data = {name: self.flags[name] for name in DATA_SETTINGS if name in self.flags}
+        flags = {"config": folder.config, "workdir": folder.path, **data}
         for flag in _CODE_FLAGS:
-            if name := stored.settings.get(flag):
+            if flag in stored.settings:
+                name = stored.settings[flag]
                 is_at_hand = code.get(flag, "").endswith(f":{name}")
                 flags[flag] = code[flag] if is_at_hand else f"your_file.py:{name}"
         return command("train", flags)
+
+
+def _check_is_path(name: str, value: object) -> None:
+    parts = value if isinstance(value, list | tuple) else [value]
+    for part in parts:
+        if not isinstance(part, str | os.PathLike):
+            raise UserError(
+                f"`{name}` takes paths, and a {type(part).__name__} is not supported. Save a data "
+                "frame with `to_parquet` or `to_csv`, or arrays with `np.savez(file, x=x, y=y)`, "
+                "and give that file."
+            )
+    if name == "target" and len(parts) > 1:
+        raise UserError("`target` takes one path. Put its images in one folder, or in a list file.")
 
 
 def _check_answers_belong(written: Config, asked: Config) -> None:

@@ -12,19 +12,19 @@ TEACH_COUNT = CHECK_COUNT = 50  # What `label` asks for: together, about ten min
 
 def command(name: str, flags: Mapping[str, object]) -> str:
     """Returns the line that runs `fisher-da NAME` with `flags`."""
-    words = (
-        f"--{flag}={shlex.quote(parsers.as_text(value, flag != 'source'))}"
-        for flag, value in flags.items()
-    )
-    return " ".join(["fisher-da", name, *words])
+    words = ["fisher-da", name]
+    for flag, value in flags.items():
+        text = parsers.as_text(value, quoted=flag != "source")
+        words.append(f"--{flag}={shlex.quote(text)}")
+    return " ".join(words)
 
 
 def free_path(taken: Path) -> Path:
     """Returns a path beside `taken` where nothing is yet, such as `run-2` for `run`."""
-    taken, number = taken if taken.name not in ("", "..") else taken.resolve(), 2
-    while (path := taken.parent / f"{taken.name}-{number}").exists():
-        number += 1
-    return path
+    if taken.name in ("", ".."):
+        taken = taken.resolve()
+    paths = (taken.parent / f"{taken.name}-{number}" for number in itertools.count(2))
+    return next(path for path in paths if not path.exists())
 
 
 def free_answers(folder: Path) -> Path:

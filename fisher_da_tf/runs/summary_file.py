@@ -16,7 +16,7 @@ from fisher_da_tf.adaptation.source_summary import SourceSummary
 from fisher_da_tf.backbones.backbone import Backbone
 from fisher_da_tf.data.domain import Labels, SyntheticSource
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.runs.checkpoints import group, grouped
+from fisher_da_tf.named_arrays import group, grouped
 
 
 class Network(NamedTuple):
@@ -43,7 +43,7 @@ class Summarized(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class SummaryFile:
-    """All that a run hands on.
+    """All that a later run needs in the place of this run's sources.
 
     Attributes:
         class_names: The run's classes, in its order.
@@ -60,8 +60,9 @@ class SummaryFile:
 
     def write(self, path: Path) -> None:
         """Writes plain arrays, whole or not at all."""
-        about = [[x[:2] for x in self.sources], self.class_names, self.columns, self.network]
-        arrays = {"about": np.frombuffer(json.dumps([*about, self.unused]).encode(), "uint8")}
+        named = [(source.name, source.class_names) for source in self.sources]
+        about = json.dumps([named, self.class_names, self.columns, self.network, self.unused])
+        arrays = {"about": np.frombuffer(about.encode(), "uint8")}
         for index, source in enumerate(self.sources):
             arrays |= grouped(str(index), vars(source.summary))
         with files.atomic_path(path) as partial:
@@ -85,9 +86,9 @@ class SummaryFile:
             ) from error
         return cls(sources, class_names, columns, network and Network(*network), unused)
 
-    def stand_ins(self, source: Summarized, name: str) -> tuple[SyntheticSource, Labels]:
-        """Returns made-up examples for one of the sources, as a domain called `name`."""
-        vectors, labels = source.summary.stand_ins()
+    def synthetic_source(self, source: Summarized, name: str) -> tuple[SyntheticSource, Labels]:
+        """Returns synthetic examples of one of the sources, as a domain called `name`."""
+        vectors, labels = source.summary.sample()
         digest = hashlib.sha256(source.summary.prototypes.tobytes()).hexdigest()
         ids = [f"{digest}:{row}" for row in range(len(labels))]
         columns = None if self.columns is None else tuple(self.columns)

@@ -19,7 +19,8 @@ from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
 
-_IMAGES_AT_ONCE, _VECTORS_AT_ONCE = 16, 1024
+_IMAGES_AT_ONCE = 16
+_VECTORS_AT_ONCE = 1024
 _PIXELS_AT_ONCE = 50_000_000  # A larger image runs alone.
 _NAME = "`examples`"
 
@@ -70,7 +71,8 @@ def domain_batches(domain: Domain) -> Iterator[tuple[str, np.ndarray]]:
         yield from _file_batches(path.read_bytes() for path in domain.paths)
         return
     assert domain.array is not None
-    name, size = "serving_default", _VECTORS_AT_ONCE
+    name = "serving_default"
+    size = _VECTORS_AT_ONCE
     if not domain.is_vectors:
         name = "from_pixels"
         size = min(_IMAGES_AT_ONCE, 3 * _PIXELS_AT_ONCE // domain.array[0].size + 1)
@@ -102,7 +104,8 @@ def _single_images(images: Any) -> Iterator[Any]:
 def _encoded(image: Any, place: str) -> bytes:
     if isinstance(image, str | os.PathLike):
         place = os.fspath(image)
-        if not (path := Path(place).expanduser()).is_file():
+        path = Path(place).expanduser()
+        if not path.is_file():
             raise UserError(f"{place} is not a file. Give image files, or one folder by itself.")
         image = path.read_bytes()
     elif hasattr(image, "read"):
@@ -132,7 +135,8 @@ def _file_batches(contents: Iterable[bytes]) -> Iterator[tuple[str, np.ndarray]]
         pixels = _pixel_count(content)
         if batch and (len(batch) == _IMAGES_AT_ONCE or total + pixels > _PIXELS_AT_ONCE):
             yield "serving_default", np.array(batch, object)
-            batch, total = [], 0
+            batch = []
+            total = 0
         batch.append(content)
         total += pixels
     if batch:

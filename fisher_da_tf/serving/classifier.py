@@ -32,15 +32,25 @@ class Runtime(Protocol):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Predictions:
-    """The answers for N examples, in their order.
+    """The predictions for N examples, in their order.
 
     Attributes:
         labels: Each one's class, or the model's name for an example of none of them.
-        confidences: [N], the chance that each label is right.
+        confidences: [N], the probability that each label is right.
         probabilities: [N, K], in the order of the classifier's `class_names`.
         class_ids: [N], the index of each label there, or -1 for that other name.
         ids: Each example's file or row number, as `predictions.csv` has it, if `predict` read
             them from one path. Otherwise its place, counted from 0.
+
+    Example:
+
+    >>> backbone = keras.Sequential([keras.layers.Dense(8)])
+    >>> model = fda.FisherDA(backbone, 2, class_names=["no", "yes"])
+    >>> model.build((None, 3))
+    >>> folder = fda.export_saved_model(model, tempfile.mkdtemp())
+    >>> predictions = fda.load(folder).predict(np.zeros((4, 3)))
+    >>> predictions.ids, predictions.probabilities.shape
+    (['0', '1', '2', '3'], (4, 2))
     """
 
     labels: list[str]
@@ -56,10 +66,22 @@ class Predictions:
 class Classifier:
     """A trained model, as `load` returns it.
 
+    Args:
+        runtime: The opened run or export. Call `load`, which makes one.
+
     Attributes:
         class_names: The K labels.
         unknown_name: The label of an example of none of the classes, if the model has one.
         columns: The order of a vector's columns, if the source was a table with names.
+
+    Example:
+
+    >>> backbone = keras.Sequential([keras.layers.Dense(8)])
+    >>> model = fda.FisherDA(backbone, 2, class_names=["no", "yes"])
+    >>> model.build((None, 3))
+    >>> folder = fda.export_saved_model(model, tempfile.mkdtemp())
+    >>> len(fda.load(folder).predict([[0.1, 0.2, 0.3]]))
+    1
     """
 
     def __init__(self, runtime: Runtime) -> None:
@@ -81,7 +103,8 @@ class Classifier:
             UserError: If an example cannot be read, or is not of the kind that the model takes.
         """
         nothing = np.empty((0, len(self.class_names)), "float32")
-        parts, domain = [(np.empty(0, "int64"), nothing[:, 0], nothing)], None
+        parts = [(np.empty(0, "int64"), nothing[:, 0], nothing)]
+        domain = None
         if not _is_empty(examples):
             domain = batching.as_domain(examples, self.reading(Reading()))
             found = (
@@ -89,7 +112,8 @@ class Classifier:
             )
             parts += [(*decision, probabilities) for decision, probabilities in found]
         classes, confidences, probabilities = map(np.concatenate, zip(*parts, strict=True))
-        names, ids = self.runtime.about.answer_names, domain.ids if domain else range(len(classes))
+        names = self.runtime.about.answer_names
+        ids = domain.ids if domain else range(len(classes))
         labels = [names[at] for at in classes]
         return Predictions(labels, confidences, probabilities, classes, [*map(str, ids)])
 
@@ -111,7 +135,8 @@ class Classifier:
     def answers(self, domain: Domain) -> Iterator[tuple[Decision, np.ndarray]]:
         """Returns the answers and probabilities for a domain that is read, batch by batch."""
         self.check_kind(domain)
-        if used := self.runtime.about.used:
+        used = self.runtime.about.used
+        if used:
             warn_of_missing(domain, used)
         else:
             refuse_missing(domain, "This model cannot fill them in. Do so, or train it anew.")

@@ -31,7 +31,8 @@ def trace(model: FisherDA, shape: tuple[int, ...]) -> tf.types.experimental.Conc
         with workarounds.swapped(model, "backbone", backbone):
             traced = network.get_concrete_function(tf.TensorSpec((None, *shape)))
     # These would pass the export's check, which runs where their Python function still exists.
-    if calls := [op.name for op in traced.graph.get_operations() if op.type in _PYTHON_OPS]:
+    calls = [op.name for op in traced.graph.get_operations() if op.type in _PYTHON_OPS]
+    if calls:
         raise UserError(
             f"The model calls Python in {calls[0]}, which no export can hold. "
             "Write that layer in keras.ops."

@@ -37,7 +37,8 @@ class Signatures:
         self.root = tf.Module()
         self.root.weights = list(self._network.variables)
         if inputs.is_vectors:
-            spec, prepare = tf.TensorSpec((None, *inputs.shape), name="features"), tf.identity
+            spec = tf.TensorSpec((None, *inputs.shape), name="features")
+            prepare = tf.identity
         else:
             spec = tf.TensorSpec((None,), tf.string, "image_bytes")
             prepare = tf.function(inputs.from_bytes, autograph=False)

@@ -1,1 +1,1 @@
-"""Stages, the loop that runs one, and what it leaves."""
+"""Fitting Keras models, and judging nothing. Start at `fit_stages`, in `fitting.py`."""

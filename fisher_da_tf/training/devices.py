@@ -2,12 +2,13 @@
 
 import contextlib
 import functools
+import math
 import os
 from collections.abc import Iterator
-from pathlib import Path
 
 import tensorflow as tf
 
+from fisher_da_tf.core import workarounds
 from fisher_da_tf.errors import UserError
 
 
@@ -52,7 +53,7 @@ def check_batch_size(batch_size: int, strategy: tf.distribute.Strategy) -> None:
     if batch_size % count:
         raise UserError(
             f"--batch_size={batch_size} cannot be shared evenly among {count} replicas. "
-            f"Use --batch_size={-(-batch_size // count) * count}."
+            f"Use --batch_size={math.ceil(batch_size / count) * count}."
         )
 
 
@@ -115,15 +116,11 @@ def resolve_precision(precision: str) -> str:
     """Turns `auto` into the fastest policy that the hardware has instructions for."""
     if precision != "auto":
         return precision
-    if gpus := tf.config.get_visible_devices("GPU"):
+    gpus = tf.config.get_visible_devices("GPU")
+    if gpus:
         details = map(tf.config.experimental.get_device_details, gpus)
         oldest = min(detail.get("compute_capability", (0, 0)) for detail in details)
         if oldest >= (7, 0):
             return "mixed_bfloat16" if oldest >= (8, 0) else "mixed_float16"
         return "float32"
-    return "mixed_bfloat16" if {"avx512_bf16", "amx_bf16"} & _cpu_flags() else "float32"
-
-
-def _cpu_flags() -> set[str]:
-    cpuinfo = Path("/proc/cpuinfo")
-    return set(cpuinfo.read_text().split()) if cpuinfo.exists() else set()
+    return "mixed_bfloat16" if {"avx512_bf16", "amx_bf16"} & workarounds.cpu_flags() else "float32"

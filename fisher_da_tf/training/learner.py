@@ -7,13 +7,12 @@ import numpy as np
 import tensorflow as tf
 
 from fisher_da_tf import sampling
-from fisher_da_tf.assessment.validators import VALIDATORS
 from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.core.criteria import CRITERIA, Adversarial
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.core.optimizer import InversePowerDecay, PaperSGD
 from fisher_da_tf.data.batches import Batches, Cropping
-from fisher_da_tf.errors import UserError
+from fisher_da_tf.named_arrays import Arrays, Layout
 from fisher_da_tf.training import weights
 from fisher_da_tf.training.observer import Observer
 from fisher_da_tf.training.stage import Stage
@@ -37,7 +36,7 @@ class Learner:
     def __init__(self, stage: Stage, store: Store) -> None:
         self.stage = stage
         self.source, self.target = store.examples(stage.encoder)
-        held_out = self._hold_out()
+        held_out = stage.held_out(self.source)
         self.training_rows = np.flatnonzero(~held_out)
         self.held_out_rows = np.flatnonzero(held_out)[: sampling.SAMPLE_SIZE]
         schedule = stage.schedule
@@ -50,27 +49,30 @@ class Learner:
         self.variables = weights.named_variables(self.model, encoder.backbone)
         self.optimizer_variables = weights.optimizer_variables(self.model, self.variables)
         self.observer = Observer(self.model, encoder)
-        evened = sampling.evened_rows(self.source.labels[self.training_rows], schedule.evening)
-        self.drawn_labels = self.source.labels[
-            sampling.evened_rows(self.source.labels, schedule.evening)
-        ]
+        labels = self.source.labels
+        self.drawn_labels = labels[sampling.oversample_rare(labels, schedule.oversampling)]
+        drawn = sampling.oversample_rare(labels[self.training_rows], schedule.oversampling)
         batches = Batches(
-            *(self.source.arrays, self.source.labels, self.training_rows[evened]),
+            self.source.arrays,
+            labels,
+            self.training_rows[drawn],
             self.target.arrays if stage.objective.uses_target else None,
-            *(schedule.batch_size, schedule.seed, _cropping(encoder, stage.least_area)),
+            schedule.batch_size,
+            schedule.seed,
+            _cropping(encoder, stage.least_area),
         )
         is_quick = encoder.is_frozen or encoder.backbone.size is None
-        self.stepper = Stepper(self.model, batches, is_quick, not self._is_stock_head())
+        self.stepper = Stepper(self.model, batches, is_quick, autograph=not self._is_stock_head())
 
-    def _hold_out(self) -> np.ndarray:
-        if not any(VALIDATORS[name].needs_held_out_source for name in self.stage.validators):
-            return np.zeros(len(self.source), bool)
-        held_out = sampling.hold_out(self.source.keys, self.source.labels, self.stage.schedule.seed)
-        if not held_out.any():
-            raise UserError(
-                "No source class has a second example to hold out. Use another --validator."
-            )
-        return held_out
+    @property
+    def layout(self) -> Layout:
+        """The names of the model's variables."""
+        names = {id(variable): name for name, variable in self.variables.items()}
+        return Layout(
+            variables=list(self.variables),
+            weights=[names[id(weight)] for weight in self.model.weights],
+            trainable=[names[id(weight)] for weight in self.model.trainable_variables],
+        )
 
     def _is_stock_head(self) -> bool:
         """Whether a step runs neither a backbone nor any of a user's code."""
@@ -81,7 +83,9 @@ class Learner:
         )
 
     def _compile(self, strategy: tf.distribute.Strategy) -> None:
-        model, encoder, schedule = self.model, self.stage.encoder, self.stage.schedule
+        model = self.model
+        encoder = self.stage.encoder
+        schedule = self.stage.schedule
         optimizer = PaperSGD(
             InversePowerDecay(schedule.learning_rate),
             l2=schedule.weight_decay,
@@ -101,7 +105,7 @@ class Learner:
 
 
 def whole_model(
-    stage: Stage, trained: weights.Weights, class_names: Sequence[str], **layers: keras.Layer | None
+    stage: Stage, trained: Arrays, class_names: Sequence[str], **layers: keras.Layer | None
 ) -> FisherDA:
     """Returns a stage's model on the whole stock backbone, so that it takes raw examples."""
     encoder = stage.encoder.fresh()

@@ -1,216 +1,241 @@
-"""Running one stage: rounds of steps, each ended by a checkpoint that validators score."""
+"""Training one stage: rounds of steps, each ended by a checkpoint that validators score."""
 
+import dataclasses
 import math
+from collections.abc import Callable
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
 from fisher_da_tf import sampling
-from fisher_da_tf.adaptation.teacher import Lesson, Teacher, class_weights, lessons_in_parts
-from fisher_da_tf.assessment.validators import VALIDATORS, Candidate, Features
 from fisher_da_tf.core.decision import decide
-from fisher_da_tf.fitted import Fitted, Sample
-from fisher_da_tf.runs import checkpoints
+from fisher_da_tf.examples import PseudoLabels, Vectors, class_weights
+from fisher_da_tf.fitted import Fitted, Sample, Snapshot, replaces_best
+from fisher_da_tf.named_arrays import Arrays, Layout
 from fisher_da_tf.training import devices, weights
 from fisher_da_tf.training.divergence import DivergedError, check_losses
 from fisher_da_tf.training.learner import Learner
-from fisher_da_tf.training.monitor import Monitor
-from fisher_da_tf.training.progress import Progress
 from fisher_da_tf.training.stage import Stage
+from fisher_da_tf.training.state import State
 from fisher_da_tf.training.store import Store
-from fisher_da_tf.training.syllabus import Syllabus
+from fisher_da_tf.training.watcher import Watcher
 
 _FIRST_ROWS = 1000  # Of the target: enough to calibrate on, and to draw.
 
 
-def run_stage(
-    stage: Stage, store: Store, start: Fitted | None = None, folder: Path | None = None
+class Storage(Protocol):
+    """Keeps the checkpoints of each stage under its name, and has a folder for logs."""
+
+    logs: Path
+
+    def save(self, stage: str, step: int, arrays: Arrays) -> None: ...
+
+    def load(self, stage: str, layout: Layout) -> Arrays | None: ...
+
+
+def fit_stage(
+    stage: Stage,
+    store: Store,
+    pseudo_labels: Callable[[], PseudoLabels | None],
+    start: Fitted | None,
+    storage: Storage | None,
 ) -> Fitted:
-    """Trains a stage to its end. It has no way to reach the labels that score a run.
-
-    Args:
-        stage: What to train.
-        store: The examples.
-        start: The stage that it starts from, if it names one.
-        folder: The run's folder, to resume from and to keep checkpoints and logs in. Without
-            one, training is silent.
-
-    Raises:
-        DivergedError: If a loss runs away before the first checkpoint.
-    """
+    """Trains a stage to its end, from the weights of `start` if it has one. See `fit_stages`."""
+    if start:
+        stage = dataclasses.replace(stage, lineage=weights.digest(start.weights))
     learner = Learner(stage, store)
-    weights.assign(learner.variables, start.weights if start else {})
-    loop, monitor, saving = _Loop(learner), Monitor(), None
-    if (
-        start
-        and stage.redraws_lessons
-        and not any(x.startswith("backbone/") for x in start.weights)
-    ):
-        # The network is still the frozen one, whose vectors are in the cache.
-        learner.observer.remember(store.examples(stage.encoder.untrained()))
-    if folder:
-        index, count = devices.worker_place(store.strategy)
-        kept = checkpoints.stage_folder(folder, stage.name, stage.lineage)
-        loop.resume(kept)
-        if index == 0:
+    if start:
+        weights.assign(learner.variables, start.weights)
+        if stage.relabel and not start.changed_vectors:
+            # The network is still the frozen one, whose vectors are in the cache.
+            learner.observer.remember(store.examples(stage.encoder.untrained()))
+
+    loop = _Loop(learner, pseudo_labels)
+    watcher = Watcher()
+    if storage:
+        loop.resume(storage)
+        worker, workers = devices.worker_place(store.strategy)
+        if worker == 0:
             # Workers cannot agree on a step to stop at, so they resume from their last checkpoint.
-            monitor = Monitor(stage.title, folder / "logs" / stage.name, defers_signals=count == 1)
-            saving = kept
+            watcher = Watcher(stage.title, storage.logs / stage.name, defers_signals=workers == 1)
+        else:
+            storage = None
     try:
-        loop.run(monitor, saving)
+        loop.run(watcher, storage)
     except DivergedError as error:
-        if not loop.progress.history.steps:
+        if not loop.state.history.steps:
             raise
         return loop.finish(divergence=str(error))
     return loop.finish()
 
 
 class _Loop:
-    def __init__(self, learner: Learner) -> None:
+    def __init__(self, learner: Learner, given_labels: Callable[[], PseudoLabels | None]) -> None:
         self.learner = learner
         self.stage = learner.stage
-        self.progress = Progress(lesson_weights=weights.read(learner.variables))
+        self.state = State(labelling_weights=weights.read(learner.variables))
+        self._given_labels = given_labels
         self._resumed_from_step = 0
-        self._syllabus: Syllabus | None = None
-        self._features: Features | None = None
+        self._last_snapshot: Snapshot | None = None
 
-    def resume(self, folder: Path) -> None:
-        if arrays := checkpoints.load_checkpoint(folder):
-            self.progress = self.progress.restored(arrays, self.learner)
-            self._resumed_from_step = self.progress.step
+    def resume(self, storage: Storage) -> None:
+        arrays = storage.load(self.stage.checkpoint_name, self.learner.layout)
+        if arrays is not None:
+            self.state = self.state.restored(arrays, self.learner)
+            self._resumed_from_step = self.state.step
 
-    def run(self, monitor: Monitor, folder: Path | None) -> None:
-        progress, schedule = self.progress, self.stage.schedule
-        with monitor.watching(progress.step, max(progress.step, schedule.steps)):
+    def run(self, watcher: Watcher, storage: Storage | None) -> None:
+        state = self.state
+        schedule = self.stage.schedule
+        with watcher.watching(state.step, max(state.step, schedule.steps)):
             while not self._is_finished():
-                round_end = (progress.step // schedule.round_steps + 1) * schedule.round_steps
+                round_end = (state.step // schedule.round_steps + 1) * schedule.round_steps
                 stop = min(round_end, schedule.steps)
-                if progress.step < stop:
-                    self._train(range(progress.step, stop), monitor)
-                if progress.step >= stop:
-                    self._score(monitor)
-                if folder:
-                    arrays = progress.to_arrays(self.learner)
-                    checkpoints.save_checkpoint(folder, progress.step, arrays)
-                monitor.raise_if_interrupted()
+                if state.step < stop:
+                    self._train(range(state.step, stop), watcher)
+                if state.step >= stop:  # Unless it was interrupted.
+                    self._score(watcher)
+                if storage:
+                    arrays = state.to_arrays(self.learner)
+                    storage.save(self.stage.checkpoint_name, state.step, arrays)
+                watcher.raise_if_interrupted()
 
     def _is_finished(self) -> bool:
-        history, schedule = self.progress.history, self.stage.schedule
+        history = self.state.history
+        schedule = self.stage.schedule
         if not history.steps:
             return False
         waited = history.steps[-1] - history.steps[history.best]
         return history.steps[-1] >= schedule.steps or waited >= (schedule.patience or math.inf)
 
-    def _train(self, steps: range, monitor: Monitor) -> None:
+    def _train(self, steps: range, watcher: Watcher) -> None:
         """Takes `steps`, or fewer if interrupted."""
-        labels = rows = None
-        if self.stage.teacher:
-            self._syllabus = self._next_syllabus(self.stage.teacher)
-            labels = (
-                self._syllabus.pseudo_labels if self.learner.model.pseudo_label_weight else None
-            )
-            rows = self._target_rows(self._syllabus)
-        monitor.start_steps()
-        for step, losses in self.learner.stepper.take(steps, labels, rows):
-            self.progress.step, self.progress.losses = step, losses
+        learner = self.learner
+        labels = None
+        rows = None
+        pseudo_labels = self._pseudo_labels()
+        if pseudo_labels:
+            self._follow_shares(pseudo_labels.class_shares)
+            if learner.model.pseudo_label_weight:
+                labels = pseudo_labels.values
+            rows = pseudo_labels.rows
+            if rows is None:
+                rows = np.arange(len(learner.target))
+            rows = sampling.oversample_taught(rows, learner.target.labels >= 0)
+        watcher.start_steps()
+        for step, losses in learner.stepper.take(steps, labels, rows):
+            self.state.step = step
+            self.state.losses = losses
             check_losses(losses, step)
-            monitor.advance(step, losses)
-            if monitor.interrupted:
+            watcher.advance(step, losses)
+            if watcher.interrupted:
                 break
 
-    def _target_rows(self, syllabus: Syllabus) -> np.ndarray:
-        target = self.learner.target
-        rows = np.arange(len(target)) if syllabus.rows is None else syllabus.rows
-        return sampling.stressed_rows(rows, target.labels >= 0)
-
-    def _next_syllabus(self, teacher: Teacher) -> Syllabus:
-        """Draws a lesson when the encoder has changed, or the last one again after a break."""
-        stage, progress, learner = self.stage, self.progress, self.learner
+    def _pseudo_labels(self) -> PseudoLabels | None:
+        """Returns this round's. After a break within a round, the same are made again."""
+        stage = self.stage
+        state = self.state
+        learner = self.learner
+        if not stage.uses_pseudo_labels:
+            return None
+        if not stage.relabel:
+            return self._given_labels()
         now = weights.read(learner.variables)
-        if stage.redraws_lessons and progress.step % stage.schedule.round_steps == 0:
-            self._syllabus, progress.lesson_weights, progress.lesson_labels = None, now, None
-        if self._syllabus:
-            return self._syllabus
-        shape = len(learner.target), learner.model.num_classes
-        knows_nothing = not (
-            stage.encoder.backbone.pretrained or stage.encoder.stores_columns or stage.lineage
-        )
-        if knows_nothing and progress.step < stage.schedule.round_steps:
-            return Syllabus(np.broadcast_to(np.float32(0), shape))
-        if progress.lesson_labels is None:
-            weights.assign(learner.variables, progress.lesson_weights)
-            observer = learner.observer
-            lessons = lessons_in_parts(
-                *(teacher, learner.source, learner.training_rows, learner.target),
-                *(
-                    learner.model.num_classes,
-                    observer.as_taught if teacher.reads_vectors else observer.by_key,
-                ),
-            )
-            syllabus = Syllabus.of(lessons, *shape)
-            weights.assign(learner.variables, now)
-        else:
-            syllabus = Syllabus.of([Lesson(progress.lesson_labels)], *shape)
-        progress.taught_shares = shares = syllabus.class_shares
-        if stage.objective.follows_shares and shares is not None:
-            learner.model.head.class_weights.assign(class_weights(shares, learner.drawn_labels))
-        return syllabus
+        if state.step % stage.schedule.round_steps == 0:
+            state.labelling_weights = now
+        if not stage.encoder.backbone.pretrained and state.step < stage.schedule.round_steps:
+            # A network that starts from scratch has no vectors worth labelling yet.
+            shape = (len(learner.target), learner.model.num_classes)
+            return PseudoLabels(np.broadcast_to(np.float32(0), shape))
+        weights.assign(learner.variables, state.labelling_weights)
+        pool = learner.observer.pool
+        labels = stage.relabel(Vectors(learner.source, learner.training_rows, learner.target, pool))
+        weights.assign(learner.variables, now)
+        return labels
 
-    def _candidate(self) -> Candidate:
+    def _follow_shares(self, shares: np.ndarray | None) -> None:
+        """Weighs the source's classes as the target is estimated to hold them."""
+        self.state.label_shares = shares
+        if self.stage.objective.follows_shares and shares is not None:
+            head = self.learner.model.head
+            head.class_weights.assign(class_weights(shares, self.learner.drawn_labels))
+
+    def _snapshot(self) -> Snapshot:
         """Returns the model as validators see it now."""
-        learner, observer, rows = self.learner, self.learner.observer, self.learner.held_out_rows
-        if self._features is None or not self.stage.encoder.is_frozen:
+        learner = self.learner
+        observer = learner.observer
+        last = self._last_snapshot
+        if last and self.stage.encoder.is_frozen:
+            source = last.source
+            target = last.target
+            cache = last.cache
+        else:
             # Rows are ordered by a digest of their content, so the first are a random sample.
-            first = np.arange(min(len(learner.target), sampling.SAMPLE_SIZE))
-            target = observer.pool(learner.target, first).arrays
-            source = observer.pool(learner.source, rows).arrays if len(rows) else target[:0]
-            self._features = Features(source, target, learner.model.num_classes)
-        return Candidate(
-            self._features,
-            learner.source.labels[rows],
-            observer.probabilities(self._features.source, "source"),
-            observer.probabilities(self._features.target, "target"),
-            learner.target.labels[: sampling.SAMPLE_SIZE],
+            first_rows = np.arange(min(len(learner.target), sampling.SAMPLE_SIZE))
+            target = observer.pool(learner.target, first_rows)
+            source = target.take(first_rows[:0])
+            if len(learner.held_out_rows):
+                source = observer.pool(learner.source, learner.held_out_rows)
+            cache = {}
+        self._last_snapshot = Snapshot(
+            source,
+            target,
+            observer.probabilities(source.arrays, "source"),
+            observer.probabilities(target.arrays, "target"),
+            cache,
         )
+        return self._last_snapshot
 
-    def _score(self, monitor: Monitor) -> None:
-        progress, validators, candidate = self.progress, self.stage.validators, self._candidate()
-        if not np.isfinite(candidate.target_probabilities).all():
-            check_losses({"task": math.nan}, progress.step)
-        notes = {name: VALIDATORS[name].note(candidate) for name in validators}
-        classes = decide(candidate.target_probabilities).numpy().classes
-        progress.history = progress.history.extended(progress.step, classes, progress.losses, notes)
-        if progress.history.ends_at_best:
-            progress.best_weights = weights.read(self.learner.variables)
-        score = progress.history.scores(validators[0])[-1]
-        monitor.checkpoint(progress.step, progress.losses, score)
+    def _score(self, watcher: Watcher) -> None:
+        state = self.state
+        history = state.history
+        validators = self.stage.validators
+        snapshot = self._snapshot()
+        if not np.isfinite(snapshot.target_probabilities).all():
+            check_losses({"task": math.nan}, state.step)
+        notes = {name: validator.note(snapshot) for name, validator in validators.items()}
+        classes = decide(snapshot.target_probabilities).numpy().classes
+        history.append(state.step, classes, state.losses, notes)
+        scores = validators[self.stage.selector].scores(history.notes[self.stage.selector])
+        if replaces_best(scores, history.best):
+            history.best = len(scores) - 1
+            state.best_weights = weights.read(self.learner.variables)
+        watcher.checkpoint(state.step, state.losses, scores[-1])
 
     def finish(self, divergence: str | None = None) -> Fitted:
-        learner, progress, observer = self.learner, self.progress, self.learner.observer
-        is_at_best = divergence or progress.history.ends_at_best
-        last = None if is_at_best else observer.classify(observer.pool_all(learner.target))[0]
-        weights.assign(learner.variables, progress.best_weights)
+        """Goes back to the selected checkpoint, and runs it over both domains."""
+        learner = self.learner
+        observer = learner.observer
+        state = self.state
+        last_classes = None
+        if not (divergence or state.history.ends_at_best):
+            last_classes, _ = observer.classify(observer.pool_all(learner.target).arrays)
+        weights.assign(learner.variables, state.best_weights)
+
         target = observer.pool_all(learner.target)
-        classes, shares = observer.classify(target)
+        classes, predicted_shares = observer.classify(target.arrays)
+        first = target.arrays[:_FIRST_ROWS]
         source_rows = sampling.stratified_rows(
             learner.source.labels, sampling.SAMPLE_SIZE, sampling.LEAST_PER_CLASS
         )
-        source, first = observer.pool(learner.source, source_rows).arrays, target[:_FIRST_ROWS]
-        is_weighted = self.stage.validators[0] == "iwcv"
+        source = observer.pool(learner.source, source_rows)
         return Fitted(
-            weights=progress.best_weights,
-            history=progress.history,
-            step=progress.step,
+            stage=self.stage.name,
+            validator=self.stage.selector,
+            uses_target=self.stage.objective.uses_target,
+            changed_vectors=self.stage.changes_vectors,
+            weights=state.best_weights,
+            history=state.history,
+            step=state.step,
             resumed_from_step=self._resumed_from_step,
             classes=classes,
-            last_classes=classes if last is None else last,
+            last_classes=classes if last_classes is None else last_classes,
             probabilities=observer.probabilities(first, "target"),
-            source=Sample(source_rows, source, observer.features(source, "source")),
+            source=Sample(source_rows, source, observer.features(source.arrays, "source")),
             target=Sample(np.arange(len(target)), target, observer.features(first, "target")),
-            predicted_shares=shares,
-            taught_shares=progress.taught_shares,
-            effective_sample_size=(
-                self._candidate().features.effective_sample_size if is_weighted else None
-            ),
+            predicted_shares=predicted_shares,
+            label_shares=state.label_shares,
+            snapshot=self._snapshot() if len(learner.held_out_rows) else None,
             divergence=divergence,
         )

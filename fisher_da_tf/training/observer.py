@@ -14,6 +14,7 @@ from fisher_da_tf.examples import Examples
 from fisher_da_tf.progress import progress_bar
 from fisher_da_tf.sampling import SAMPLE_SIZE
 from fisher_da_tf.training import weights
+from fisher_da_tf.training.store import mean_of_views
 
 _BLOCK = 2048
 _MOST_KEPT = 3 * SAMPLE_SIZE  # Vectors: a sample of each domain, and some to spare.
@@ -26,7 +27,6 @@ class Observer:
         views = encoder.backbone.views(encoder.views) if encoder.stores_pixels else tf.identity
         self._model = model
         self._batch_size = encoder.batch_size
-        self._stores_columns = encoder.stores_columns
         self._is_pooled = encoder.is_frozen and type(model).pool is FisherDA.pool
         self._known: dict[tuple[str, str], np.ndarray] = {}
         self._pooled_by = ""
@@ -48,40 +48,31 @@ class Observer:
     def pool(self, stored: Examples, rows: np.ndarray) -> Examples:
         """Returns some rows as the encoder's vectors [M, D]."""
         if self._is_pooled:
-            vectors = stored.arrays[rows].mean(axis=1)
-        else:
-            vectors = np.concatenate([*self._run(stored, rows)])
+            return mean_of_views(stored, rows)
+        vectors = np.concatenate(list(self._run(stored, rows)))
         return Examples(stored.domain, vectors, stored.labels[rows], stored.keys[rows])
 
     def _run(self, stored: Examples, rows: np.ndarray) -> Iterator[np.ndarray]:
         """Runs each batch once for the same weights, though validators and teachers all ask."""
         now = self._digest()
-        if (known := self._known.get((now, stored.domain))) is not None:
+        known = self._known.get((now, stored.domain))
+        if known is not None:
             yield known[rows].mean(axis=1)
             return
         if now != self._pooled_by:
-            self._pooled_by, self._pooled = now, {}
+            self._pooled_by = now
+            self._pooled = {}
         title = f"Running the {stored.domain}"
         with progress_bar(title, "example", total=len(rows), delay=5, leave=False) as progress:
             for part in _blocks(rows, self._batch_size):
-                if (vectors := self._pooled.get(key := (stored.domain, part.tobytes()))) is None:
+                key = (stored.domain, part.tobytes())
+                vectors = self._pooled.get(key)
+                if vectors is None:
                     vectors = self._pool(never_alone(stored.arrays[part])).numpy()[: len(part)]
                     if len(self._pooled) * self._batch_size < _MOST_KEPT:
                         self._pooled[key] = vectors
                 progress.update(len(part))
                 yield vectors
-
-    def as_taught(self, stored: Examples, rows: np.ndarray) -> Examples:
-        """Returns some rows as a teacher reads them."""
-        if not self._stores_columns:
-            return self.pool(stored, rows)
-        taken = stored.take(rows)
-        return dataclasses.replace(taken, arrays=taken.arrays[:, 0])
-
-    @staticmethod
-    def by_key(stored: Examples, rows: np.ndarray) -> Examples:
-        """Returns some rows for a teacher that reads no vectors."""
-        return dataclasses.replace(stored, arrays=np.empty((len(stored), 0))).take(rows)
 
     def features(self, vectors: np.ndarray, domain: str) -> np.ndarray:
         """Turns the encoder's vectors into features [M, P]."""
@@ -89,19 +80,21 @@ class Observer:
 
     def probabilities(self, vectors: np.ndarray, domain: str) -> np.ndarray:
         """Turns the encoder's vectors into class probabilities [M, K]."""
-        model, blocks = self._model, _blocks(vectors)
-        return np.concatenate([model.classify(model.head(x, domain=domain)) for x in blocks])
+        features = (self._model.head(block, domain=domain) for block in _blocks(vectors))
+        return np.concatenate([self._model.classify(block) for block in features])
 
-    def pool_all(self, stored: Examples) -> np.ndarray:
+    def pool_all(self, stored: Examples) -> Examples:
         """Returns a whole domain as the encoder's vectors, without a copy if it is stored so."""
         if self._is_pooled and stored.arrays.shape[1] == 1:
-            return stored.arrays[:, 0]
+            return dataclasses.replace(stored, arrays=stored.arrays[:, 0])
         blocks = _blocks(np.arange(len(stored)))
-        return np.concatenate([self.pool(stored, rows).arrays for rows in blocks])
+        vectors = np.concatenate([self.pool(stored, rows).arrays for rows in blocks])
+        return dataclasses.replace(stored, arrays=vectors)
 
     def classify(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Returns the classes [N] of a whole target's vectors, and their mean probabilities [K]."""
-        classes, sums = [], []
+        classes = []
+        sums = []
         for block in _blocks(vectors):
             _, probabilities, decision = self._model.infer_pooled(block)
             classes.append(decision.numpy().classes)
@@ -109,10 +102,13 @@ class Observer:
         return np.concatenate(classes), np.sum(sums, axis=0) / len(vectors)
 
 
-def answer(model: FisherDA, vectors: np.ndarray) -> Decision:
+def predict_pooled(model: FisherDA, vectors: np.ndarray) -> Decision:
     """Returns a model's answers for a whole target's vectors [N, D]."""
-    decisions = (model.infer_pooled(block)[2].numpy() for block in _blocks(vectors))
-    return Decision(*map(np.concatenate, zip(*decisions, strict=True)))
+    decisions = [model.infer_pooled(block)[2].numpy() for block in _blocks(vectors)]
+    return Decision(
+        np.concatenate([decision.classes for decision in decisions]),
+        np.concatenate([decision.confidences for decision in decisions]),
+    )
 
 
 def _blocks(rows: np.ndarray, size: int = _BLOCK) -> list[np.ndarray]:

@@ -2,14 +2,28 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import keras
+import numpy as np
 
-from fisher_da_tf.adaptation.teacher import Teacher
+from fisher_da_tf import sampling
 from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.core.criteria import TransferCriterion
 from fisher_da_tf.core.model import FisherDA
+from fisher_da_tf.errors import UserError
+from fisher_da_tf.examples import Examples, PseudoLabels, Vectors
+from fisher_da_tf.fitted import Note, Snapshot
+
+
+class Validator(Protocol):
+    """Scores checkpoints. `assessment/validators.py` has them all, and explains this."""
+
+    needs_held_out_source: bool
+
+    def note(self, snapshot: Snapshot) -> Note: ...
+
+    def scores(self, notes: Sequence[Note]) -> np.ndarray: ...
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -21,7 +35,7 @@ class Objective:
         criteria: A function that makes each transfer criterion.
         model_class: `FisherDA` or a subclass.
         uses_target: Whether batches hold target examples.
-        follows_shares: Whether the source is weighed by the teacher's class shares.
+        follows_shares: Whether the source is weighed by the pseudo-labels' class shares.
     """
 
     options: Mapping[str, Any]
@@ -61,7 +75,7 @@ class Schedule:
         round_steps: The steps of a round, which ends in a scored checkpoint.
         patience: How many steps after the best checkpoint to stop, if at all.
         batch_size: Examples per domain, over all replicas.
-        evening: How far rare source classes are drawn more often, from 0 to 1 for equally often.
+        oversampling: How far rare source classes are oversampled, from 0 to 1 for equally often.
         seed: Fixes the new weights and the order of the examples.
     """
 
@@ -72,7 +86,7 @@ class Schedule:
     learning_rate: float
     weight_decay: float
     max_gradient_norm: float | None
-    evening: float
+    oversampling: float
     seed: int
 
 
@@ -83,37 +97,53 @@ class Stage:
     Attributes:
         name: Names its checkpoints, its logs and its `Fitted`.
         title: What its progress bar is called.
-        teacher: Labels the target: once on a frozen encoder or a table's columns, and otherwise
-            before each round.
-        validators: Those that score its checkpoints. The first selects.
+        validators: Those that score its checkpoints, by name. The first selects.
+        uses_pseudo_labels: Whether it trains on pseudo-labels, or on their class shares.
+        relabel: Makes new pseudo-labels before each round, from the model's own vectors. Without
+            it, the stage takes those that `fit_stages` is given.
         start: The name of an earlier stage. Each weight of the same name starts at its value.
-        judges: The validators that must all find it as good as that stage, or it is dropped. So
-            is it if it diverges. Without judges it always counts.
         lineage: Stands for the earlier weights that it depends on, so that its checkpoints are not
             taken up once those have changed.
         least_area: The smallest share of an image or a feature map that a random view covers. By
             default only images are cropped, as the paper does it.
-        is_fallback: Whether it only stands by, to replace the last stage's model if that does
-            worse. A run goes on without a fallback that diverges.
-        referee: The validator that tells whether it does worse. Without one, the committee does.
+        is_optional: Whether the run goes on without it if it diverges.
     """
 
     name: str
     title: str
     encoder: Encoder
     objective: Objective
-    teacher: Teacher | None
     schedule: Schedule
-    validators: Sequence[str]
+    validators: Mapping[str, Validator]
+    uses_pseudo_labels: bool = False
+    relabel: Callable[[Vectors], PseudoLabels] | None = None
     start: str | None = None
-    judges: Sequence[str] = ()
     lineage: str = ""
     least_area: float | None = None
-    is_fallback: bool = False
-    referee: str | None = None
+    is_optional: bool = False
 
     @property
-    def redraws_lessons(self) -> bool:
-        """Whether training changes the vectors that the teacher reads."""
-        is_fixed = self.encoder.is_frozen or self.encoder.stores_columns
-        return bool(self.teacher and self.teacher.reads_vectors) and not is_fixed
+    def selector(self) -> str:
+        """The name of the validator that selects the checkpoint."""
+        return next(iter(self.validators))
+
+    @property
+    def checkpoint_name(self) -> str:
+        """The name that its checkpoints are kept under."""
+        return f"{self.name}-{self.lineage}" if self.lineage else self.name
+
+    @property
+    def changes_vectors(self) -> bool:
+        """Whether training changes the vectors that pseudo-labels are made from."""
+        return not (self.encoder.is_frozen or self.encoder.stores_columns)
+
+    def held_out(self, source: Examples) -> np.ndarray:
+        """Returns a mask [Ns] of the source examples that only its validators may see."""
+        if not any(validator.needs_held_out_source for validator in self.validators.values()):
+            return np.zeros(len(source), bool)
+        held_out = sampling.hold_out(source.keys, source.labels, self.schedule.seed)
+        if not held_out.any():
+            raise UserError(
+                "No source class has a second example to hold out. Use another --validator."
+            )
+        return held_out

@@ -72,7 +72,8 @@ class Stepper:
             stop = min(start + _QUICK_STEPS, steps.stop)
             for chunk in batches.chunks(range(start, stop), pseudo_labels):
                 specs = {k: tf.TensorSpec((None, *x.shape[1:]), x.dtype) for k, x in chunk.items()}
-                if (key := repr(specs)) not in self._take_chunk:
+                key = repr(specs)
+                if key not in self._take_chunk:
                     self._take_chunk[key] = self._compile(self._loop, input_signature=[specs])
                 self._take_chunk[key](chunk)
             yield stop

@@ -1,12 +1,15 @@
 """From a task's domains to what the trainable part of a model takes."""
 
+import dataclasses
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import platformdirs
 import tensorflow as tf
 
+from fisher_da_tf import files
 from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.data.cache import ArrayCache
 from fisher_da_tf.data.domain import Domain, SyntheticSource
@@ -49,20 +52,23 @@ class Store:
         return Store(task, tf.distribute.get_strategy(), self.cache_dir)
 
     def _encode_sources(self, encoder: Encoder) -> np.ndarray:
-        sources, keys = self.task.source, self.task.source_keys
+        sources = self.task.source
+        keys = self.task.source_keys
         if sources.vectors is not None:
             return encoder.encode_vectors(sources.vectors)
-        how = encoder, self.strategy, self.cache_dir
-        parts = [(at, encode(part, keys[at], *how)) for at, part in sources.parts()]
+        parts = [
+            (places, encode(part, keys[places], encoder, self.strategy, self.cache_dir))
+            for places, part in sources.parts()
+        ]
         if len(parts) == 1:
             return parts[0][1]
-        shape, dtype = encoder.stored_spec()
-        _cache_root(self.cache_dir).mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=_cache_root(self.cache_dir)) as file:
-            joined = np.memmap(file, dtype, "w+", shape=(len(sources), *shape))
-        for places, part in parts:
-            joined[places] = part
-        return joined
+        return _joined_on_disk(parts, len(sources), encoder, _cache_root(self.cache_dir))
+
+
+def mean_of_views(stored: Examples, rows: np.ndarray) -> Examples:
+    """Returns some rows as vectors, if they are stored as a vector for each view."""
+    taken = stored.take(rows)
+    return dataclasses.replace(taken, arrays=taken.arrays.mean(axis=1))
 
 
 def encode(
@@ -81,14 +87,40 @@ def encode(
         assert domain.array is not None
         return np.broadcast_to(domain.array[:, None], (len(domain), *encoder.stored_spec()[0]))
     cache = ArrayCache(_cache_root(cache_dir) / encoder.fingerprint, *encoder.stored_spec())
-    how = encoder.encode_images, cache, size, encoder.batch_size, encoder.backbone.reduces_jpegs
-    index, count = devices.worker_place(strategy)
-    if count > 1:
+
+    def extract_rows(part: Domain, part_keys: np.ndarray) -> np.ndarray:
+        reduces_jpegs = encoder.backbone.reduces_jpegs
+        return extract(
+            part, part_keys, encoder.encode_images, cache, size, encoder.batch_size, reduces_jpegs
+        )
+
+    worker, workers = devices.worker_place(strategy)
+    if workers > 1:
         # Each worker fills its share of the cache. One whose cache is its own does the rest.
-        if len(mine := np.arange(index, len(domain), count)):
-            extract(domain.take(mine), keys[mine], *how)
+        own_rows = np.arange(worker, len(domain), workers)
+        if len(own_rows):
+            extract_rows(domain.take(own_rows), keys[own_rows])
         devices.wait_for_workers(strategy)
-    return extract(domain, keys, *how)
+    return extract_rows(domain, keys)
+
+
+def _joined_on_disk(
+    parts: Sequence[tuple[np.ndarray, np.ndarray]], size: int, encoder: Encoder, folder: Path
+) -> np.ndarray:
+    """Puts each part's rows at their places, and maps the result into memory to be read.
+
+    They are written as to any file, because a write through a map on a full disk kills the process.
+    """
+    shape, dtype = encoder.stored_spec()
+    folder.mkdir(parents=True, exist_ok=True)
+    with files.naming_errors(folder), tempfile.TemporaryFile(dir=folder) as file:
+        for places, rows in parts:
+            for place, row in zip(places, rows, strict=True):
+                data = np.asarray(row, dtype).tobytes()
+                file.seek(int(place) * len(data))
+                file.write(data)
+        file.flush()
+        return np.memmap(file, dtype, "r", shape=(size, *shape))
 
 
 def _cache_root(cache_dir: str) -> Path:

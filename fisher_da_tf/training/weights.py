@@ -7,12 +7,11 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import keras
-import numpy as np
 
 from fisher_da_tf.backbones.backbone import Backbone
 from fisher_da_tf.core.model import FisherDA
+from fisher_da_tf.named_arrays import Arrays
 
-Weights: TypeAlias = Mapping[str, np.ndarray]
 Variables: TypeAlias = Mapping[str, keras.Variable]
 
 
@@ -24,13 +23,18 @@ def named_variables(model: FisherDA, backbone: Backbone) -> Variables:
     wherever the backbone is cut and however it is rewritten.
     """
     head = model.head
-    owners = {
-        **{f"backbone/{index}": stage for index, stage in enumerate(backbone.stages)},
-        **{f"head/{x.name}": x for x in (*head.means.values(), head.bottleneck, head.classifier)},
-        **{"head": head, "fisher_centers": model.fisher_centers, "gate": model.unknown_gate},
-        **{f"criteria/{criterion.name}": criterion for criterion in model.criteria},
-        "model": model,  # What a subclass adds.
-    }
+    owners: dict[str, keras.Layer | None] = {}
+    for index, stage in enumerate(backbone.stages):
+        owners[f"backbone/{index}"] = stage
+    for layer in (*head.means.values(), head.bottleneck, head.classifier):
+        owners[f"head/{layer.name}"] = layer
+    owners["head"] = head
+    owners["fisher_centers"] = model.fisher_centers
+    owners["gate"] = model.unknown_gate
+    for criterion in model.criteria:
+        owners[f"criteria/{criterion.name}"] = criterion
+    owners["model"] = model  # What a subclass adds.
+
     names: dict[int, str] = {}
     seen: collections.Counter[str] = collections.Counter()
     for prefix, owner in owners.items():
@@ -48,22 +52,21 @@ def optimizer_variables(model: FisherDA, variables: Variables) -> Variables:
     outer: Any = model.optimizer
     inner = getattr(outer, "inner_optimizer", outer)
     names = {id(variable): name for name, variable in variables.items()}
-    pairs = zip(model.trainable_variables, inner.velocities, strict=True)
-    state = {f"velocity/{names[id(weight)]}": velocity for weight, velocity in pairs}
-    scaling = (
-        {}
-        if inner is outer
-        else {"good_steps": outer.step_counter, "loss_scale": outer.dynamic_scale}
-    )
-    return {"iterations": inner.iterations, **state, **scaling}
+    state = {"iterations": inner.iterations}
+    for weight, velocity in zip(model.trainable_variables, inner.velocities, strict=True):
+        state[f"velocity/{names[id(weight)]}"] = velocity
+    if inner is not outer:
+        state["good_steps"] = outer.step_counter
+        state["loss_scale"] = outer.dynamic_scale
+    return state
 
 
-def read(variables: Variables) -> Weights:
+def read(variables: Variables) -> Arrays:
     """Returns a copy of the variables' values."""
     return {name: variable.numpy() for name, variable in variables.items()}
 
 
-def digest(weights: Weights) -> str:
+def digest(weights: Arrays) -> str:
     """Returns a short name for these values."""
     found = hashlib.sha256()
     for name in sorted(weights):
@@ -71,7 +74,7 @@ def digest(weights: Weights) -> str:
     return found.hexdigest()[:12]
 
 
-def assign(variables: Variables, weights: Weights) -> None:
+def assign(variables: Variables, weights: Arrays) -> None:
     """Gives each variable the value of the same name, if there is one."""
     for name, variable in variables.items():
         if name in weights:

@@ -3,11 +3,18 @@
 import numpy as np
 import pytest
 
-from fisher_da_tf.adaptation.guided import scoring
-from fisher_da_tf.adaptation.guided.guidance import guide
+from fisher_da_tf.adaptation.guided.guidance import guide as guide_examples
 from fisher_da_tf.adaptation.guided.unknowns import guide_unknowns
 from fisher_da_tf.adaptation.unknown.finding import UNKNOWN_ABOVE
-from fisher_da_tf.examples import NO_CLASS, UNLABELLED
+from fisher_da_tf.examples import NO_CLASS, UNLABELLED, Examples
+
+
+def guide(source, labels, target, target_labels, unguided):
+    return guide_examples(
+        Examples("source", source, labels, np.arange(len(source))),
+        Examples("target", target, target_labels, np.arange(len(target))),
+        unguided,
+    )
 
 
 def domains(classes=4, size=240, columns=16, noise=0.5):
@@ -78,13 +85,13 @@ def test_a_held_out_answer_owes_nothing_to_its_label():
         assert guide(*task, given, silent).held_out[0] == before
 
 
-@pytest.mark.parametrize("count", [40, scoring._MANY_LABELS + 1])
+@pytest.mark.parametrize("count", [40, 301])
 def test_random_labels_cannot_be_predicted(count):
     *task, truth = domains(size=400)
     given = first(np.random.default_rng(1).integers(4, size=400), count)
     guidance = guide(*task, given, one_hot(truth))
     assert np.mean(guidance.held_out == given[:count]) < 0.45
-    assert guidance.chances.max(axis=1).mean() < 0.55
+    assert guidance.probabilities.max(axis=1).mean() < 0.55
 
 
 def test_the_range_holds_the_accuracy_and_narrows_with_labels():
@@ -92,9 +99,9 @@ def test_the_range_holds_the_accuracy_and_narrows_with_labels():
     margins = []
     for count in (8, 80):
         guidance = guide(*task, first(truth, count), 0 * one_hot(truth))
-        chances = guidance.chances[count:]
-        right = chances.argmax(axis=1) == truth[count:]
-        assert abs(chances.max(axis=1).mean() - right.mean()) < guidance.margin
+        probabilities = guidance.probabilities[count:]
+        right = probabilities.argmax(axis=1) == truth[count:]
+        assert abs(probabilities.max(axis=1).mean() - right.mean()) < guidance.margin
         margins.append(guidance.margin)
     assert margins[1] < 0.8 * margins[0] < 0.16
 
@@ -105,7 +112,7 @@ def test_tiny_and_identical_targets_give_probabilities(size, columns, count, spr
     source, labels, target, truth = domains(classes=2, size=30, columns=columns)
     target, given = spread * target[:size], first(truth[:size], count)
     guidance = guide(source[:2], labels[:2], target, given, np.zeros((size, 2), "float32"))
-    for rows in (guidance.labels, guidance.chances):
+    for rows in (guidance.labels, guidance.probabilities):
         assert rows.dtype == "float32" and rows.min() >= 0
         np.testing.assert_allclose(rows.sum(axis=1), 1, atol=1e-5)
     assert guidance.held_out.shape == (count,) and 0 <= guidance.margin < 1

@@ -12,10 +12,10 @@ def domain(width):
     return (x * np.logspace(-6, 6, width)).astype("float32"), y
 
 
-def test_stand_ins_keep_each_class_count_and_mean_and_the_scatter_in_any_unit():
+def test_synthetic_examples_keep_each_class_count_and_mean_and_the_scatter_in_any_unit():
     for width in (8, 300):
         x, y = domain(width)
-        made, labels = SourceSummary.of(x, y).stand_ins()
+        made, labels = SourceSummary.of(x, y).sample()
         assert np.bincount(labels).tolist() == [900, 300, 0, 2]
         x, made = x / x.std(axis=0), made / x.std(axis=0)
         for label in (0, 1, 3):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fisher_da_tf.assessment.checking import compare_checked
 from fisher_da_tf.assessment.checks import Checks, sampled_share
+from fisher_da_tf.assessment.comparison import compare_checked
 from fisher_da_tf.examples import NO_CLASS, UNLABELLED
 
 SIZE, CHECKED, DRAWS = 1000, 50, 150
@@ -14,8 +14,8 @@ def simulate(distort):
     rng, holds, widths = np.random.default_rng(0), [], []
     wilson = [stats.binomtest(k, CHECKED).proportion_ci(0.9, "wilson") for k in range(CHECKED + 1)]
     for accuracy in (0.3, 0.55, 0.72, 0.83, 0.91, 0.97):
-        chances = rng.beta(2 * accuracy, 2 * (1 - accuracy), SIZE)
-        right, confidences = rng.random(SIZE) < chances, distort(chances, rng)
+        probabilities = rng.beta(2 * accuracy, 2 * (1 - accuracy), SIZE)
+        right, confidences = rng.random(SIZE) < probabilities, distort(probabilities, rng)
         for _ in range(DRAWS):
             rows = rng.choice(SIZE, CHECKED, replace=False)
             low, _, high = sampled_share(right[rows], confidences[rows], confidences)
@@ -27,10 +27,10 @@ def simulate(distort):
 @pytest.mark.parametrize(
     ("distort", "widest"),
     [
-        (lambda chances, _: chances, 0.97),
-        (lambda chances, _: 0.9 + chances / 10, 1.0),
-        (lambda chances, _: 1 - chances, 1.0),
-        (lambda chances, rng: rng.random(SIZE), 1.0),
+        (lambda probabilities, _: probabilities, 0.97),
+        (lambda probabilities, _: 0.9 + probabilities / 10, 1.0),
+        (lambda probabilities, _: 1 - probabilities, 1.0),
+        (lambda probabilities, rng: rng.random(SIZE), 1.0),
     ],
     ids=["calibrated", "too sure", "backwards", "noise"],
 )
@@ -69,7 +69,7 @@ def test_unknown_is_right_for_none_of_these_alone_and_a_whole_target_is_known_ex
 
 
 @pytest.mark.parametrize(
-    ("mended", "spoilt", "skipped", "outcome"),
+    ("wins", "losses", "skipped", "outcome"),
     [
         (5, 0, 0, "helped"),
         (4, 0, 0, "cannot_tell"),
@@ -78,8 +78,8 @@ def test_unknown_is_right_for_none_of_these_alone_and_a_whole_target_is_known_ex
         (1, 1, 0, "no_difference"),
     ],
 )
-def test_the_paired_comparison_is_a_sign_test(mended, spoilt, skipped, outcome):
-    labels = np.array([1] * mended + [0] * spoilt + [UNLABELLED] * skipped)
+def test_the_paired_comparison_is_a_sign_test(wins, losses, skipped, outcome):
+    labels = np.array([1] * wins + [0] * losses + [UNLABELLED] * skipped)
     adapted = (np.arange(100) < len(labels)).astype(int)
     checks = Checks(np.arange(len(labels)), labels)
     assert compare_checked(checks, adapted, np.zeros(100, int)).outcome == outcome

@@ -2,48 +2,55 @@ import numpy as np
 import pytest
 
 from fisher_da_tf import sampling
-from fisher_da_tf.assessment.validators import VALIDATORS, Candidate, Features, best_index
+from fisher_da_tf.assessment.validators import (
+    VALIDATORS,
+    best_index,
+    effective_sample_size,
+    importance_weights,
+)
+from fisher_da_tf.examples import Examples
+from fisher_da_tf.fitted import Snapshot
 
 LABELS = np.arange(300) % 3
+VECTORS = np.eye(3, 5)[LABELS] + np.random.default_rng(0).normal(0, 0.1, (2, 300, 5))
 
 
-@pytest.fixture(scope="module")
-def features():
-    noise = np.random.default_rng(0).normal(0, 0.1, (2, 300, 5))
-    return Features(*(np.eye(3, 5)[LABELS] + noise), num_classes=3)
+def snapshot(probabilities, source=VECTORS[0], target=VECTORS[1]):
+    return Snapshot(
+        Examples("source", source, np.arange(len(source)) % 3, np.arange(len(source))),
+        Examples("target", target, np.arange(len(target)) % 3, np.arange(len(target))),
+        probabilities,
+        probabilities,
+    )
 
 
-def candidate(features, accuracy, seed=0):
+def model(accuracy, seed=0):
     rng = np.random.default_rng(seed)
     classes = np.where(rng.random(300) < accuracy, LABELS, (LABELS + rng.integers(1, 3, 300)) % 3)
-    probabilities = np.eye(3)[classes] * accuracy + (1 - accuracy) / 3
-    return Candidate(features, LABELS, probabilities, probabilities, LABELS)
+    return snapshot(np.eye(3)[classes] * accuracy + (1 - accuracy) / 3)
 
 
 @pytest.mark.parametrize("name", sorted(VALIDATORS.keys() - {"last"}))
-def test_each_validator_ranks_models_by_accuracy(features, name):
+def test_each_validator_ranks_models_by_accuracy(name):
     validator = VALIDATORS[name]
-    models = [candidate(features, a, seed) for seed, a in enumerate([0.6, 0.95, 0.4, 0.8])]
+    models = [model(accuracy, seed) for seed, accuracy in enumerate([0.6, 0.95, 0.4, 0.8])]
     assert np.argsort(validator.scores([*map(validator.note, models)])).tolist() == [2, 0, 3, 1]
 
 
-def test_scores_of_a_perfect_and_of_a_collapsed_model(features):
-    perfect = candidate(features, 1.0)
-    collapsed = Candidate(features, LABELS, *np.eye(3)[np.zeros((2, 300), int)])
+def test_scores_of_a_perfect_and_of_a_collapsed_model():
+    models = model(1.0), snapshot(np.eye(3)[np.zeros(300, int)])
     expected = {"ami": [1, 0], "information": [np.log(3), 0], "source_accuracy": [1, 1 / 3]}
     for name, scores in expected.items():
-        found = [VALIDATORS[name].note(model) for model in (perfect, collapsed)]
-        assert found == pytest.approx(scores)
+        assert [VALIDATORS[name].note(each) for each in models] == pytest.approx(scores)
 
 
 def test_importance_weights_approach_the_ratio_of_densities():
-    rows = np.eye(2)
-    features = Features(rows[[0] * 1500 + [1] * 500], rows[[0] * 250 + [1] * 750], 2)
     shuffled = np.random.default_rng(0).permutation
-    features = Features(shuffled(features.source), shuffled(features.target), 2)
-    weights = features.importance_weights
-    np.testing.assert_allclose(weights, features.source @ [1 / 3, 3], rtol=0.1)
-    assert features.effective_sample_size == pytest.approx(2000**2 / (1500 / 9 + 4500), rel=0.05)
+    source = shuffled(np.eye(2)[[0] * 1500 + [1] * 500])
+    target = shuffled(np.eye(2)[[0] * 250 + [1] * 750])
+    seen = snapshot(None, source, target)
+    np.testing.assert_allclose(importance_weights(seen), source @ [1 / 3, 3], rtol=0.1)
+    assert effective_sample_size(seen) == pytest.approx(2000**2 / (1500 / 9 + 4500), rel=0.05)
 
 
 def test_a_tie_goes_to_the_later_checkpoint():
@@ -65,7 +72,9 @@ def test_a_stratified_sample_keeps_shares_and_rare_classes():
     assert np.bincount(labels[sampling.stratified_rows(labels, 10, 20)]).tolist() == [8, 3, 1]
 
 
-def test_evening_repeats_rare_classes():
+def test_oversampling_repeats_rare_classes():
     labels = np.array([0] * 100 + [1] * 4)
-    counts = [np.bincount(labels[sampling.evened_rows(labels, x)]).tolist() for x in (0, 0.5, 1)]
+    counts = [
+        np.bincount(labels[sampling.oversample_rare(labels, x)]).tolist() for x in (0, 0.5, 1)
+    ]
     assert counts == [[100, 4], [100, 20], [100, 100]]

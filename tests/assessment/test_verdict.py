@@ -1,60 +1,109 @@
+"""Which stage `select_model` keeps, and what `assess` then says."""
+
 import numpy as np
 import pytest
 
-from fisher_da_tf.assessment.comparison import Comparison
-from fisher_da_tf.assessment.estimate import Estimate
-from fisher_da_tf.assessment.verdict import Findings, judge
+from fisher_da_tf.assessment.checks import Checks
 from fisher_da_tf.assessment.warnings import warnings_about
 
-HEALTHY = {
-    **{"comparison": Comparison("helped", "Why."), "adapted": True, "source_only_kept": False},
-    **{"estimate": Estimate(0.85, 0.9, 0.95), "unlearnable": None, "unhandled_share": 0.0},
-    **{"warnings": [], "divergence": None, "large_share": 0.15},
-}
-HARMED = {"comparison": Comparison("harmed", "Why.")}
+
+@pytest.fixture(scope="module")
+def case(make_case):
+    return make_case(2, [100] * 5, [200] * 5, 64, 0.7, shift=0.5)
+
+
+@pytest.fixture(scope="module")
+def judge(case):
+    """Judges stages that are given as `name=(quality, scores, fields)`."""
+    ensemble = case.adapt()
+    poor = np.where(np.arange(1000) % 3, case.truth, (case.truth + 1) % 5)
+    classes = {"good": case.truth, "poor": poor}
+
+    def judge(checks=None, **stages):
+        fitted = []
+        for name, description in stages.items():
+            quality, scores, fields = (*description, {}, {})[:3]
+            fitted.append(case.stage(name, classes[quality], scores, **fields))
+        return case.assess(ensemble, *fitted, checks=checks)
+
+    return judge
 
 
 @pytest.mark.parametrize(
-    ("changes", "outcome", "words", "advice"),
+    ("source_only", "adapted", "kept", "outcome", "words"),
     [
-        ({}, "helped", "seems to have helped", "export"),
-        ({"estimate": Estimate(0.6, 0.8, 0.95)}, "helped", "seems to have helped", "check"),
-        ({"warnings": ["Odd."]}, "helped", "seems to have helped", "check"),
-        ({"unhandled_share": 0.3}, "helped", "About 30% of the target", "allow_unknown"),
-        ({"comparison": Comparison("cannot_tell", "Why.")}, "cannot_tell", "Why.", "check"),
-        ({"unhandled_share": 0.12}, "helped", "the range is too high", "check"),
-        (
-            {"divergence": "Oh.", "source_only_kept": True},
-            "cannot_tell",
-            "the source-only",
-            "lower_rate",
-        ),
-        ({"comparison": None}, "cannot_tell", "no source-only model", "check"),
-        ({"comparison": None, "adapted": False}, "cannot_tell", "leave the target out", "check"),
-        (HARMED, "harmed", "done harm", "check"),
-        (HARMED | {"source_only_kept": True}, "harmed", "model was kept", "export"),
-        ({"source_only_kept": True}, "cannot_tell", "model was kept", "check"),
-        ({"unlearnable": "Chance."}, "cannot_tell", "source cannot be learnt", "mend_source"),
-        ({"divergence": "It ran away."}, "cannot_tell", "Training diverged", "lower_rate"),
+        ("poor", "good", "adapted", "helped", "seems to have helped"),
+        ("good", "good", "adapted", "no_difference", "little difference"),
+        ("good", "poor", "source_only", "harmed", "source-only model was kept"),
     ],
 )
-def test_the_gravest_finding_decides(changes, outcome, words, advice):
-    verdict = judge(Findings(**HEALTHY | changes))
-    assert (verdict.outcome, verdict.advice) == (outcome, advice)
-    assert words in " ".join([verdict.headline, verdict.reason, *verdict.warnings])
+def test_a_harmful_adaptation_is_dropped(judge, source_only, adapted, kept, outcome, words):
+    selection, verdict = judge(source_only=[source_only], adapted=[adapted])
+    assert (selection.best.stage, verdict.outcome, verdict.advice) == (kept, outcome, "export")
+    assert words in verdict.headline
+    assert (verdict.source_only_accuracy is None) == (kept == "source_only")
 
 
 @pytest.mark.parametrize(
-    ("answers", "source", "words"),
+    ("source_only", "adapted", "score", "kept", "outcome"),
+    [("good", "poor", 2, "adapted", "harmed"), ("poor", "good", 0, "source_only", "cannot_tell")],
+)
+def test_a_validator_that_can_compare_stages_decides(
+    judge, source_only, adapted, score, kept, outcome
+):
+    selection, verdict = judge(
+        source_only=[source_only, {"ami": 1}], adapted=[adapted, {"ami": score}]
+    )
+    assert (selection.best.stage, verdict.outcome, verdict.advice) == (kept, outcome, "check")
+
+
+@pytest.mark.parametrize(
+    ("information", "ami", "kept"), [(1, 1, "refined"), (2, 0, "adapted"), (0, 2, "adapted")]
+)
+def test_a_refined_stage_must_lose_by_no_validator(judge, information, ami, kept):
+    selection, _ = judge(
+        adapted=["good", {"information": 1, "ami": 1}],
+        refined=["good", {"information": information, "ami": ami}],
+    )
+    assert selection.best.stage == kept
+
+
+@pytest.mark.parametrize(
+    ("fields", "words", "advice"),
+    [
+        ({}, "no source-only model", "check"),
+        ({"uses_target": False}, "leave the target out", "check"),
+        ({"divergence": "It ran away."}, "Training diverged", "lower_rate"),
+    ],
+)
+def test_without_a_comparison_the_verdict_says_why(judge, fields, words, advice):
+    _, verdict = judge(adapted=["good", {}, fields])
+    assert (verdict.outcome, verdict.advice) == ("cannot_tell", advice)
+    assert words in verdict.headline + verdict.reason
+
+
+def test_check_rows_measure_and_select_nothing(judge, case):
+    rows = np.arange(0, 1000, 3)[:60]
+    siding_with_poor = Checks(rows, (case.truth[rows] + 1) % 5)
+    selection, verdict = judge(siding_with_poor, source_only=["poor"], adapted=["good"])
+    assert selection.best.stage == "adapted"
+    assert (verdict.outcome, verdict.advice) == ("harmed", "teach_more")
+    assert verdict.estimate[1] < 0.1
+    assert "made 0 wrong predictions right, and 60 right ones wrong" in verdict.reason
+
+
+@pytest.mark.parametrize(
+    ("predicted", "source", "words"),
     [
         ([20, 20, 20, 20], [9, 9, 9, 9], ""),
-        ([3, 57, 0, 0], [9, 9, 9, 9], "95% of the answers fall in 1 of the 4 classes: b."),
+        ([3, 57, 0, 0], [9, 9, 9, 9], "95% of the predictions fall in 1 of the 4 classes: b."),
         ([3, 57], [3, 57], ""),
-        ([30, 1, 29, 0, 30], [9] * 5, "2 classes are hardly ever the answer: b, d."),
+        ([30, 1, 29, 0, 30], [9] * 5, "2 classes are hardly ever predicted: b, d."),
         ([3, 0], [9, 9], "fewer than 50 examples"),
     ],
 )
-def test_odd_answers_are_named(answers, source, words):
-    classes = np.repeat(np.arange(len(answers)), answers)
+def test_odd_predictions_are_named(predicted, source, words):
+    classes = np.repeat(np.arange(len(predicted)), predicted)
     found = warnings_about(classes, np.array(source), "abcde"[: len(source)])
-    assert len(found) == bool(words) and words in "".join(found)
+    assert len(found) == bool(words)
+    assert words in "".join(found)

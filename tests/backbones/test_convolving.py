@@ -43,16 +43,24 @@ def test_a_wide_network_trains_the_same_by_it(randomize, monkeypatch, batch_norm
         stages += [layers.Conv2D(256, 3, strides, "same"), layers.BatchNormalization()]
     stock = randomize(keras.Sequential(stages))
     rewriting.set_precision(stock, "mixed_bfloat16")
-    inputs, calls = tf.random.stateless_normal((4, 6, 6, 256), (0, 0)), []
-    windows = convolving._windows
-    monkeypatch.setattr(convolving, "_windows", lambda *x: calls.append(x) or windows(*x))
+    inputs = tf.random.stateless_normal((4, 6, 6, 256), (0, 0))
+    kernels = [weight for weight in stock.weights if weight.name == "kernel"]
 
-    def gradients(uses_onednn):
+    def run(uses_onednn):
+        """Returns the output and the gradients, and how many kernels get TensorFlow's gradient."""
         monkeypatch.setattr(convolving, "uses_onednn", lambda: uses_onednn)
         fast = rewriting.for_training(stock, batch_norm)
-        kernels = [x for x in stock.weights if x.name == "kernel"]
-        return with_gradients(lambda x: fast(x, training=True), inputs, kernels)
 
-    for ours, theirs in zip(gradients(True), gradients(False), strict=True):
+        def step():
+            return with_gradients(lambda x: fast(x, training=True), inputs, kernels)
+
+        graph = tf.function(step, autograph=False).get_concrete_function().graph
+        op_types = [op.type for op in graph.get_operations()]
+        return step(), op_types.count("Conv2DBackpropFilter")
+
+    found, stock_count = run(uses_onednn=True)
+    assert stock_count == 1  # The second convolution is padded unevenly.
+    expected, stock_count = run(uses_onednn=False)
+    assert stock_count == 2
+    for ours, theirs in zip(found, expected, strict=True):
         assert np.linalg.norm(ours - theirs) < 0.03 * np.linalg.norm(theirs)
-    assert len(calls) == 1  # The second convolution is padded unevenly.

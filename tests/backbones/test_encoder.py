@@ -94,6 +94,7 @@ def test_the_fingerprint_follows_what_is_stored(preset):
     assert fingerprint() == first not in others
 
 
+@pytest.mark.slow
 def test_the_real_resnet18_survives_cutting_and_folding():
     try:
         backbone = load_backbone("resnet18")

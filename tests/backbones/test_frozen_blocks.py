@@ -23,6 +23,7 @@ BLOCKS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", BLOCKS)
 @pytest.mark.parametrize("pooling", [ClassToken, layers.GlobalAveragePooling1D])
 def test_folded_blocks_give_the_stock_output(randomize, kind, pooling):

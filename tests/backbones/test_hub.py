@@ -3,6 +3,7 @@
 import hashlib
 import http.server
 import json
+import re
 import shutil
 import threading
 import time
@@ -16,27 +17,38 @@ import pytest
 import requests
 from safetensors.numpy import save_file
 
+from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.backbones.hub import local_preset
 from fisher_da_tf.backbones.loading import WeightsUnavailableError, load_backbone
+from fisher_da_tf.backbones.presets import PRESETS
 from fisher_da_tf.errors import UserError
 from tests.backbones import tiny_towers
 
 HANDLE = "hf://made/up"
+OLD_COMMIT = "0" * 40  # It has the tag v1.
 
 
 class Hub(http.server.BaseHTTPRequestHandler):
     """Serves `server.folder` as the repository made/up, or fails with `server.status`."""
 
     def do_HEAD(self):
-        server, (repository, _, name) = self.server, self.path.partition("/resolve/main/")
+        server = self.server
+        repository, _, rest = self.path.partition("/resolve/")
+        revision, _, name = rest.partition("/")
         server.asked.append((self.command, name))
-        status, headers, body = 200, {"X-Repo-Commit": server.commit}, b""
+        commit = {"main": server.commit, "v1": OLD_COMMIT}.get(revision, revision)
+        folder = server.old_folder if commit == OLD_COMMIT else server.folder
+        status = 200
+        headers = {"X-Repo-Commit": commit}
+        body = b""
         if server.status:
             status, headers = server.status, {}
         elif repository != "/made/up":
             status, headers = 404, {"X-Error-Code": "RepoNotFound"}
-        elif (server.folder / name).is_file():
-            body = (server.folder / name).read_bytes()
+        elif commit not in (server.commit, OLD_COMMIT):
+            status, headers = 404, {"X-Error-Code": "RevisionNotFound"}
+        elif (folder / name).is_file():
+            body = (folder / name).read_bytes()
             headers["ETag"] = hashlib.sha256(body).hexdigest()
         else:
             status = 404
@@ -68,7 +80,11 @@ def preset(tmp_path_factory, randomize):
 def hub(preset, tmp_path, monkeypatch):
     server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub)
     server.folder = shutil.copytree(preset[0], tmp_path / "repository")
-    server.asked, server.status, server.commit, server.tells_absence = [], None, "a" * 40, True
+    server.old_folder = tmp_path / "old"
+    server.asked = []
+    server.status = None
+    server.commit = "a" * 40
+    server.tells_absence = True
     address = f"http://127.0.0.1:{server.server_port}"
     for name, value in {
         "ENDPOINT": address,
@@ -193,6 +209,57 @@ def test_another_family_is_refused_by_its_config_with_a_list_of_ours(hub, config
         load_backbone(HANDLE)
     assert caught.type is UserError
     assert {name for _, name in hub.asked} == {"config.json"}
+
+
+def cache_key(backbone):
+    return Encoder(backbone, len(backbone.stages), "center", "float32").fingerprint
+
+
+@pytest.mark.parametrize("revision", [OLD_COMMIT, "v1"])
+def test_a_revision_gives_its_own_weights_and_then_needs_no_request(hub, revision):
+    weights = tiny_towers.tensors("vit")
+    tiny_towers.write(hub.old_folder, "vit", weights)
+    tiny_towers.write(hub.folder, "vit", {name: 2 * value for name, value in weights.items()})
+    newest = load_backbone(HANDLE)
+    old = load_backbone(f"{HANDLE}@{revision}")
+    token = weights["vit.embeddings.cls_token"]
+    np.testing.assert_array_equal(old.stages[1].class_token.numpy(), token)
+    np.testing.assert_array_equal(newest.stages[1].class_token.numpy(), 2 * token)
+    assert cache_key(old) != cache_key(newest)
+    go_down(hub)
+    assert cache_key(load_backbone(f"{HANDLE}@{revision}")) == cache_key(old)
+    assert hub.asked == []
+
+
+@pytest.mark.parametrize(
+    ("revision", "message"), [("v9", "has no revision v9"), ("", "follow the @")]
+)
+def test_a_wrong_revision_is_named_and_is_no_outage(hub, revision, message):
+    with pytest.raises(UserError, match=message) as caught:
+        load_backbone(f"{HANDLE}@{revision}")
+    assert caught.type is UserError
+
+
+def test_a_preset_keeps_the_identity_that_runs_stored_and_its_cache_follows_its_pin(
+    hub, monkeypatch
+):
+    weights = tiny_towers.tensors("vit")
+    tiny_towers.write(hub.old_folder, "vit", {name: 2 * value for name, value in weights.items()})
+    tiny_towers.write(hub.folder, "vit", weights)
+    unpinned = load_backbone(HANDLE)
+    go_down(hub)  # What was downloaded as `main` serves for its commit.
+    monkeypatch.setitem(PRESETS, "tiny", f"{HANDLE}@{hub.commit}")
+    pinned = load_backbone("tiny")
+    assert pinned.identity == unpinned.identity
+    assert cache_key(pinned) == cache_key(unpinned)
+    hub.status = None
+    monkeypatch.setitem(PRESETS, "tiny", f"{HANDLE}@{OLD_COMMIT}")
+    assert cache_key(load_backbone("tiny")) != cache_key(pinned)
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_a_preset_is_pinned_to_a_commit(name):
+    assert re.fullmatch(r"hf://[^/@]+/[^/@]+@[0-9a-f]{40}", PRESETS[name])
 
 
 def test_a_missing_repository_makes_the_weights_unavailable(hub):

@@ -49,6 +49,7 @@ def folder(family, tmp_path):
     return tiny_towers.write(tmp_path, family)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", REAL)
 def test_the_real_networks_give_the_reference_vectors(name):
     try:

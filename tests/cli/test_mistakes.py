@@ -10,7 +10,7 @@ from fisher_da_tf.cli.main import main
     [
         ({"source": ""}, "--source is missing"),
         ({"source": "nowhere"}, "nowhere"),
-        ({"fisher": "ratio"}, "--fisher must be one of trace_ratio, trace_difference, none"),
+        ({"fisher": "ratio"}, "--fisher should be one of trace_ratio, trace_difference, none"),
         ({"stpes": 3}, "Did you mean: steps"),
         ({"config": "quick"}, "--config=quick is neither a file nor one of"),
         ({"transfer": "mmd,mcc", "transfer_weight": "1,2,3"}, "--transfer_weight has 3 values"),

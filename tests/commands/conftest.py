@@ -71,7 +71,7 @@ def photos(tmp_path_factory, write_photos):
 @pytest.fixture
 def train(tmp_path, monkeypatch):
     """Trains into a folder of `tmp_path`, without the report, which takes the most time."""
-    module = importlib.import_module("fisher_da_tf.commands.train")
+    module = importlib.import_module("fisher_da_tf.commands.steps.run")
     monkeypatch.setattr(module, "write_report", lambda *_: None)
 
     def train(name, settings, **more):

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fisher_da_tf.commands.benchmark import runner
 from fisher_da_tf.commands.benchmark.plan import STUDIES, Plan
 from fisher_da_tf.commands.benchmark.tables import write_tables
 from fisher_da_tf.commands.benchmark.tasks import pairs_in, read_tasks
 from fisher_da_tf.commands.benchmark.verdicts import honesty_table, verdict_table
 from fisher_da_tf.errors import UserError
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -27,10 +28,11 @@ def test_it_runs_once_and_sets_the_papers_figures_beside_ours(
     flags = {name: photos[name] for name in photos.keys() - {"source", "target"}}
     flags |= {"data": office_home, "workdir": tmp_path, "tasks": "Real World:Art", "seeds": 0}
     run("benchmark", methods="source", **flags)
-    trained, train = [], runner._run
-    monkeypatch.setattr(runner, "_run", lambda t, *rest: trained.append(t.row) or train(t, *rest))
+    (first,) = tmp_path.glob("trials/*")
+    written = first.stat().st_mtime_ns
     printed = run("benchmark", methods="source,source+tr", **flags)
-    assert trained == ["source+tr"]
+    assert len(list(tmp_path.glob("trials/*"))) == 2
+    assert first.stat().st_mtime_ns == written
     with (tmp_path / "methods.csv").open(encoding="utf-8") as file:
         plain, fisher = csv.DictReader(file)
     assert (plain["task"], plain["paper_percent"]) == ("Real World→Art", "60.55")
@@ -40,7 +42,7 @@ def test_it_runs_once_and_sets_the_papers_figures_beside_ours(
     changed.write_text("# Another method.")
     monkeypatch.setattr("fisher_da_tf.__file__", str(changed))
     run("benchmark", methods="source", **flags)
-    assert trained == ["source+tr", "source"]
+    assert len(list(tmp_path.glob("trials/*"))) == 3
     assert "SOURCE:TARGET" in run("benchmark", 2, **flags | {"tasks": "Art:Sketch"})
 
 
@@ -108,7 +110,7 @@ def test_verdicts_are_set_beside_the_truth():
         ("t:\n  source: demo:digits", "line 1: t needs a source and a target"),
         ("t:\n  source: demo:digits\n  target: nowhere", "line 3: .*nowhere does not exist"),
         ("t:\n  source_clases: [a]", "line 2: .*Did you mean source_classes"),
-        ("t:\n  steps: many", "line 2: steps must be a whole number"),
+        ("t:\n  steps: many", "line 2: steps should be a whole number"),
         ("t:\n  seed: 1", "line 2: seed is the same for all tasks"),
         ("t: {}\nt: {}", "line 2: t is set twice"),
     ],

@@ -1,5 +1,3 @@
-import dataclasses
-
 import numpy as np
 import pytest
 
@@ -52,12 +50,14 @@ def test_files_as_people_save_them(load, content):
     ("content", "message"),
     [
         ("seed: 1\nlearning_rat: 1", "line 2: learning_rat is not a setting. Did you mean learn"),
-        ("fisher: ratio", "line 1: fisher must be one of trace_ratio"),
-        ("learning_rate: 0,001", "learning_rate must be a number"),
-        ("learning_rate: .nan", "learning_rate must be a number"),
-        ("unknown: true", "unknown must be the name to answer"),
-        ("backbone:", "line 1: backbone must be a name"),
-        ("steps: 1.5", "steps must be a whole number"),
+        ("fisher: ratio", "line 1: fisher should be one of trace_ratio"),
+        ("learning_rate: 0,001", "learning_rate should be a valid number"),
+        ("learning_rate: .nan", "learning_rate should be a valid number"),
+        ("unknown: true", "unknown should be the name to answer"),
+        ("backbone:", "line 1: backbone should be a name"),
+        ("steps: 1.5", "steps should be a valid integer"),
+        ("calibrate: false", "line 1: calibrate was removed. Leave it out"),
+        ("format_version: 4", "Upgrade"),
         ("seed: 1\nseed: 2", "line 2: seed is set twice"),
         ("seed:\n\t1", "not valid YAML.*line 2"),
         ("source: caf\xe9".encode("latin-1"), "UTF-8"),
@@ -86,7 +86,7 @@ def test_any_config_survives_being_saved(tmp_path):
             center_domains=bool(rng.integers(2)),
             seed=int(rng.integers(2**31)),
         )
-        save_config(dataclasses.replace(config, workdir="here"), tmp_path / "saved.yaml")
+        save_config(config.updated({"workdir": "here"}), tmp_path / "saved.yaml")
         assert load_config(str(tmp_path / "saved.yaml")) == config
 
 

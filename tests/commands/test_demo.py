@@ -1,5 +1,9 @@
 import json
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 
 def test_the_demo_adapts_far_beyond_its_source(run, tmp_path):
     printed = run("train", config="demo", workdir=tmp_path)

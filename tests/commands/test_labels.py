@@ -13,6 +13,8 @@ from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.cli.main import main
 from tests.report.asking import fill_in
 
+pytestmark = pytest.mark.slow
+
 NAMES = np.array(["ant", "bee", "=cat", "dog", "eel"])
 
 
@@ -140,14 +142,14 @@ def test_label_overwrites_nothing_of_value_and_its_advice_works(swapped, tmp_pat
     settings, _, asked, truth = swapped
     run, rows = asked.table.with_name("run"), answered(read(asked.table), truth)
     before = write(tmp_path / "ask.csv", rows).read_bytes()
-    with pytest.raises(fda.UserError, match="may hold answers") as refusal:
+    with pytest.raises(fda.UserError, match="To keep its answers") as refusal:
         fda.label(run, tmp_path / "ask.csv", count=3, check=0)
     assert main(shlex.split(str(refusal.value).splitlines()[-1])[1:]) == 0
     assert "keeps 64 earlier rows" in capsys.readouterr().out
     assert len(read(tmp_path / "ask-2.csv")) == 67 and (tmp_path / "ask.csv").read_bytes() == before
     for output, message in {
         run / "predictions.csv": "run's own files",
-        run / "report.csv": "the page would overwrite it",
+        run / "report.csv": "run's own files",
         tmp_path / "ask.html": "must be a .csv",
     }.items():
         with pytest.raises(fda.UserError, match=message):

@@ -12,7 +12,8 @@ from PIL import Image
 
 import fisher_da_tf as fda
 from fisher_da_tf.runs.folder import RunFolder
-from fisher_da_tf.runs.identity import Identity
+
+pytestmark = pytest.mark.slow
 
 COLOURS = ["red", "green", "blue"]
 
@@ -24,7 +25,7 @@ def save_run(path, backbone, shape, columns=None, model_class=fda.FisherDA):
     model.head.bottleneck.kernel.assign(np.eye(3))
     model.head.classifier.kernel.assign(np.eye(3))
     code = {} if model_class is fda.FisherDA else {"model_class": model_class.__name__}
-    RunFolder(path).claim(Identity(code, ""), 2, columns)
+    RunFolder(path).claim({"settings": code, "columns": columns})
     model.save(path / "model.keras")
     return path
 
@@ -134,8 +135,8 @@ def test_predict_refuses_what_it_cannot_do(run, image_run, image_export, images,
     np.savez(tmp_path / "vectors.npz", x=np.ones((2, 3)))
     flags = {"export_dir": image_export, "input": listed, "output": tmp_path / "out.csv"}
     for change, message in (
-        ({"output": listed}, "would overwrite --input"),
-        ({"output": paths[3]}, "would overwrite --input"),
+        ({"output": listed}, "which is an input"),
+        ({"output": paths[3]}, "which is not an unedited file"),
         ({"output": tmp_path}, "is not a file"),
         ({"input": tmp_path / "vectors.npz"}, "vectors of 3 numbers, but the model takes images"),
         ({"workdir": image_run}, "exactly one of"),

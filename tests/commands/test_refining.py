@@ -1,6 +1,7 @@
 """The stages that train a network after the frozen one: refining, and a student."""
 
 import csv
+import itertools
 import shutil
 
 import keras
@@ -10,10 +11,12 @@ from keras import layers
 from PIL import Image
 
 import fisher_da_tf as fda
+from fisher_da_tf.assessment.validators import VALIDATORS
 from fisher_da_tf.commands.export import export
 from fisher_da_tf.data.batches import Batches
-from fisher_da_tf.runs import checkpoints
-from fisher_da_tf.training.monitor import Monitor
+from fisher_da_tf.training.watcher import Watcher
+
+pytestmark = pytest.mark.slow
 
 
 def kernel(run):
@@ -38,9 +41,11 @@ def test_refining_trains_the_network_resumes_and_starts_anew_after_a_longer_froz
 
 
 def test_a_refined_network_that_the_validators_dislike_is_dropped(photos, train, monkeypatch):
-    monkeypatch.setattr("fisher_da_tf.commands.steps.stages._TUNING_RATE", 3e4)
+    falling = itertools.count(step=-1)
+    monkeypatch.setattr(VALIDATORS["ami"], "note", lambda _: next(falling))
     results, predictions = train("refined", photos, refine="all", refine_steps=5)
-    assert results["refined_kept"] is False and predictions == train("frozen", photos)[1]
+    assert results["refined_kept"] is False
+    assert predictions == train("frozen", photos)[1]
 
 
 @pytest.mark.parametrize(
@@ -81,7 +86,7 @@ def test_a_student_learns_the_teachers_answers_and_stands_alone(photos, tmp_path
     assert all(trained_on[shape].min() >= 8 for shape in [(1, 7), (8, 8, 3)])
     assert "How close is the student" in (tmp_path / "run" / "report.html").read_text("utf-8")
     (tuned,) = (tmp_path / "run" / "checkpoints").glob("tuned_student-*")
-    assert checkpoints.newest_step(tuned) == 10
+    assert max(tuned.iterdir()).name == "step-000000010.npz"
 
     for network in networks.values():
         network.unlink()
@@ -95,22 +100,20 @@ def test_every_later_stage_goes_on_after_a_crash(photos, train, tmp_path, monkey
     settings = photos | {"refine": "all", "student": photos["backbone"], "validator": "last"}
     settings |= {"steps": 6, "refine_steps": 6, "student_steps": 6, "checkpoint_every": 3}
     _, unbroken = train("unbroken", settings)
-    waiting, taken, advance = ["refined", "student", "tuned_student"], [], Monitor.advance
+    waiting, taken, advance = ["refined", "student", "tuned_student"], [], Watcher.advance
 
-    def crash_after_a_checkpoint(monitor, step, losses):
-        advance(monitor, step, losses)
+    def crash_after_a_checkpoint(watcher, step, losses):
+        advance(watcher, step, losses)
         taken.append(step)
         if waiting and any((tmp_path / "run" / "checkpoints").glob(f"{waiting[0]}-*/step-*")):
             raise RuntimeError(waiting.pop(0))
 
-    monkeypatch.setattr(Monitor, "advance", crash_after_a_checkpoint)
+    monkeypatch.setattr(Watcher, "advance", crash_after_a_checkpoint)
     for stage in [*waiting]:
         with pytest.raises(RuntimeError, match=f"^{stage}$"):
             train("run", settings)
     taken.clear()
     assert train("run", settings)[1] == unbroken and taken == [4, 5, 6]
-    # The confidences are the student's calibrated ones.
-    assert train("run", settings, calibrate=False)[1] != unbroken
 
 
 def test_sure_target_examples_join_the_fisher_loss():

@@ -14,7 +14,9 @@ import fisher_da_tf as fda
 from fisher_da_tf.cli.main import main
 from fisher_da_tf.runs.folder import RunFolder
 from fisher_da_tf.training import devices
-from fisher_da_tf.training.monitor import Monitor
+from fisher_da_tf.training.watcher import Watcher
+
+pytestmark = pytest.mark.slow
 
 # Dropout, a ramp, random crops, batch statistics and pseudo-labels all have state to restore.
 STATEFUL = {"finetune": "all", "batch_norm": "batch", "transfer": "adversarial", "ramp_steps": 20}
@@ -32,14 +34,14 @@ def contents(folder):
 
 
 def test_signals_save_first(train, photos, unbroken, monkeypatch):
-    signals, advance = {7: signal.SIGINT, 23: signal.SIGTERM}, Monitor.advance
+    signals, advance = {7: signal.SIGINT, 23: signal.SIGTERM}, Watcher.advance
 
-    def advance_and_signal(monitor, step, losses):
-        advance(monitor, step, losses)
+    def advance_and_signal(watcher, step, losses):
+        advance(watcher, step, losses)
         if step in signals:
             signal.raise_signal(signals.pop(step))
 
-    monkeypatch.setattr(Monitor, "advance", advance_and_signal)
+    monkeypatch.setattr(Watcher, "advance", advance_and_signal)
     with pytest.raises(KeyboardInterrupt):
         train("run", photos, **STATEFUL)
     with pytest.raises(SystemExit, match="143"):
@@ -95,24 +97,25 @@ def test_a_folder_that_is_taken_is_refused_and_left_as_it_is(run, photos, unbrok
 
 
 def interrupt(monkeypatch, title, at):
-    advance = Monitor.advance
+    advance = Watcher.advance
 
-    def advance_and_signal(monitor, step, losses):
-        advance(monitor, step, losses)
-        if (monitor.title, step) == (title, at):
-            monkeypatch.setattr(Monitor, "advance", advance)
+    def advance_and_signal(watcher, step, losses):
+        advance(watcher, step, losses)
+        if (watcher.title, step) == (title, at):
+            monkeypatch.setattr(Watcher, "advance", advance)
             signal.raise_signal(signal.SIGINT)
 
-    monkeypatch.setattr("fisher_da_tf.training.stepping._QUICK_STEPS", 1)
-    monkeypatch.setattr(Monitor, "advance", advance_and_signal)
+    monkeypatch.setattr(Watcher, "advance", advance_and_signal)
     return pytest.raises(KeyboardInterrupt)
 
 
-@pytest.mark.parametrize(("title", "step"), [("Source only", 7), ("Adapting", 7), ("Adapting", 13)])
+@pytest.mark.parametrize(
+    ("title", "step"), [("Source only", 50), ("Adapting", 50), ("Adapting", 120)]
+)
 def test_a_run_can_be_finished_at_the_step_where_it_was_stopped(
     train, vectors, monkeypatch, title, step
 ):
-    settings = vectors | {"validator": "last"}
+    settings = vectors | {"validator": "last", "steps": 140, "checkpoint_every": 70}
     with interrupt(monkeypatch, title, step):
         train("run", settings)
     results, predictions = train("run", settings, steps=step)
@@ -125,8 +128,8 @@ def test_a_checkpoint_holds_nothing_of_rows_times_classes(train, vectors, tmp_pa
     np.savez(tmp_path / "source.npz", x=rng.normal(size=(90, 8)), y=np.arange(90))
     np.savez(tmp_path / "target.npz", x=rng.normal(size=(701, 8)))
     domains = {name: tmp_path / f"{name}.npz" for name in ("source", "target")}
-    with interrupt(monkeypatch, "Adapting", 13):
-        train("run", vectors | domains)
+    with interrupt(monkeypatch, "Adapting", 120):
+        train("run", vectors | domains, steps=140, checkpoint_every=70)
     stored = [np.load(path) for path in tmp_path.glob("run/checkpoints/adapted/*")]
     by_row = {x.shape for arrays in stored for x in arrays.values() if 701 in x.shape}
     assert len(stored) == 2 and by_row == {(1, 701)}  # Each checkpoint's classes.

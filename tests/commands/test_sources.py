@@ -11,6 +11,8 @@ from fisher_da_tf.commands.export import export
 from fisher_da_tf.commands.predict import evaluate
 from fisher_da_tf.data.readers.options import Reading
 
+pytestmark = pytest.mark.slow
+
 
 def write_table(path, x, y, columns="abcdefgh"):
     order = ["abcdefgh".index(name) for name in columns]
@@ -103,7 +105,7 @@ def test_a_run_mixes_with_data_and_says_why_it_cannot_be_a_source(vectors, blobs
     with pytest.raises(fda.UserError, match=r"summary\.npz is damaged"):
         train("damaged", vectors, source=tmp_path / "first")
     summary.unlink()
-    with pytest.raises(fda.UserError, match="is not finished"):
+    with pytest.raises(fda.UserError, match="cannot stand in for its source"):
         train("unfinished", vectors, source=tmp_path / "first")
     with pytest.raises(fda.UserError, match=r"source\.npz twice"):
         train("twice", vectors, source=[vectors["source"]] * 2)

@@ -11,6 +11,8 @@ import tensorflow as tf
 import fisher_da_tf as fda
 from fisher_da_tf.training import devices
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def settings(photos):
@@ -83,11 +85,13 @@ def test_two_workers_match_one_after_one_is_killed(start, settings, alone, tmp_p
         ([(8, 0)], set(), "mixed_bfloat16"),
     ],
 )
-def test_auto_precision_follows_the_weakest_device(monkeypatch, gpus, cpu_flags, policy):
+def test_auto_precision_follows_the_weakest_device(
+    monkeypatch, pretend_cpu, gpus, cpu_flags, policy
+):
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda _: gpus)
     details = "get_device_details", lambda gpu: {"compute_capability": gpu}
     monkeypatch.setattr(tf.config.experimental, *details)
-    monkeypatch.setattr(devices, "_cpu_flags", lambda: cpu_flags)
+    pretend_cpu(cpu_flags)
     assert devices.resolve_precision("auto") == policy
 
 

@@ -7,6 +7,8 @@ import pytest
 
 import fisher_da_tf as fda
 
+pytestmark = pytest.mark.slow
+
 
 def write(path, columns):
     with path.open("w", newline="") as file:
@@ -63,9 +65,8 @@ def test_a_messy_table_gives_the_clean_ones_answers_everywhere(blobs, tmp_path, 
     train("later", settings | files, source=tmp_path / "messy")
     assert fda.load(tmp_path / "later").runtime.about.used == [*range(8)]
     assert fda.label(tmp_path / "later", count=3, check=3).teach == 3
-    for change in ({"ignore_columns": "a"}, {"screen_columns": False}):
-        with pytest.raises(fda.UserError, match="the source's own data"):
-            train("refused", settings | files | change, source=tmp_path / "messy")
+    with pytest.raises(fda.UserError, match="the source's own data"):
+        train("refused", settings | files, ignore_columns="a", source=tmp_path / "messy")
     files["target"].unlink()
     flags = {"workdir": tmp_path / "messy", "format": "onnx", "quantize": "int8"}
     assert "Give some with --input" in run("export", 2, **flags)

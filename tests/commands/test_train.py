@@ -12,8 +12,9 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import fisher_da_tf as fda
-from fisher_da_tf.commands.steps import stages
 from fisher_da_tf.runs.config_files import load_config
+
+pytestmark = pytest.mark.slow
 
 
 def columns(predictions):
@@ -31,7 +32,7 @@ def test_the_run_folder_agrees_with_its_export(run, photos, tmp_path):
     assert results["target_accuracy"] == accuracy > 0.9
     assert results["target_accuracy_oracle"] >= results["target_accuracy_last"]
     assert f"source only {results['source_only_accuracy']:.1%}" in printed
-    fixed = {"format_version": 2, "steps": 30, "resumed_from_step": 0, "replicas": 1}
+    fixed = {"format_version": 3, "steps": 30, "resumed_from_step": 0, "replicas": 1}
     assert results.items() >= (fixed | {"class_names": ["blue", "green", "red"]}).items()
     assert results["verdict"]["headline"] in (folder / "report.html").read_text()
     assert load_config(str(folder / "config.yaml")).views == "ten_crop"
@@ -183,28 +184,6 @@ def test_a_run_reports_on_the_subclass_that_it_saves(train, photos, tmp_path):
     np.testing.assert_allclose(np.max(model(images), axis=1), confidences, atol=2e-3)
     with pytest.raises(fda.UserError, match="OwnEmbed overrides `embed`"):
         train("other", settings, model_class=OwnEmbed)
-
-
-def test_a_run_outlives_its_source_only_model(train, vectors, monkeypatch, caplog):
-    monkeypatch.setitem(stages._TASK_LOSS_ALONE, "feature_length", 1e30)
-    results, _ = train("run", vectors)
-    assert "source-only model diverged" in caplog.text
-    assert results["target_accuracy"] > 0.8 and "source_only_accuracy" not in results
-
-
-@pytest.mark.parametrize("source_only_wins", [False, True])
-def test_clusters_decide_against_the_source_only_model(
-    train, vectors, monkeypatch, source_only_wins
-):
-    """`information` picks the checkpoint, and here always disagrees about the source-only model."""
-    sign, path = 1 if source_only_wins else -1, "fisher_da_tf.assessment.validators"
-    agreements, informations = iter([sign, 0]), iter([-sign, 0])
-    monkeypatch.setattr(f"{path}.AMI.note", lambda *_: next(agreements))
-    monkeypatch.setattr(f"{path}.Information.note", lambda *_: next(informations))
-    assert (
-        train("run", vectors, steps=10, teacher="discriminant")[0]["source_only_selected"]
-        == source_only_wins
-    )
 
 
 def test_the_baseline_without_adaptation_says_what_it_is(run, vectors, tmp_path):

@@ -6,6 +6,8 @@ import pytest
 from fisher_da_tf.commands.tune import paper_grid
 from fisher_da_tf.runs.config_files import load_config
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(("fisher", "size"), [("trace_ratio", 24), ("trace_difference", 120)])
 def test_the_default_grid_is_the_papers(fisher, size):
@@ -30,7 +32,7 @@ def test_the_trial_that_learns_wins(run, vectors, tmp_path):
     ("grid", "message"),
     [
         ("validator: [ami, ensv]", "line 1: validator must be the same"),
-        ("seed: [1]\nsteps: [ten]", "line 2: steps must be a whole number"),
+        ("seed: [1]\nsteps: [ten]", "line 2: steps should be a whole number"),
         (f"seed: {[*range(101)]}\nsteps: {[*range(1, 101)]}", "more than 10,000 points"),
     ],
     ids=["fixed", "value", "size"],

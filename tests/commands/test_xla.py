@@ -6,6 +6,8 @@ import pytest
 import fisher_da_tf as fda
 from fisher_da_tf.training.stepping import Stepper
 
+pytestmark = pytest.mark.slow
+
 
 class Unchanged(fda.FisherDA):
     """A user's class, which is kept out of XLA."""
@@ -16,9 +18,9 @@ def in_xla(monkeypatch):
     """Whether each model that trained so far did so in XLA."""
     found, init = [], Stepper.__init__
 
-    def record(self, model, *args):
+    def record(self, model, *args, **options):
         found.append(model.jit_compile)
-        init(self, model, *args)
+        init(self, model, *args, **options)
 
     monkeypatch.setattr(Stepper, "__init__", record)
     return found

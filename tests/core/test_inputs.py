@@ -41,6 +41,7 @@ def test_a_metric_of_columns_is_right_with_one_hot_labels_and_says_so_without(ma
         model.evaluate(X, Y, verbose=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("replica", [0, 1])
 def test_all_replicas_skip_a_step_in_which_one_overflows(replica, two_cpus):
     keras.utils.set_random_seed(0)

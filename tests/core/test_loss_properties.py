@@ -46,6 +46,7 @@ def draw(rng, size=9, present=CLASSES, spread=1.0, scale=1.0, class_weight=1.0):
     return batch._replace(class_weights=tf.constant(class_weight * rng.random(CLASSES), "float32"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TERMS)
 def test_values_and_gradients_are_finite(name):
     term, rng = make_term(name), np.random.default_rng(0)

@@ -122,6 +122,7 @@ def test_evaluate_scores_a_pair_by_every_term_and_changes_nothing(
     assert_same_weights(model, untouched, 0)
 
 
+@pytest.mark.slow
 def test_class_weights_one_hot_labels_and_execution_modes_change_nothing(
     make_model, pair, assert_same_weights
 ):

@@ -8,6 +8,8 @@ import fisher_da_tf as fda
 from fisher_da_tf.core.criteria import CRITERIA
 from fisher_da_tf.training.devices import mirrored
 
+pytestmark = pytest.mark.slow
+
 
 class Norm(fda.FisherDA):
     def compute_losses(self, batch):

@@ -32,6 +32,7 @@ np.savez("resumed.npz", *model.get_weights())
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_subclass", [False, True])
 def test_training_goes_on_identically_in_a_new_process(
     make_model, pair, tmp_path, repository, monkeypatch, is_subclass

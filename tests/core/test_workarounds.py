@@ -105,16 +105,18 @@ def test_undivided_losses_leave_other_threads_alone(strategy):
 @pytest.mark.parametrize(
     ("forced", "avx512", "count"), [("1", False, 2), ("1", True, 1), ("0", False, 1)]
 )
-def test_an_example_runs_twice_only_where_onednn_is_slow_on_one(forced, avx512, count, monkeypatch):
+def test_an_example_runs_twice_only_where_onednn_is_slow_on_one(
+    forced, avx512, count, monkeypatch, pretend_cpu
+):
     monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", forced)
-    monkeypatch.setattr(workarounds, "_has_avx512", lambda: avx512)
+    pretend_cpu({"avx512f"} if avx512 else set())
     assert workarounds.never_alone(np.array([7])).tolist() == [7] * count
     assert workarounds.never_alone(np.array([7, 8, 9])).tolist() == [7, 8, 9]
 
 
 def test_no_other_module_of_the_model_or_its_export_reaches_for_what_is_private(repository):
     # A named tuple's methods are public, despite their underscore.
-    attribute = r"(?<!self)(?<!super\(\))\._(?!_|(make|replace|asdict|fields)\b)\w+"
+    attribute = r"(?<!self)(?<!cls)(?<!super\(\))\._(?!_|(make|replace|asdict|fields)\b)\w+"
     private = re.compile(rf"{attribute}|\bvars\(|__qualname__")
     found = [
         f"{path.name}: {match[0]}"
@@ -126,6 +128,7 @@ def test_no_other_module_of_the_model_or_its_export_reaches_for_what_is_private(
     assert not found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", ["0", "1"])
 def test_uses_onednn_follows_tensorflows_switch(setting):
     if platform.machine() != "x86_64":

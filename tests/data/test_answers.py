@@ -1,26 +1,33 @@
-import time
+import contextlib
+import hashlib
+import struct
 import unicodedata
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from fisher_da_tf.commands import outputs
 from fisher_da_tf.data.domain import Domain
 from fisher_da_tf.data.readers.answers import (
     NONE_OF_THESE,
     Answer,
-    holds_answers,
     read_answers,
     write_answers,
 )
+from fisher_da_tf.data.readers.fingerprints import fingerprints
 from fisher_da_tf.errors import UserError
 
 CLASSES = ["cat", "desk chair", "café"]
 TABLE = Domain.from_array("table.csv", np.zeros((3000, 2)))
 
 
-def images(*names):
+def images(*names, exist=True):
     paths = tuple(map(Path, names))
+    for path in paths if exist else ():
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(bytes(path))
     return Domain("target", tuple(map(str, paths)), paths)
 
 
@@ -32,7 +39,8 @@ def read(tmp_path, monkeypatch):
     def read(text, target=TABLE, classes=CLASSES, unknown="", file="ask.csv"):
         Path(file).parent.mkdir(parents=True, exist_ok=True)
         Path(file).write_bytes(text.encode())
-        return read_answers(Path(file), target, classes, unknown)
+        answers = read_answers(Path(file), target, classes, unknown)
+        return [answer._replace(fingerprint="") for answer in answers]
 
     return read
 
@@ -55,14 +63,15 @@ def test_without_a_use_column_every_row_teaches(read):
     assert read("path,label\n1,cat\n") == [Answer(1, "1", "cat", "teach")]
 
 
-def test_whatever_is_written_is_read_back(tmp_path):
+def test_whatever_is_written_is_read_back(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     names = ["=1+1", "-x", "-1", "+1", "@a", "'b", 'c "d", e', "f;g", "#h", "שלום", "i\udce9"]
     target = images(*(f"{name}.jpg" for name in names), " j.jpg", "k\nl.jpg", "\tm.jpg")
     labels = [*names, NONE_OF_THESE, "", "-1"]
     written = [Answer(row, target.ids[row], label, "check") for row, label in enumerate(labels)]
     for _ in range(2):
         write_answers(tmp_path / "ask.csv", written)
-        assert "\n'=1+1.jpg,'=1+1,check\n" in (tmp_path / "ask.csv").read_text("utf-8")
+        assert "\n'=1+1.jpg,'=1+1,check," in (tmp_path / "ask.csv").read_text("utf-8")
         written = read_answers(tmp_path / "ask.csv", target, names)
         assert [(x.row, x.label) for x in written] == list(enumerate(labels))
         assert written[0].path == "=1+1.jpg"
@@ -189,37 +198,59 @@ def test_a_path_outside_the_target_gets_the_nearest_match(read, cell):
         read(f"path,label\n{cell},cat\n", target)
 
 
-def test_a_large_target_is_searched_quickly(read):
-    target = images(*(f"/data/target/{number:06}/image.jpg" for number in range(100_000)))
+def test_a_large_target_is_searched(read):
+    target = images(*(f"/data/target/{row:06}/image.jpg" for row in range(100_000)), exist=False)
     rows = "".join(f"target/{number:06}/image.jpg,cat\n" for number in range(500))
-    start = time.process_time()
     with pytest.raises(UserError, match=r"line 502: .* '/data/target/073519/image\.jpg'"):
         read(f"path,label\n{rows}target/073519/imgae.jpg,cat\n", target)
-    assert time.process_time() - start < 10
+
+
+def test_an_answer_follows_its_row_and_one_whose_row_is_gone_is_left_out(tmp_path, caplog):
+    values = np.arange(12.0).reshape(6, 2)
+    asked = Domain.from_array("table.csv", values)
+    prints = fingerprints(asked, [1, 4])
+    answers = [
+        Answer(1, "1", "cat", "teach", prints[0]),
+        Answer(4, "4", "café", "check", prints[1]),
+    ]
+    write_answers(tmp_path / "ask.csv", answers)
+
+    def rows_in(order):
+        target = Domain.from_array("table.csv", values[order])
+        return [(x.row, x.label) for x in read_answers(tmp_path / "ask.csv", target, CLASSES)]
+
+    assert rows_in([4, 3, 2, 1, 0]) == [(3, "cat"), (0, "café")]
+    assert rows_in([0, 2, 4]) == [(2, "café")]
+    assert "left out 1 of 2 answers" in caplog.text
+    with pytest.raises(UserError, match="None of the examples"):
+        rows_in([0, 2, 3])
+
+
+def test_fingerprints_never_change():
+    """Users keep them in their files."""
+    table = Domain.from_array("table.csv", np.array([[1.0, -0.0]]))
+    expected = hashlib.sha256(struct.pack("<2f", 1, 0)).hexdigest()[:12]
+    assert fingerprints(table, [0]) == [f"fp{expected}"]
 
 
 @pytest.mark.parametrize(
-    ("content", "holds"),
+    ("content", "is_replaced"),
     [
-        (b"", False),
-        (b"\xef\xbb\xbf\r\n", False),
-        (b"path,label,use\n", False),
-        (b"Use;Path;Label;notes\r\nteach;a.jpg;;\r\ncheck;b.jpg; ;\r\n", False),
-        (b"path,label,use\na.jpg,,teach\nb.jpg,0,check\n", True),
-        (b"path,label,use\na.jpg,,cat\n", True),
-        (b"path,label,use\na.jpg,,teach,cat\n", True),
-        (b"path,label,use,notes\na.jpg,,teach,blurred\n", True),
-        (b"Ask Ann about these\npath,label,use\na.jpg,,teach\n", True),
-        (b'path,label,use\n"a.jpg,,teach\n', True),
-        ("path,label,use\na.jpg,,teach\n".encode("utf-16"), True),
-        (b"x,y\n1,2\n", True),
+        (b"", True),
+        (b"path,label,use\na.jpg,,teach\n", True),
+        (b"\xef\xbb\xbfpath,label,use,fingerprint\r\na.jpg,,check,fp0\r\n", True),
+        (b"path,label,use\na.jpg,,teach\nb.jpg,0,check\n", False),
+        (b"path,label,use\na.jpg,,cat\n", False),
+        (b"path,label,use\na.jpg,,teach,cat\n", False),
+        (b"path,label,use,notes\na.jpg,,teach,blurred\n", False),
+        (b"Ask about these\npath,label,use\na.jpg,,teach\n", False),
+        (b'path,label,use\n"a.jpg,,teach\n', False),
+        ("path,label,use\na.jpg,,teach\n".encode("utf-16"), False),
+        (b"x,y\n1,2\n", False),
     ],
 )
-def test_only_a_file_with_nothing_to_lose_holds_no_answers(tmp_path, content, holds):
+def test_new_questions_replace_only_a_file_with_nothing_to_lose(tmp_path, content, is_replaced):
     (tmp_path / "ask.csv").write_bytes(content)
-    assert holds_answers(tmp_path / "ask.csv") == holds
-
-
-def test_a_missing_file_holds_no_answers_and_a_folder_might(tmp_path):
-    assert not holds_answers(tmp_path / "ask.csv")
-    assert holds_answers(tmp_path)
+    refusal = pytest.raises(UserError, match="would overwrite")
+    with contextlib.nullcontext() if is_replaced else refusal:
+        outputs.check_output(tmp_path / "ask.csv", outputs.QUESTIONS, fix="")

@@ -11,7 +11,6 @@ import pytest
 import tensorflow as tf
 from PIL import Image, ImageOps
 
-from fisher_da_tf.data.images import decoding
 from fisher_da_tf.data.images.converting import decodable
 from fisher_da_tf.data.images.decoding import decode_image
 from fisher_da_tf.data.readers.reading import read_domain
@@ -233,9 +232,9 @@ def test_a_phones_heic_is_upright(decode, tmp_path):
     assert len(read_domain(str(tmp_path), skip_unreadable=True)[0]) == 2
 
 
-def test_a_large_image_is_laid_on_white_strip_by_strip(monkeypatch):
-    monkeypatch.setattr(decoding, "_BLENDED_AT_ONCE", 270)
-    content = DECODABLE["PNG alpha"]
+def test_a_large_image_is_laid_on_white_strip_by_strip():
+    image = Image.open(io.BytesIO(DECODABLE["PNG alpha"]))
+    content = encode(image.resize((2100, 2100), Image.Resampling.NEAREST), "PNG")
     np.testing.assert_array_equal(decode_image(tf.constant(content)), as_viewers_show(content))
 
 

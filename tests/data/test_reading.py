@@ -8,6 +8,7 @@ from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
 
 
+@pytest.mark.slow
 def test_reading_does_not_import_tensorflow():
     code = (
         "import sys, fisher_da_tf.data.readers.reading, fisher_da_tf.data.classes;"

@@ -21,7 +21,7 @@ def task_of(tables, names, screens=True, idle=None):
 
 def as_trained_on(task):
     """Returns all that a run's dense layers and teachers get, in its order."""
-    scaling = mlp(task.source.vectors, True, task.source.screening).stages[0]
+    scaling = mlp(task.source.vectors, task.source.screening).stages[0]
     return np.r_[scaling(task.source.vectors), scaling(task.target.array)], task.source_labels
 
 
@@ -46,12 +46,12 @@ def test_a_missing_value_is_its_own_domains_median_in_training_and_in_the_model(
     assert "missing values in 6 of its 40 rows" in caplog.text
     filled = task.target.array[task.input_order]
     assert filled[0, 1] == pytest.approx(np.nanmedian(TABLES[1, :, 1]))
-    scaling = mlp(task.source.vectors, True, task.source.screening).stages[0]
+    scaling = mlp(task.source.vectors, task.source.screening).stages[0]
     np.testing.assert_allclose(scaling(TABLES[1]), scaling(filled), atol=1e-6)
 
 
 def test_what_cannot_be_screened_is_refused():
-    with pytest.raises(UserError, match=r"missing values .* 'b'.*--screen_columns"):
+    with pytest.raises(UserError, match=r"missing values .* 'b'.*--backbone=mlp"):
         task_of(TABLES, [*"abcd"], screens=False)
     with pytest.raises(UserError, match="no column that could tell"):
         task_of(np.ones_like(TABLES), None)

@@ -3,12 +3,12 @@ import logging
 import numpy as np
 import pytest
 
-from fisher_da_tf.adaptation.teacher import Lesson, Teacher, lessons_in_parts
+from fisher_da_tf.adaptation.teacher import Lesson, Teacher
 from fisher_da_tf.commands.steps.questions import pick_questions
 from fisher_da_tf.data.classes import source_classes
 from fisher_da_tf.data.domain import Domain, Labels
 from fisher_da_tf.data.task import Task
-from fisher_da_tf.examples import UNLABELLED, Examples
+from fisher_da_tf.examples import UNLABELLED
 from fisher_da_tf.runs import parsers
 from fisher_da_tf.sampling import SAMPLE_SIZE
 
@@ -31,11 +31,9 @@ def test_taught_rows_of_a_large_target_are_judged_and_join_every_part():
         def label(self, source, target, num_classes):
             return Lesson(np.c_[target.arrays, np.full(len(target), np.sum(target.labels == 1))])
 
-    source = Examples("source", task.source.vectors, task.source_labels, task.source_keys)
-    target = Examples("target", task.target.array, task.taught, task.target_keys)
-    lessons = lessons_in_parts(Counting(), source, np.arange(2), target, 2)
-    seen = np.concatenate([lesson.soft_labels for lesson in lessons])
-    np.testing.assert_array_equal(seen, np.c_[task.target.array, np.full(size, 51)])
+    source = task.source.vectors, task.source_labels
+    lesson = Counting().teach(source, task.target.array, 2, target_labels=task.taught)
+    np.testing.assert_array_equal(lesson.soft_labels, np.c_[task.target.array, np.full(size, 51)])
 
 
 def test_check_rows_are_a_fair_sample_whatever_is_chosen_for_teaching():

@@ -3,6 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 
+from fisher_da_tf.assessment.estimate import Estimate
 from fisher_da_tf.assessment.threshold import choose_threshold
 from fisher_da_tf.assessment.truth import Truth
 from fisher_da_tf.assessment.verdict import Verdict
@@ -14,9 +15,8 @@ HEALTHY = Verdict(
     outcome="helped",
     headline="Adaptation seems to have helped.",
     reason="The teachers agree on most of the answers that changed.",
-    estimate=(0.86, 0.94),
-    action="export",
-    next_step="Export the model:",
+    accuracy=Estimate(0.86, 0.9, 0.94),
+    advice="export",
     warnings=[],
 )
 

@@ -7,11 +7,15 @@ import re
 import numpy as np
 import pytest
 
+from fisher_da_tf.commands.outputs import LABELLING_PAGE
 from fisher_da_tf.data.domain import Domain
 from fisher_da_tf.data.readers.answers import NONE_OF_THESE, Answer, read_answers, write_answers
+from fisher_da_tf.data.readers.fingerprints import fingerprints
 from fisher_da_tf.report.asking.keys import choose_keys
-from fisher_da_tf.report.asking.page import Questionnaire, is_page, write_page
+from fisher_da_tf.report.asking.page import Questionnaire, write_page
 from tests.report.asking import CONTROL, fill_in, start_browser
+
+pytestmark = pytest.mark.slow
 
 PETS = ["cat", "dog", "guinea_pig", "pig"]
 HOSTILE = [
@@ -74,9 +78,11 @@ def labels(browser, tmp_path):
 
 def test_a_filled_in_page_saves_what_python_would_write_whatever_the_names(ask, tmp_path):
     given = ["__proto__", *HOSTILE, NONE_OF_THESE, "", ""]
-    target = Domain("target", [f"{label}{row}" for row, label in enumerate(given)])
+    values = np.arange(len(given))[:, None]
+    target = Domain("target", [f"{label}{row}" for row, label in enumerate(given)], None, values)
     expected = [
-        Answer(row, target.ids[row], x, (TEACH, CHECK)[row % 2]) for row, x in enumerate(given)
+        Answer(row, target.ids[row], label, (TEACH, CHECK)[row % 2], *fingerprints(target, [row]))
+        for row, label in enumerate(given)
     ]
     asked = range(len(given) - 2, 0, -1)  # The first and the last row are an earlier round's.
     blank = [x._replace(label="") if x.row in asked else x for x in expected]
@@ -277,5 +283,5 @@ def test_the_file_stays_modest_with_a_thousand_classes(ask):
 
 def test_only_our_page_is_recognised(ask, tmp_path):
     (tmp_path / "other.html").write_text("<!doctype html><title>fisher-da label</title>")
-    assert is_page(ask())
-    assert not any(map(is_page, [tmp_path / "other.html", tmp_path / "gone.html", tmp_path]))
+    assert LABELLING_PAGE.matches(ask())
+    assert not LABELLING_PAGE.matches(tmp_path / "other.html")

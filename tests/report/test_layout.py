@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+pytestmark = pytest.mark.slow
+
 NAMES = [f"Arla Ecological Medium Fat Lactose Free Milk {index:02}" for index in range(65)]
 NAMES[1] = "long" * 40
 PATH = "/data/" + "a_very_long_folder/" * 8
@@ -10,14 +12,13 @@ VERDICT = {
     "headline": "There is too little evidence to tell whether adaptation helped on this target.",
     "reason": "The teachers agree on too few of the answers that adaptation changed. " * 2,
     "warnings": [f"Doubt {n} takes a short paragraph to explain itself. " * 4 for n in range(3)],
-    "next_step": "Label a few hundred random target examples, and measure the model on them:",
 }
 COMMAND = "fisher-da evaluate --unknown='not  known' --input=" + PATH
 
 PROBE = """
 const box = element => element.getBoundingClientRect(), one = selector => all(selector)[0];
 const paint = selector => all(selector).map(x => style(x).stroke);
-const found = {paper: style(one(".atlas")).backgroundColor, unpicked: paint(".map path")};
+const found = {paper: style(one(".atlas")).backgroundColor, unpicked: paint(".map .marks use")};
 
 found.links = all("nav a").map(link => link.getAttribute("href"));
 found.sections = all("section").map(section => "#" + section.id);
@@ -33,9 +34,9 @@ found.fits = [...new Set(all("img").map(image => style(image).objectFit))];
 found.choices = all(".picker label").map(label => label.innerText);
 found.picked = all(".picker input").slice(1).map(input => {
   input.click();
-  return paint(".map ." + input.id);
+  return paint(`.map .${input.id} use`);
 }).flat();
-found.others = paint(".map path:not(." + one(".picker :checked").id + ")");
+found.others = paint(`.map .marks:not(.${one(".picker :checked").id}) use`);
 one(".atlas").scrollIntoView();
 found.reach = box(one(".map")).bottom - box(one(".picker")).top;
 
@@ -61,7 +62,7 @@ def views(make_report, browse):
         sampled=65,
         class_names=NAMES,
         source_name=NAMES[1][:80],
-        action="check",
+        advice="check",
         outcome="cannot_tell",
         commands={"check": COMMAND, "export": "fisher-da export"},
         predictions=predictions,
@@ -77,7 +78,12 @@ def views(make_report, browse):
 
 
 def test_a_laptop_shows_the_whole_verdict_and_the_command_at_once(views):
-    words = [VERDICT["headline"], VERDICT["reason"], *VERDICT["warnings"], VERDICT["next_step"]]
+    words = [
+        VERDICT["headline"],
+        VERDICT["reason"],
+        *VERDICT["warnings"],
+        "label a few target examples",
+    ]
     words += ["cannot tell", "86–94%", "55–80%", "unknown classes: 3%", COMMAND]
     assert [x for x in words if " ".join(x.split()) not in views.desktop.first_screen] == []
     assert VERDICT["headline"] in views.phone.first_screen
@@ -93,10 +99,10 @@ def test_the_questions_come_in_order_and_the_contents_reach_them(views):
         assert view.headings == [
             "Can I ship it?",
             "What do I do next?",
-            "Which answers can I trust?",
+            "Which predictions can I trust?",
             "Where is it weak?",
             "What does it not know?",
-            "What does it answer?",
+            "What does it predict?",
             "Do the domains overlap?",
             "How did it train?",
             "Which settings did it use?",

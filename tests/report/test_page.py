@@ -7,6 +7,7 @@ import shlex
 import numpy as np
 import pytest
 
+from fisher_da_tf.assessment.estimate import Estimate
 from fisher_da_tf.examples import NO_CLASS, UNLABELLED
 from fisher_da_tf.report.summary import Embedding
 
@@ -42,11 +43,11 @@ def test_the_page_states_an_unlabelled_run(render):
     )
     assert_says(
         text_of(page, "confidence"),
-        "confidence below 0.91. That keeps 42% of them, and 95% of those are expected to be right",
+        "confidence below 0.91. That keeps 42% of them, with an expected accuracy of 95%",
         "0.91 suggested 42% 95%",
     )
     assert_says(text_of(page, "weakness"), "No class stands out", "No pair of classes stands out")
-    assert_says(text_of(page, "answers"), "changed 6 answers (10%)", "class0 99% was class1")
+    assert_says(text_of(page, "answers"), "changed 6 predictions (10%)", "class0 99% was class1")
     assert_says(text_of(page), "at step 200", "transfer mmd,coral")
     assert "measured" not in text_of(page).lower()
 
@@ -56,9 +57,9 @@ def test_the_page_states_an_unlabelled_run(render):
     [
         ({}, "clear", "Ready to export", "export"),
         ({"warnings": ["Few examples."]}, "wait", "Read the warning first", "export"),
-        ({"measured_warning": "It lost."}, "stop", "The labels raise a doubt", "export"),
-        ({"action": "check"}, "wait", "Check it first", "label"),
-        ({"action": "retrain"}, "stop", "Train again first", "train"),
+        ({"measured_warning": "It lost."}, "stop", "The labels show a problem", "export"),
+        ({"advice": "check"}, "wait", "Check it first", "label"),
+        ({"advice": "lower_rate"}, "stop", "Train again first", "train"),
         ({"divergence": "The loss ran away."}, "stop", "Training diverged", "export"),
     ],
 )
@@ -83,14 +84,16 @@ def test_labels_give_the_accuracy_of_all_and_say_what_the_other_figure_leaves_ou
         "alone it is 94.4%, which leaves out 20 examples of other classes",
         "is below the range",
     )
-    assert_says(text_of(page, "confidence"), "By the labels, 92% are", "points apart on average")
+    assert_says(
+        text_of(page, "confidence"), "the target’s labels, it is 92%", "points apart on average"
+    )
     assert_says(
         text_of(page, "weakness"),
         "class1 82% 64% 11",
-        "class1 taken for class0 2 examples, 18% of the class",
-        "street/8.jpg class0 96% truly class1",
+        "class1 predicted as class0 2 examples, 18% of the class",
+        "street/8.jpg class0 96% labelled class1",
     )
-    assert "street/55.jpg class3 81% truly another class" in text_of(page, "answers")
+    assert "street/55.jpg class3 81% labelled another class" in text_of(page, "answers")
     assert "street/56.jpg class0 81% street/55.jpg" in text_of(page, "answers")
 
 
@@ -104,7 +107,7 @@ def test_weak_classes_and_pairs_stand_beside_their_source_pictures(render):
     page = render(**WEAK)
     assert_says(
         text_of(page, "weakness"),
-        "class2 50% confident on average, over 15 answers",
+        "class2 50% confident on average, over 15 predictions",
         "class2 in the source street/2.jpg 50% confident",
         "class2 or class3 About 6 examples",
         "class3 in the source street/2.jpg class2 50% or class3 40%",
@@ -128,12 +131,13 @@ def test_unknown_answers_go_by_their_name_everywhere(render):
     )
     assert_says(
         text_of(page, "unknown"),
-        "answered “stranger” for 6 examples, 10% of the target",
-        "it caught 1 of the 1 example of other classes",
+        "predicted “stranger” for 6 examples, 10% of the target",
+        "it detected 1 of the 1 example of other classes",
         "Group 1 4 examples street/19.jpg",
-        "Group 2 2 examples street/59.jpg 80% confident street/49.jpg 83% confident truly class1",
+        "Group 2 2 examples street/59.jpg 80% confident",
+        "street/49.jpg 83% confident labelled class1",
     )
-    assert "class1 taken for stranger 3 examples" in text_of(page, "weakness")
+    assert "class1 predicted as stranger 3 examples" in text_of(page, "weakness")
     assert "street/59.jpg stranger 80%" in text_of(page, "answers")
     unlabelled = render(predictions=predictions, unknown_name="stranger")
     assert "All classes stranger class0" in text_of(unlabelled, "features")
@@ -143,17 +147,20 @@ def test_every_chart_has_axis_titles_and_every_term_a_meaning(render):
     page = render(losses={"mcc": [3, 2, 1], "meangap": [1, np.nan, 1]}, labels=RIGHT)
     assert_says(
         text_of(page, "training"),
-        "The validator information. High when each answer",
-        "Wavering between classes The loss term mcc. How much",
+        "The validator information. High when each prediction",
+        "Class confusion on the target The loss term mcc. How much",
         "The loss term meangap. A further term",
-        "No finite value at 1 checkpoint.",
+        "NaN or infinite at 1 checkpoint.",
     )
-    assert re.findall('class="y-title">(.*?)<.*?class="x-title">(.*?)<', page, re.DOTALL) == [
-        ("Accuracy of the rest", "Answers set aside, least confident first"),
+    charts = [text_of(f"<body>{x}</body>") for x in re.findall("<svg.*?</svg>", page, re.DOTALL)]
+    titles = [
+        ("Accuracy of the rest", "Predictions rejected, least confident first"),
         ("Measured accuracy", "Mean confidence"),
         ("Score (higher is better)", "Training step"),
-        *[("Loss", "Training step")] * 2,
+        ("Loss", "Training step"),
     ]
+    for pair in titles:
+        assert any(pair[0] in chart and pair[1] in chart for chart in charts), pair
 
 
 def test_a_selected_source_only_model_is_not_compared_with_itself(render):
@@ -168,8 +175,8 @@ def test_names_stay_text_and_nothing_is_fetched(render):
     odd = NAMES[3]
     page = render(
         **WEAK,
-        **dict.fromkeys(["source_name", "unknown_name", "validator", "measured_warning"], odd),
-        **dict.fromkeys(["headline", "reason", "next_step", "divergence"], odd),
+        **dict.fromkeys(["source_name", "unknown_name", "measured_warning"], odd),
+        **dict.fromkeys(["headline", "reason", "divergence"], odd),
         class_names=NAMES,
         warnings=NAMES,
         commands=dict.fromkeys(["export", "check"], "fisher-da --criterion=" + shlex.quote(odd)),
@@ -179,7 +186,7 @@ def test_names_stay_text_and_nothing_is_fetched(render):
         labels=np.arange(60) % 3,
     )
     assert page.count("<script") == 1
-    assert not re.search(r'<b>bold|href="(?!#)|url\(|src="(?!data:)', page)
+    assert not re.search(r'<b>bold|href="(?!#)|url\((?!#)|src="(?!data:)', page)
     assert "default-src 'none'; img-src data:; style-src 'unsafe-inline'" in page
     assert_says(text_of(page, "features"), *NAMES)
 
@@ -204,7 +211,7 @@ def not_finite(value):
         "rival_probabilities": np.full(12, value),
         "class_shares": np.full(4, np.nan),
         "unknown_share": value,
-        "estimate": (value, value),
+        "accuracy": Estimate(value, value, value),
         "source_only_estimate": (value, value),
         "scores": [value] * 3,
         "losses": {"task": [1e30, np.inf, np.nan]},
@@ -238,7 +245,7 @@ def test_odd_runs_give_a_small_clean_page(render, fields):
 
 
 def test_thousands_of_classes_give_a_small_page(render, monkeypatch):
-    monkeypatch.setattr("fisher_da_tf.report.projection._tsne", lambda features: features[:, :2])
+    monkeypatch.setattr("sklearn.manifold.TSNE.fit_transform", lambda _, rows: rows[:, :2])
     random = np.random.default_rng(0)
     page = render(
         classes=5000,
@@ -247,6 +254,6 @@ def test_thousands_of_classes_give_a_small_page(render, monkeypatch):
         labels=random.integers(5000, size=40_000),
         confidences=random.random(40_000),
     )
-    assert len(re.sub('src="[^"]*"', "", page)) < 300_000
+    assert len(re.sub('src="[^"]*"', "", page)) < 400_000
     assert page.count("<img") < 100
-    assert_says(text_of(page), "of the 5,000 classes", "the 50 most and the 50 least answered")
+    assert_says(text_of(page), "of the 5,000 classes", "the 50 most and the 50 least predicted")

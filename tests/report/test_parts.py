@@ -2,17 +2,18 @@
 
 import base64
 import io
+import re
 
 import numpy as np
 import pytest
 from PIL import Image
 from scipy.spatial.distance import cdist
+from sklearn.preprocessing import minmax_scale
 
 from fisher_da_tf.examples import NO_CLASS, UNLABELLED
-from fisher_da_tf.report import formats
-from fisher_da_tf.report.bars import accuracy_bars, share_bars
-from fisher_da_tf.report.confidence import reliability_chart, trade_off
-from fisher_da_tf.report.curves import curve, percent_axis
+from fisher_da_tf.report import charts, formats
+from fisher_da_tf.report.bars import accuracy_table, share_table
+from fisher_da_tf.report.confidence import trade_off
 from fisher_da_tf.report.examples import galleries
 from fisher_da_tf.report.maps import feature_maps, mapped_classes
 from fisher_da_tf.report.pictures import picture_urls
@@ -20,25 +21,20 @@ from fisher_da_tf.report.projection import project
 from fisher_da_tf.report.weakness import Pair, likely_weakness, measured_pairs
 
 
+def drawn(chart, group):
+    """Returns the points of a chart's line or dot, with y upwards."""
+    (svg,) = re.findall(f'<g class="{group}">.*?</g>', chart, re.DOTALL)[:1]
+    dots = re.findall(r'<use [^>]*? x="(.*?)" y="(.*?)"', svg)
+    return np.array(dots or re.findall(r"[ML] (\S+) (\S+)", svg), float) * [1, -1]
+
+
 def test_a_curve_skips_values_that_are_not_finite():
-    chart = curve([100, 200, 300, 400], [4, np.nan, 2, 1], selected_step=300)
-    np.testing.assert_allclose(chart.points, [(0.25, 1), (0.75, 1 / 3), (1, 0)])
-    assert chart.selected == chart.points[1]
-    assert [label for _, label in chart.y.ticks] == ["1", "2", "3", "4"]
-    assert chart.x.ticks[1] == (0.25, "100")
-
-
-@pytest.mark.parametrize(
-    ("lowest", "ticks"),
-    [
-        (0, "0% 20% 40% 60% 80% 100%"),
-        (0.56, "50% 60% 70% 80% 90% 100%"),
-        (0.93, "92% 94% 96% 98% 100%"),
-        (1, "98% 99% 100%"),
-    ],
-)
-def test_a_percent_axis_starts_at_a_round_share(lowest, ticks):
-    assert [label for _, label in percent_axis(lowest).ticks] == ticks.split()
+    chart = charts.training_chart(
+        "key", "task", "Loss", [100, 200, 300, 400], [4, np.nan, 2, 1], 300
+    )
+    points = drawn(chart, "main")
+    np.testing.assert_allclose(minmax_scale(points), [(0, 1), (2 / 3, 1 / 3), (1, 0)], atol=1e-4)
+    np.testing.assert_allclose(drawn(chart, "chosen"), points[1:2])
 
 
 def test_a_confidence_is_never_rounded_up_to_certainty():
@@ -53,18 +49,19 @@ def test_the_trade_off_gives_expected_and_measured_accuracy(make_summary):
         predictions=[0, 1, -1, 2, 3],
         labels=[1, 1, NO_CLASS, 2, UNLABELLED],
     )
-    chart, options, measured = trade_off(summary)
-    np.testing.assert_allclose(options, [(0.5, 1, 0.7), (0.75, 0.6, 2.5 / 3), (1, 0.2, 1)])
-    np.testing.assert_allclose([measured[option] for option in options], [0.75, 1, np.nan])
-    assert (chart.y.low, chart.selected) == (0.7, chart.points[1])
-    np.testing.assert_allclose(chart.points, [(0, 0), (0.4, 4 / 9), (0.8, 1)], atol=1e-9)
-    np.testing.assert_allclose(chart.reference, [(0, 1 / 6), (0.4, 1)])
+    found = trade_off(summary)
+    np.testing.assert_allclose(found.curve, [(0.5, 1, 0.7), (0.75, 0.6, 2.5 / 3), (1, 0.2, 1)])
+    np.testing.assert_allclose([found.measured[x] for x in found.curve], [0.75, 1, np.nan])
+    assert found.suggested == found.curve[1]
+    points = drawn(charts.threshold_chart("key", found), "main")
+    np.testing.assert_allclose(minmax_scale(points), [(0, 0), (0.5, 4 / 9), (1, 1)], atol=1e-4)
 
 
 def test_reliability_is_drawn_beside_the_diagonal():
-    chart = reliability_chart(np.array([[0.6, 0.5, 9], [0.9, 1, 9], [np.nan, 0, 9]]))
-    np.testing.assert_allclose(chart.points, [(0.2, 0), (0.8, 1)])
-    assert chart.reference == [(0, 0), (1, 1)]
+    chart = charts.reliability_chart("key", np.array([[0.6, 0.5, 9], [0.9, 1, 9], [np.nan, 0, 9]]))
+    low, high = drawn(chart, "reference")
+    points = (drawn(chart, "main") - low) / (high - low)
+    np.testing.assert_allclose(points, [(0.2, 0), (0.8, 1)], atol=1e-4)
 
 
 def test_a_healthy_run_has_no_weak_spots(make_summary):
@@ -74,13 +71,13 @@ def test_a_healthy_run_has_no_weak_spots(make_summary):
 def test_weak_classes_are_unsure_or_hardly_ever_answered(make_summary):
     predictions = np.arange(60) % 3
     confidences = np.where(predictions == 1, np.linspace(0.4, 0.6, 60), 0.95)
-    rivals, chances = np.where(np.arange(12) < 3, 3, 2), np.array([0.1, 0.3, 0.2] + [0] * 9)
+    rivals, probabilities = np.where(np.arange(12) < 3, 3, 2), np.array([0.1, 0.3, 0.2] + [0] * 9)
     weak = likely_weakness(
         make_summary(
             predictions=predictions,
             confidences=confidences,
             rivals=rivals,
-            rival_probabilities=chances,
+            rival_probabilities=probabilities,
         )
     )
     assert weak.unsure == [(1, 20, pytest.approx(0.5), 15, [58, 46, 31, 16, 1])]
@@ -115,7 +112,7 @@ def test_measured_pairs_show_the_mistaken_rows(make_summary):
 
 @pytest.mark.parametrize(("classes", "scale"), [(1, 1), (2, 1), (4, 0.5), (30, 0.05)])
 def test_only_a_share_of_all_fills_its_bar(make_summary, classes, scale):
-    assert share_bars(make_summary(classes=classes)).scale == scale
+    assert share_table(make_summary(classes=classes)).scale == scale
 
 
 def test_bars_give_each_figure_a_heading(make_summary):
@@ -127,11 +124,11 @@ def test_bars_give_each_figure_a_heading(make_summary):
         class_shares=np.array([0.35, 0.65]),
         labels=[1] * 8 + [0] * 2,
     )
-    assert share_bars(summary).rows == [
+    assert share_table(summary).rows == [
         (1, 0.6, 0.5, ["60.0%", "50.0%", "65.0%", "90%"]),
         (0, 0.3, 0.5, ["30.0%", "50.0%", "35.0%", "70%"]),
     ]
-    assert accuracy_bars(summary.measured) == (
+    assert accuracy_table(summary.measured) == (
         ["Accuracy", "Without adaptation", "Labelled examples"],
         1,
         [(0, 0.5, 0.5, ["50%", "50%", "2"]), (1, 0.75, 0, ["75%", "0%", "8"])],
@@ -157,17 +154,20 @@ def test_a_picture_is_shrunk_and_not_cropped():
 
 def test_maps_put_each_point_nearest_to_the_centre_of_its_class(make_summary):
     before, after = feature_maps(make_summary())
-    points, centers = np.array(after.source + after.target), np.array(after.centers)
-    nearest = cdist(points[:, :2], centers[:, :2]).argmin(axis=1)
-    np.testing.assert_array_equal(centers[nearest, 2], points[:, 2])
-    assert [label for _, _, label in before.target[:8]] == [1, 2, 3, 0, 1, 2, 2, 3]
-    assert before.centers == []
+    centers = after.marks["centers"]
+    for domain in ("source", "target"):
+        points, labels = after.marks[domain]
+        np.testing.assert_array_equal(
+            centers.labels[cdist(points, centers.points).argmin(1)], labels
+        )
+    assert before.marks["target"].labels[:8].tolist() == [1, 2, 3, 0, 1, 2, 2, 3]
+    assert "centers" not in before.marks
 
 
 def test_maps_use_a_label_where_there_is_one(make_summary):
     summary = make_summary(rows=4, labels=[3, UNLABELLED, NO_CLASS, 3], before=None)
     (only,) = feature_maps(summary)
-    assert [label for _, _, label in only.target] == [3, 1, -1, 3]
+    assert only.marks["target"].labels.tolist() == [3, 1, -1, 3]
 
 
 def test_maps_keep_the_rarest_class(make_summary, monkeypatch):
@@ -175,12 +175,12 @@ def test_maps_keep_the_rarest_class(make_summary, monkeypatch):
     predictions = [0] * 57 + [1, 2, -1]
     summary = make_summary(sampled=60, predictions=predictions, class_names="dCba", before=None)
     maps = feature_maps(summary)
-    assert [label for _, _, label in maps[0].target] == [0, 0, 1, 2, -1]
+    assert maps[0].marks["target"].labels.tolist() == [0, 0, 1, 2, -1]
     assert mapped_classes(summary, maps) == [-1, 3, 2, 1, 0]
 
 
 def test_a_stray_point_does_not_squash_the_map(monkeypatch):
-    monkeypatch.setattr("fisher_da_tf.report.projection._tsne", lambda features: features)
+    monkeypatch.setattr("sklearn.manifold.TSNE.fit_transform", lambda _, features: features)
     crowd, stray = project(np.random.default_rng(0).random((200, 2)), np.array([[90, 0.5]]))
     assert np.ptp(crowd, axis=0).min() > 0.75
     assert stray[0, 0] == pytest.approx(1)

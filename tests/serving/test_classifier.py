@@ -61,10 +61,12 @@ def test_mistakes_name_the_example(classifier, photos):
         fda.load("nowhere")
 
 
-def test_a_batch_holds_few_images_and_a_large_one_runs_alone(photos, monkeypatch):
+def test_a_batch_holds_few_images_and_a_large_one_runs_alone(photos):
     assert [len(x) for _, x in batching.image_batches(photos[0] * 7)] == [16, 5]
-    monkeypatch.setattr(batching, "_PIXELS_AT_ONCE", 1800)  # They have 1200, 1881 and 576.
-    assert [len(x) for _, x in batching.image_batches(photos[0] * 2)] == [1, 1, 2, 1, 1]
+    file = io.BytesIO()
+    Image.new("1", (7100, 7100)).save(file, "PNG")
+    images = [*photos[0], file.getvalue(), *photos[0]]
+    assert [len(x) for _, x in batching.image_batches(images)] == [3, 1, 3]
 
 
 def test_vectors_in_any_form_get_the_same_answers(build, tmp_path):
@@ -96,6 +98,7 @@ def test_vectors_in_any_form_get_the_same_answers(build, tmp_path):
             classifier.predict(examples)
 
 
+@pytest.mark.slow
 def test_a_folder_may_be_named_like_a_pattern(cnn, photos, tmp_path):
     version = fda.export_saved_model(cnn, tmp_path / "ex[1]")
     moved = shutil.move(version.parent, tmp_path / "what?*")

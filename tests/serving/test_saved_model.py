@@ -51,6 +51,7 @@ def test_small_cnn_matches_through_every_signature(cnn_session, cnn, photos):
     assert_matches_on_images(cnn_session, cnn, photos)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["resnet", "dinov2"])
 def test_hub_backbones_match_through_every_signature(family, build, serve, photos, tmp_path):
     import keras_hub
@@ -143,6 +144,7 @@ def test_class_names_and_warmup_records(cnn_version, cnn_session):
     assert warmed == {"serving_default", "from_pixels", "embed"}
 
 
+@pytest.mark.slow
 def test_it_runs_with_tensorflow_alone(cnn_version, cnn_session, photos):
     script = """
 import sys

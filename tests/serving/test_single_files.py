@@ -35,6 +35,7 @@ def assert_example_agrees(repository, name, arguments, version, photos, folder):
     np.testing.assert_allclose([float(row[2]) for row in rows], expected.confidences, atol=0.01)
 
 
+@pytest.mark.slow
 @both
 def test_a_file_answers_as_the_saved_model_does(
     kind, cnn, cnn_version, photos, repository, tmp_path

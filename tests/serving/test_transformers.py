@@ -11,6 +11,8 @@ from fisher_da_tf.serving.litert import LiteRT
 from fisher_da_tf.serving.onnx import Onnx
 from tests.backbones import tiny_towers
 
+pytestmark = pytest.mark.slow
+
 PIXELS = np.random.default_rng(0).integers(0, 256, (3, 24, 24, 3), "uint8")
 
 

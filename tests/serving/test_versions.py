@@ -32,6 +32,7 @@ def test_overlapping_exports_both_arrive(tmp_path):
     assert names(tmp_path) == ["1", "2"]
 
 
+@pytest.mark.slow
 def test_a_killed_export_leaves_no_version_and_the_next_clears_up(tmp_path, repository):
     script = (
         "import os, pathlib, sys; from fisher_da_tf.serving.versions import add_version;"

@@ -25,7 +25,9 @@ def nearest_mean(problem: Problem) -> np.ndarray:
 
     It fails where a class is made of several clusters.
     """
-    whiten, counts, count = whitening(problem.covariance, 1.0), problem.counts, len(problem.counts)
+    whiten = whitening(problem.covariance, 1.0)
+    counts = problem.counts
+    count = len(problem.counts)
     # Angles are measured from the middle of the classes, where a noisy mean counts for less.
     noise = np.trace(whiten.T @ problem.covariance @ whiten)
     between = (problem.means @ whiten).var(axis=0).sum()
@@ -42,14 +44,17 @@ def mutual_matches(problem: Problem) -> np.ndarray:
     It fails where the shift reorders neighbours.
     """
     whiten = whitening(problem.covariance, 1.0)
-    source, target = problem.source @ whiten, problem.target @ whiten
-    source_weights, target_weights = np.ones(len(source)), np.ones(len(target))
+    source = problem.source @ whiten
+    target = problem.target @ whiten
+    source_weights = np.ones(len(source))
+    target_weights = np.ones(len(target))
     for _ in range(_ALIGNMENTS):
         ours = normalize(source - as_shares(source_weights).astype("float32") @ source)
         theirs = normalize(target - as_shares(target_weights).astype("float32") @ target)
         found = links(theirs, ours, _MATCHES)
         mutual = found * links(ours, theirs, _MATCHES).T
-        source_weights, target_weights = mutual.sum(axis=0) + 1e-6, mutual.sum(axis=1) + 1e-6
+        source_weights = mutual.sum(axis=0) + 1e-6
+        target_weights = mutual.sum(axis=1) + 1e-6
     ballots = membership(problem.labels, len(problem.counts)) * problem.counts**-0.5
     votes = as_shares(
         spread(problem.graph, ((mutual + _ONE_SIDED * found) @ ballots).toarray(), 0.9, 20)
@@ -58,29 +63,32 @@ def mutual_matches(problem: Problem) -> np.ndarray:
 
 
 def discriminant(
-    problem: Problem, shares: np.ndarray, start: np.ndarray | None = None
+    problem: Problem, shares: np.ndarray, start: np.ndarray | None = None, pull: float = _PULL
 ) -> np.ndarray:
     """Refits Fisher's discriminant to the target several times, pulled towards `shares` [K].
 
     It undoes large shifts, but tears true clusters apart if the shares are wrong. It starts at
     the source's classes, or else at the labels `start` [N, K], and then needs fewer refits.
     """
-    target, source_means = problem.target, problem.means
-    size, origin = len(target), source_means.mean(axis=0)
+    target = problem.target
+    source_means = problem.means
+    size = len(target)
+    origin = source_means.mean(axis=0)
     second_moment = target.T @ target
     # The source's class means count as this many target examples.
-    anchor = 2 * (1 - _PULL) * size / len(source_means)
+    anchor = 2 * (1 - pull) * size / len(source_means)
 
     def label(means: np.ndarray, covariance: np.ndarray, shift: np.ndarray | float) -> np.ndarray:
         whiten = whitening(covariance, 0.5)
         examples, classes = (normalize((x - origin) @ whiten) for x in (target - shift, means))
         own = special.softmax(_SHARPNESS * examples @ classes.T, axis=1)
-        own = pull_shares(own, shares, _PULL)
+        own = pull_shares(own, shares, pull)
         return smooth(problem.graph, own)
 
     labels = label(source_means, problem.covariance, 0.0) if start is None else start
     for _ in range(_REFITS if start is None else _REFITS_FROM_LABELS):
-        masses, sums = labels.sum(axis=0)[:, None], labels.T @ target
+        masses = labels.sum(axis=0)[:, None]
+        sums = labels.T @ target
         # The domains' means are compared at the target's class shares.
         shift = target.mean(axis=0) - (masses * source_means).sum(axis=0) / size
         means = (sums - masses * shift + anchor * source_means) / (masses + anchor)
@@ -96,7 +104,8 @@ def at_own_shares(logits: np.ndarray, prior: np.ndarray) -> np.ndarray:
 
     Nothing is better if only the shares have changed, and little is worse under a real shift.
     """
-    likelihoods, shares = special.softmax(logits, axis=1), prior
+    likelihoods = special.softmax(logits, axis=1)
+    shares = prior
     likelihoods += 1e-12  # Numbers near underflow are slow to multiply.
     for _ in range(30):
         masses = shares * (likelihoods.T @ (1 / (likelihoods @ shares)))

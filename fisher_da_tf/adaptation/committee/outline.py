@@ -56,7 +56,8 @@ class _Outline:
 
     def densities(self, rows: np.ndarray, shares: np.ndarray, blur: float) -> np.ndarray:
         """Returns each class's part [N, K] of the density at standardised scores [N, K - 1]."""
-        points, rank = np.sqrt(1 - blur**2) * self.mixed(shares)[0], rows.shape[1]
+        points = np.sqrt(1 - blur**2) * self.mixed(shares)[0]
+        rank = rows.shape[1]
         squares = distance.cdist(rows, points, "sqeuclidean").astype("float32")
         kernels = (1 + squares / (_TAILS * blur**2)) ** (-(_TAILS + rank) / 2)
         return (kernels @ self.members + 1e-30) * shares / blur**rank
@@ -79,7 +80,8 @@ def by_outline(
         prior: [K], the shares to expect.
         opinions: Shares [K] that others found. Most guesses are drawn near them.
     """
-    rng, count = np.random.default_rng(0), len(prior)
+    rng = np.random.default_rng(0)
+    count = len(prior)
     outline, target = _draw(problem.without(split.shift), rng)
     usual = target[outline.within_reach(target)]
     spread = np.sqrt(usual.var(axis=0).mean() + 1e-12)
@@ -93,7 +95,8 @@ def by_outline(
     stretches = np.log([spread / (FADING * outline.mixed(x)[1]) for x in guesses]) / _STRETCH
     beliefs = _PRIOR_ROWS * np.log(guesses) @ prior - (np.sum(drifts**2, axis=1) + stretches**2) / 2
 
-    cases, compared = [*itertools.product(guesses, _BLURS)], rng.permutation(usual)[:_COMPARED]
+    cases = [*itertools.product(guesses, _BLURS)]
+    compared = rng.permutation(usual)[:_COMPARED]
     fits = np.array([np.log(outline.densities(compared, *x).sum(axis=1)).mean() for x in cases])
     logs = np.repeat(beliefs, len(_BLURS)) + fits / (1 / _WORTH + 1 / len(target))
     best = np.argsort(-logs)[:_KEPT]
@@ -103,9 +106,12 @@ def by_outline(
 
 def _draw(problem: Problem, rng: np.random.Generator) -> tuple[_Outline, np.ndarray]:
     """Returns the source's outline, and the target's scores [N, K - 1]."""
-    source, labels, count = problem.source, problem.labels, len(problem.counts)
+    source = problem.source
+    labels = problem.labels
+    count = len(problem.counts)
     order = rng.permutation(len(labels))
-    folds, scores = draw_folds(labels, order), np.empty((len(labels), count - 1))
+    folds = draw_folds(labels, order)
+    scores = np.empty((len(labels), count - 1))
     for held in (folds == fold for fold in np.unique(folds)):
         scores[held] = _scores(source[~held], labels[~held], source[held])
     whiten = whitening(np.atleast_2d(np.cov(scores.T)), 0.3)
@@ -118,7 +124,8 @@ def _draw(problem: Problem, rng: np.random.Generator) -> tuple[_Outline, np.ndar
 def _scores(source: np.ndarray, labels: np.ndarray, queries: np.ndarray) -> np.ndarray:
     """Returns Fisher's discriminant's logits, in the K - 1 directions in which they can differ."""
     means = class_means(source, labels, labels.max() + 1)
-    residuals, origin = source - means[labels], means.mean(axis=0)
+    residuals = source - means[labels]
+    origin = means.mean(axis=0)
     whiten = whitening(residuals.T @ residuals / len(source), 1.0)
     classes = (means - origin) @ whiten
     logits = (queries - origin) @ (whiten @ classes.T) - np.sum(classes**2, axis=1) / 2

@@ -48,13 +48,16 @@ class Problem:
 def pose(source: np.ndarray, labels: np.ndarray, target: np.ndarray) -> Problem:
     """Returns the problem for vectors [Ns, D] and [N, D], and labels that skip no class."""
     counts = np.bincount(labels).astype("float32")
-    source, target = np.asarray(source, "float32"), np.asarray(target, "float32")
+    source = np.asarray(source, "float32")
+    target = np.asarray(target, "float32")
     if _length_matters(source, labels, len(counts)):
         source, target = _length_as_direction(source, labels, target, len(counts))
-    source, target = normalize(source), normalize(target)
+    source = normalize(source)
+    target = normalize(target)
     spreads = [(rows - rows.mean(axis=0)) / len(rows) ** 0.5 for rows in (source, target)]
     axes = principal_axes(np.concatenate(spreads), _DIMENSIONS)
-    source, target = source @ axes, target @ axes
+    source = source @ axes
+    target = target @ axes
     means = class_means(source, labels, len(counts))
     residuals = source - means[labels]
     covariance = residuals.T @ residuals / len(source)
@@ -67,7 +70,8 @@ def _length_matters(source: np.ndarray, labels: np.ndarray, num_classes: int) ->
     """Whether the nearest class mean is right more often by distance than by direction."""
     if source.shape[1] <= _FEW_COLUMNS:
         return True
-    means, weights = class_means(source, labels, num_classes), 1 / np.bincount(labels)[labels]
+    means = class_means(source, labels, num_classes)
+    weights = 1 / np.bincount(labels)[labels]
     by_distance = pairwise_distances_argmin(source, means)
     units = normalize(source)
     by_direction = pairwise_distances_argmin(units, class_means(units, labels, num_classes))

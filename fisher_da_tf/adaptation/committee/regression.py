@@ -50,7 +50,8 @@ def regression_logits(source: np.ndarray, labels: np.ndarray, queries: np.ndarra
     """
     if labels.max() >= MANY_CLASSES:
         return _class_mean_logits(source, labels, queries)
-    origin, scale = source.mean(axis=0), np.sqrt(source.var(axis=0).sum()) + 1e-6
+    origin = source.mean(axis=0)
+    scale = np.sqrt(source.var(axis=0).sum()) + 1e-6
     model = LogisticRegression(
         C=_INVERSE_PENALTY, class_weight="balanced", max_iter=_STEPS, tol=1e-3
     )
@@ -65,7 +66,8 @@ def regression_logits(source: np.ndarray, labels: np.ndarray, queries: np.ndarra
 def _class_mean_logits(source: np.ndarray, labels: np.ndarray, queries: np.ndarray) -> np.ndarray:
     means = class_means(source, labels, labels.max() + 1)
     residuals = source - means[labels]
-    whiten, origin = whitening(residuals.T @ residuals / len(source), 1.0), means.mean(axis=0)
+    whiten = whitening(residuals.T @ residuals / len(source), 1.0)
+    origin = means.mean(axis=0)
     examples, classes = (normalize((rows - origin) @ whiten) for rows in (queries, means))
     # A perfect match must outweigh all the other classes together.
     return (2 * float(np.log(len(means))) * examples) @ classes.T
@@ -78,24 +80,29 @@ def draw_folds(labels: np.ndarray, order: np.ndarray) -> np.ndarray:
 
 def cross_validate(problem: Problem) -> HeldOut | None:
     """Returns None if too few classes have an example to spare."""
-    source, labels, counts = problem.source, problem.labels, problem.counts
+    source = problem.source
+    labels = problem.labels
+    counts = problem.counts
     shuffled = np.random.default_rng(0).permutation(len(labels))
     folds = draw_folds(labels, shuffled)
     folds[counts[labels] == 1] = -1  # A class's only example always trains.
     if np.sum(folds >= 0) < _FEWEST_HELD_OUT or np.sum(counts > 1) < max(2, len(counts) / 2):
         return None
-    parts, truths = [], []
+    parts = []
+    truths = []
     for held in (folds == fold for fold in np.unique(folds[folds >= 0])):
         asked = shuffled[held[shuffled]][: _MOST_PER_FOLD // len(counts)]
         parts.append(regression_logits(source[~held], labels[~held], source[asked]))
         truths.append(labels[asked])
         if parts[-1].size > _ENOUGH_PER_FOLD:
             break
-    logits, truth = np.concatenate(parts), np.concatenate(truths)
+    logits = np.concatenate(parts)
+    truth = np.concatenate(truths)
     weights = 1 / np.bincount(truth)[truth]
     weights /= weights.sum()
     right = logits.argmax(axis=1) == truth
-    accuracy, size = weights @ right, 1 / np.sum(weights**2)
+    accuracy = weights @ right
+    size = 1 / np.sum(weights**2)
     sure = np.argsort(-special.softmax(logits, axis=1).max(axis=1))[: len(truth) // 3]
     surest = np.average(right[sure], weights=weights[sure])
     cautious = (accuracy * size + 1) / (size + 2)  # A perfect score has an error too.
@@ -112,7 +119,8 @@ def _calibration(
     Class weights do not balance a regression that can fit every row: a rare class's few rows
     mark out too small a region. Held-out rows show by how much.
     """
-    rows, sizes = np.arange(len(truth)), log_counts - log_counts.mean()
+    rows = np.arange(len(truth))
+    sizes = log_counts - log_counts.mean()
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
         sharpness, tilt = point

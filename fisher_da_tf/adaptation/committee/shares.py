@@ -29,13 +29,16 @@ class Split:
 
 def split_difference(problem: Problem, prior: np.ndarray) -> Split:
     """Returns the likeliest split, given shares [K] to expect."""
-    target, prior = problem.target, prior.astype("float64")
+    target = problem.target
+    prior = prior.astype("float64")
     covariance = problem.covariance
     if problem.counts.max() == 1:
         spread = target - target.mean(axis=0)
         covariance = spread.T @ spread / len(target)
-    whiten, origin = whitening(covariance, 0.5), prior @ problem.means
-    classes, mean = (problem.means - origin) @ whiten, (target.mean(axis=0) - origin) @ whiten
+    whiten = whitening(covariance, 0.5)
+    origin = prior @ problem.means
+    classes = (problem.means - origin) @ whiten
+    mean = (target.mean(axis=0) - origin) @ whiten
     noise = whiten.T @ covariance @ whiten
     directions = max(np.trace(noise) ** 2 / (np.sum(noise**2) + 1e-12), 1)
 
@@ -60,15 +63,18 @@ def split_at_prior(problem: Problem, prior: np.ndarray) -> Split:
 
     Changes in so many shares mostly cancel, so that they hardly move the target's mean.
     """
-    source, target = problem.source, problem.target
+    source = problem.source
+    target = problem.target
     centered = source - source.mean(axis=0)
     covariance = centered.T @ centered / len(source)
-    whiten, origin = whitening(covariance, 0.5), prior @ problem.means
+    whiten = whitening(covariance, 0.5)
+    origin = prior @ problem.means
     shift = target.mean(axis=0) - origin
     squared = np.sum((shift @ whiten) ** 2)
     spread = prior @ np.sum(((problem.means - origin) @ whiten) ** 2, axis=1)
     sampling = np.trace(whiten.T @ covariance @ whiten) * (1 / len(source) + 1 / len(target))
-    gap, surprise = np.sqrt(squared / (spread + 1e-9)), squared / (sampling + 1e-9)
+    gap = np.sqrt(squared / (spread + 1e-9))
+    surprise = squared / (sampling + 1e-9)
     return Split(prior, shift, float(gap), float(surprise))
 
 

@@ -1,7 +1,7 @@
-"""The chance that a guided answer is right, and how far the mean of such chances may be off.
+"""The probability that a guided label is right, and how far their mean may be off.
 
 Chosen rows are no random sample, so their held-out accuracy is not the target's. They only correct
-a model of the chance, which allows for how clear an answer is and how near it lies to a label.
+a model of it, which allows for how clear a prediction is and how near it lies to a label.
 """
 
 import numpy as np
@@ -19,29 +19,30 @@ _SHARPNESS = 9.0  # Turns the other classes' scores into logits.
 _MARGINS = (0.027, 1.4, 1.25)
 
 
-def signals(scores: np.ndarray, kinship: Kernel, rows: np.ndarray) -> np.ndarray:
+def signals(scores: np.ndarray, kernel: Kernel, rows: np.ndarray) -> np.ndarray:
     """Returns [N, 6]: three signals of each row, two of the whole task, and a constant."""
     second, best = np.partition(scores, -2, axis=1)[:, -2:].T
-    to_labelled = kinship.between(slice(None), rows)
+    to_labelled = kernel.between(slice(None), rows)
     to_labelled[rows, np.arange(len(rows))] = 0
     columns = (
         np.minimum(best - second, 1),
         np.minimum(best, 1),
         to_labelled.max(axis=1),
         np.log(min(len(rows), _MOST_LABELS)),
-        consistency(kinship.graph, scores.argmax(axis=1)),
+        consistency(kernel.graph, scores.argmax(axis=1)),
         1.0,
     )
     return np.stack(np.broadcast_arrays(*columns), axis=1)
 
 
 def calibrate_guided(
-    scores: np.ndarray, kinship: Kernel, rows: np.ndarray, labels: np.ndarray
+    scores: np.ndarray, kernel: Kernel, rows: np.ndarray, labels: np.ndarray
 ) -> np.ndarray:
-    """Returns chances [N, K], from scores in which `rows` have their `labels` withheld."""
+    """Returns probabilities [N, K], from scores in which `rows` have their `labels` withheld."""
     answers = scores.argmax(axis=1)
-    odds = _corrected(signals(scores, kinship, rows) @ _WEIGHTS, rows, answers[rows] == labels)
-    best, others = (np.arange(len(scores)), answers), _SHARPNESS * scores
+    odds = _corrected(signals(scores, kernel, rows) @ _WEIGHTS, rows, answers[rows] == labels)
+    best = (np.arange(len(scores)), answers)
+    others = _SHARPNESS * scores
     others[best] = -np.inf
     others = special.softmax(others, axis=1)
     rival = others.max(axis=1)
@@ -51,20 +52,21 @@ def calibrate_guided(
     return others
 
 
-def margin_of(chances: np.ndarray, rows: np.ndarray) -> float:
+def margin_of(probabilities: np.ndarray, rows: np.ndarray) -> float:
     """Returns the half-width of a range that holds the other rows' accuracy nine times in ten."""
-    best = chances.max(axis=1)
+    best = probabilities.max(axis=1)
     variances = best * (1 - best)
-    if not len(others := np.delete(variances, rows)):
+    others = np.delete(variances, rows)
+    if not len(others):
         return 0.0
     level = (_LEEWAY[0] ** -2 + variances[rows].sum()) ** -0.5  # What the labels leave unknown
     variance = others.mean()
-    doubts = (
+    terms = (
         1.0,  # A cluster without a label can be confidently wrong,
         level * variance,  # rows in doubt go wrong together,
         np.sqrt(variance / len(others)),  # and a small target has its luck.
     )
-    return float(np.dot(_MARGINS, doubts))
+    return float(np.dot(_MARGINS, terms))
 
 
 def _corrected(odds: np.ndarray, rows: np.ndarray, right: np.ndarray) -> np.ndarray:

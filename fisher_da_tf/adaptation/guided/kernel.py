@@ -42,7 +42,8 @@ class Kernel:
         directions = on_sphere(rows, lift_of(rows))
         graph = weigh_links(links(None, directions, count))
         probes = np.random.default_rng(0).standard_normal((len(rows), _PROBES), "float32")
-        places, walks = spread(graph, directions, *NEAR), spread(graph, probes, *_WALK)
+        places = spread(graph, directions, *NEAR)
+        walks = spread(graph, probes, *_WALK)
         return cls(directions, normalize(places), normalize(walks), graph)
 
     def between(self, rows: np.ndarray | slice, others: np.ndarray | slice) -> np.ndarray:

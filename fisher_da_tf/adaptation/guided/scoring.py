@@ -29,12 +29,12 @@ _MANY_LABELS = 300  # So many show the directions themselves, and refits to each
 
 
 def score(
-    kinship: Kernel, taught: np.ndarray, plain: np.ndarray, rows: np.ndarray, labels: np.ndarray
+    kernel: Kernel, taught: np.ndarray, plain: np.ndarray, rows: np.ndarray, labels: np.ndarray
 ) -> np.ndarray:
     """Returns scores [N, K] from about 0 to 1. A labelled row's owe nothing to its own label.
 
     Args:
-        kinship: Of the target's rows.
+        kernel: Of the target's rows.
         taught: [N, K], a teacher's probabilities.
         plain: [N, K], a source model's, which take over as far as the labels prefer them.
         rows: [T], the labelled rows.
@@ -42,14 +42,15 @@ def score(
     """
     count = taught.shape[1]
     truth = membership(labels, count).toarray()
-    kernel = kinship.between(slice(None), rows)
-    kernel += _SHARED_ERROR + _CLASS_ERROR * taught @ taught[rows].T
+    covariance = kernel.between(slice(None), rows)
+    covariance += _SHARED_ERROR + _CLASS_ERROR * taught @ taught[rows].T
     scarcity = count / (count + len(rows) / _FEW_A_CLASS)
     noise = float(np.interp(scarcity, (0, 1), _NOISE))
-    process = Process.of(rows, kernel, noise)
+    process = Process.of(rows, covariance, noise)
     if len(rows) > _MANY_LABELS or count > MANY_CLASSES:
         return process.correct(_opinion(process, taught, plain, truth), truth)
-    ridge, part = _Ridge.of(kinship.directions), _REFIT_PART * (1 - scarcity)
+    ridge = _Ridge.of(kernel.directions)
+    part = _REFIT_PART * (1 - scarcity)
 
     def learn(process: Process, truth: np.ndarray) -> np.ndarray:
         opinion = _opinion(process, taught, plain, truth)
@@ -58,9 +59,11 @@ def score(
         return process.correct(opinion + part * (ridge.predict(guesses) - opinion), truth)
 
     # A label reaches its own row by way of the other rows' guesses, so it must be left out of all.
-    scores, folds = learn(process, truth), np.arange(len(rows)) % _FOLDS
+    scores = learn(process, truth)
+    folds = np.arange(len(rows)) % _FOLDS
     for kept in (folds != fold for fold in np.unique(folds)):
-        held, rest = rows[~kept], Process.of(rows[kept], kernel[:, kept], noise)
+        held = rows[~kept]
+        rest = Process.of(rows[kept], covariance[:, kept], noise)
         scores[held] = learn(rest, truth[kept])[held]
     return scores
 

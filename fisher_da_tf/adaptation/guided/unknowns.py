@@ -1,4 +1,4 @@
-"""Each target row's chance of belonging to no class, once a few rows have labels."""
+"""Each target row's probability of belonging to no class, once a few rows have labels."""
 
 import numpy as np
 
@@ -6,17 +6,15 @@ from fisher_da_tf.adaptation.geometry import on_one_thread
 from fisher_da_tf.adaptation.guided.gaussian_process import Process
 from fisher_da_tf.adaptation.guided.kernel import Kernel
 from fisher_da_tf.adaptation.guided.scoring import score
-from fisher_da_tf.adaptation.memory import remember_last
 from fisher_da_tf.examples import NO_CLASS, UNLABELLED
 
-_LOCAL_POWER = 2  # Of the kinship, which leaves a label only the rows around it.
+_LOCAL_POWER = 2  # Of the kernel, which leaves a label only the rows around it.
 _LOCAL_NOISE = 0.1
 # Of the target's mean doubt. Labelled rows with less were picked as known.
 _FAIR_DOUBT = (0.5, 0.9)
 _FAIR_SIZE = (2, 8)  # Fewer labels than this may all be known by luck.
 
 
-@remember_last
 @on_one_thread
 def guide_unknowns(
     target: np.ndarray, target_labels: np.ndarray, unguided: np.ndarray
@@ -32,12 +30,13 @@ def guide_unknowns(
     rows = np.flatnonzero(target_labels != UNLABELLED)
     if not len(rows):
         return unguided
-    unknown, kinship = target_labels[rows] == NO_CLASS, Kernel.of(target)
+    unknown = target_labels[rows] == NO_CLASS
+    kernel = Kernel.of(target)
     taught = np.stack([1 - unguided, unguided], axis=1).astype("float32")
     closed = np.broadcast_to(np.array([1, 0], "float32"), taught.shape)  # As a source model says.
-    everywhere = score(kinship, taught, closed, rows, unknown.astype(int))[:, 1]
-    kernel = kinship.between(slice(None), rows) ** _LOCAL_POWER
-    local = Process.of(rows, kernel, _LOCAL_NOISE)
+    everywhere = score(kernel, taught, closed, rows, unknown.astype(int))[:, 1]
+    covariance = kernel.between(slice(None), rows) ** _LOCAL_POWER
+    local = Process.of(rows, covariance, _LOCAL_NOISE)
     around = local.correct(unguided[:, None], unknown[:, None])[:, 0]
     probabilities = np.clip(
         around + _fairness(unguided, rows, unknown) * (everywhere - around), 0, 1

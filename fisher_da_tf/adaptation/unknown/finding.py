@@ -13,7 +13,6 @@ from sklearn.preprocessing import normalize
 
 from fisher_da_tf.adaptation.geometry import on_one_thread
 from fisher_da_tf.adaptation.graph import links
-from fisher_da_tf.adaptation.memory import remember_last
 from fisher_da_tf.adaptation.unknown.signals import Signals, measure
 from fisher_da_tf.adaptation.unknown.space import Space, embed, smooth
 
@@ -25,7 +24,9 @@ _LIKENESS_WEIGHT = 7.0
 _RIDGE_PER_ROW = 0.01  # Leaves only the directions in which many rows vary.
 _LIKENESS_REACH = (0.7, 4)
 # The prior log-odds rise with the mean doubt and with the share that the source leaves uncovered.
-_DOUBT_WEIGHT, _UNCOVERED_WEIGHT, _PRIOR_BIAS = 3.0, 2.0, -0.2
+_DOUBT_WEIGHT = 3.0
+_UNCOVERED_WEIGHT = 2.0
+_PRIOR_BIAS = -0.2
 _DOUBT_LIMITS = (0.03, 0.6)  # The prior must never outweigh a row's own evidence altogether.
 
 _COMPANY = 10
@@ -54,7 +55,6 @@ class Unknowns:
         return (self.if_expected > UNKNOWN_ABOVE) & (self.if_expected > self.if_expected.min())
 
 
-@remember_last
 @on_one_thread
 def find_unknowns(source: np.ndarray, source_labels: np.ndarray, target: np.ndarray) -> Unknowns:
     """Judges the target's rows together, without their labels.
@@ -81,7 +81,8 @@ def _likeness_to_doubted(space: Space, doubt: np.ndarray) -> np.ndarray:
     Unknown classes have directions of their own, so their doubt carries over. Scattered hard rows
     of known classes have none, and theirs does not.
     """
-    rows, doubt = normalize(space.target - space.target.mean(axis=0)), doubt - doubt.mean()
+    rows = normalize(space.target - space.target.mean(axis=0))
+    doubt = doubt - doubt.mean()
     ridge = max(_RIDGE_PER_ROW * len(rows), 1) * np.eye(rows.shape[1])
     solved = linalg.solve(rows.T @ rows + ridge, rows.T, assume_a="pos").T
     leverage = (solved * rows).sum(axis=1)

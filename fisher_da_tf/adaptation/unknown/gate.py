@@ -56,7 +56,8 @@ def fit_gate(source: np.ndarray, target: np.ndarray, unknown: np.ndarray) -> Gat
     """
     lift = lift_of(source)
     source = source[np.random.default_rng(0).permutation(len(source))[:_SOURCE_ROWS]]
-    source, target = on_sphere(source, lift), on_sphere(target, lift)
+    source = on_sphere(source, lift)
+    target = on_sphere(target, lift)
     centre = _CENTRING * (source.mean(axis=0) + target.mean(axis=0)) / 2
     rows = normalize(np.concatenate([source, target]) - centre)
     odds = np.clip(special.logit(np.r_[np.zeros(len(source)), unknown]), -_SURE, _SURE)
@@ -64,7 +65,8 @@ def fit_gate(source: np.ndarray, target: np.ndarray, unknown: np.ndarray) -> Gat
     groups = np.r_[first, first.max() + 1 + _prototype_ids(rows[len(source) :], _TARGET_PROTOTYPES)]
     members = membership(groups, groups.max() + 1)
     sums = members.T @ rows
-    prototypes, known = normalize(sums), members.T @ odds < 0
+    prototypes = normalize(sums)
+    known = members.T @ odds < 0
     cosines = rows @ prototypes.T
 
     # The cosines that a new example would have: its own prototype is made without it.

@@ -77,9 +77,11 @@ def _likeness_to_cores(directions: np.ndarray, cosines: np.ndarray, best: np.nda
 
 def _claims(space: Space, directions: np.ndarray) -> np.ndarray:
     """Returns how often source rows find each row among their nearest, with a mean of 1."""
-    size, labels = len(directions), space.source_labels
+    size = len(directions)
+    labels = space.source_labels
     count = min(max(int(_CLAIMED_PART * size / len(space.class_means)), 3), size)
-    source, votes = normalize(space.source), 1 / np.bincount(labels)[labels]
+    source = normalize(space.source)
+    votes = 1 / np.bincount(labels)[labels]
     claims = np.zeros(size)
     for start in range(0, len(source), _BLOCK):
         block = slice(start, start + _BLOCK)

@@ -48,11 +48,13 @@ def smooth(
 def embed(source: np.ndarray, source_labels: np.ndarray, target: np.ndarray) -> Space:
     """Shrinks the directions in which rows vary within a source class or among neighbours."""
     lift = lift_of(source)
-    source, target = on_sphere(source, lift), on_sphere(target, lift)
+    source = on_sphere(source, lift)
+    target = on_sphere(target, lift)
     spreads = [(rows - rows.mean(axis=0)) / len(rows) ** 0.5 for rows in (source, target)]
     shift = (source.mean(axis=0) - target.mean(axis=0))[None] / 2
     axes = principal_axes(np.concatenate([*spreads, shift]), _DIMENSIONS)
-    source, target = source @ axes, target @ axes
+    source = source @ axes
+    target = target @ axes
     classes, labels = np.unique(source_labels, return_inverse=True)
     means = class_means(source, labels, len(classes))
     within = _scatter(source - means[labels])

@@ -32,7 +32,8 @@ def taught_labels(
         *((trial.taught, 0) if trial.chosen else (0, trial.taught)),
         seed=trial.seed,
     )
-    taught, rows = np.full(len(stored), UNLABELLED), np.append(teach, sampled)
+    taught = np.full(len(stored), UNLABELLED)
+    rows = np.append(teach, sampled)
     taught[rows] = truth.checks(rows).labels
     return taught
 
@@ -41,10 +42,12 @@ def check_coverage(answers: Decision, taught: np.ndarray, truth: Truth) -> dict[
     """Draws `check` rows many times. Says how often their interval holds, and how wide it is."""
     everything = truth.checks(np.arange(len(taught)))
     among = (taught == UNLABELLED) & ~everything.skipped
-    right, rng = everything.right(answers.classes), np.random.default_rng(0)
+    right = everything.right(answers.classes)
+    rng = np.random.default_rng(0)
     if among.sum() <= CHECK_COUNT:
         return {}
-    accuracy, draws = right[among].mean(), []
+    accuracy = right[among].mean()
+    draws = []
     for _ in range(_DRAWS):
         rows = rng.choice(np.flatnonzero(among), CHECK_COUNT, replace=False)
         low, _, high = Checks(rows, everything.labels[rows]).interval(*answers, among)

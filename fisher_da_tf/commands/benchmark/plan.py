@@ -18,7 +18,6 @@ _PLAIN: dict[str, object] = {
     "class_shares": "source",
     "balance_source": 0,
     "max_gradient_norm": None,
-    "squash_columns": False,
     "fisher_weight": None,
     "transfer_weight": 1,
 }

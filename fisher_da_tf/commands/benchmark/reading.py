@@ -32,7 +32,8 @@ def read_named_task(named: NamedTask, reading: Reading, screens: bool) -> Inputs
         return domain, labels
 
     target = _keep(*_join([*map(read, named.targets)]), named.target_classes)
-    if (inputs := split_off_truth(sources, *target, screens=screens)).truth is None:
+    inputs = split_off_truth(sources, *target, screens=screens)
+    if inputs.truth is None:
         raise UserError(f"{target[0].name} has no labels that {inputs.task.source.name} has too.")
     return inputs
 
@@ -41,7 +42,8 @@ def _keep(domain: Domain, labels: Labels, classes: Sequence[str]) -> _Labelled:
     if not classes:
         return domain, labels
     names = labels.names
-    if missing := sorted(set(classes) - set(names)):
+    missing = sorted(set(classes) - set(names))
+    if missing:
         raise UserError(f"{domain.name} has no class {missing[0]!r}. Check the file of --tasks.")
     rows = np.flatnonzero(np.isin(names, classes))
     values = tuple(labels.values[row] for row in rows)

@@ -6,7 +6,6 @@ import hashlib
 import importlib.metadata
 import logging
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -16,28 +15,31 @@ import tensorflow as tf
 
 import fisher_da_tf
 from fisher_da_tf import files, sampling
-from fisher_da_tf.assessment.selection import run_stages
+from fisher_da_tf.assessment.selection import select_model
 from fisher_da_tf.assessment.truth import Truth
 from fisher_da_tf.assessment.validators import UNSUPERVISED
+from fisher_da_tf.assessment.verdict import assess
 from fisher_da_tf.commands.benchmark.labels import check_coverage, taught_labels
 from fisher_da_tf.commands.benchmark.plan import Plan, Trial
 from fisher_da_tf.commands.benchmark.reading import read_named_task
+from fisher_da_tf.commands.steps import plan as steps
 from fisher_da_tf.commands.steps import results
+from fisher_da_tf.commands.steps.adapting import adapting
+from fisher_da_tf.commands.steps.building import build_model
 from fisher_da_tf.commands.steps.encoders import EncoderPool
 from fisher_da_tf.commands.steps.extensions import Extensions
 from fisher_da_tf.commands.steps.sources import inherited_backbone
-from fisher_da_tf.commands.steps.stages import plan_stages, plan_student
 from fisher_da_tf.commands.steps.student import distil
 from fisher_da_tf.data.classes import check_unknown_name
 from fisher_da_tf.data.task import Task
+from fisher_da_tf.named_arrays import grouped
 from fisher_da_tf.progress import progress_bar
 from fisher_da_tf.runs.config import Config
 from fisher_da_tf.runs.identity import Identity
 from fisher_da_tf.runs.inheritance import check_inherited, inherited_settings
 from fisher_da_tf.training import devices
-from fisher_da_tf.training.conclusion import conclude
 from fisher_da_tf.training.divergence import DivergedError
-from fisher_da_tf.training.stage import Stage
+from fisher_da_tf.training.fitting import fit_stages
 from fisher_da_tf.training.store import Store
 
 Record: TypeAlias = dict[str, Any]
@@ -56,62 +58,81 @@ def run_benchmark(
     Target labels thin out the `skew` study's targets and score finished runs. No run sees them,
     but for the few that the `labels` study asks about.
     """
-    strategy = devices.get_single_process_strategy(config.strategy, config.cpu_replicas)
-    shared, code = EncoderPool(), _code_fingerprint(extensions)
-    read = functools.lru_cache(1)(read_named_task)
+    runner = _Runner(config, folder, extensions)
+    trials = progress_bar("Benchmark", "run", iterable=plan.trials())
+    return [(trial, runner.record(trial)) for trial in trials]
 
-    def record_of(trial: Trial) -> Record:
-        named = trial.task
-        place = {"source": named.sources, "target": named.targets[0], "seed": trial.seed}
-        settings = config.updated({**dict(named.settings), **trial.settings, **place})
-        settings.check()
-        check_inherited(inherited_settings(settings.source), settings.with_full_paths().as_text())
-        devices.check_batch_size(settings.batch_size, strategy)
-        inputs = read(named, settings.reading, settings.screens)
+
+class _Runner:
+    def __init__(self, config: Config, folder: Path, extensions: Extensions) -> None:
+        self._config = config
+        self._folder = folder
+        self._extensions = extensions
+        self._strategy = devices.get_single_process_strategy(config.strategy, config.cpu_replicas)
+        self._encoders = EncoderPool()
+        self._code = _code_fingerprint(extensions)
+        self._read = functools.lru_cache(1)(read_named_task)
+
+    def record(self, trial: Trial) -> Record:
+        config = self._config_of(trial)
+        inputs = self._read(trial.task, config.reading, config.screens)
         assert inputs.truth
         task, truth = _thin_out(trial, inputs.task, inputs.truth)
-        check_unknown_name(settings.unknown, task.class_names)
-        identity = (
-            *(Identity.of(settings, extensions.names, task.fingerprint()), truth.fingerprint()),
-            *(settings.steps, settings.patience, settings.precision, settings.calibrate, code),
-            *(settings.refine_steps, settings.student_steps),
-            *(
-                trial.with_baseline,
-                trial.all_validators,
-                trial.taught and (trial.taught, trial.chosen),
-            ),
-        )
-        path = folder / "trials" / f"{hashlib.sha256(repr(identity).encode()).hexdigest()[:20]}.npz"
+        check_unknown_name(config.unknown, task.class_names)
+        path = self._path(trial, config, task, truth)
         if not path.exists():
-            inherited = inherited_backbone(inputs.sources, extensions.classes)
-            encoders = EncoderPool(inherited) if inherited else shared
-            encoder, store = encoders.prepare(settings, Store(task, strategy, config.cache_dir))
-            if trial.taught and "classes" in (
-                first := record_of(dataclasses.replace(trial, taught=0))
-            ):
-                labels = taught_labels(trial, first, store, encoder, truth)
-                taught = task.with_taught(labels[task.input_order])
-                truth = truth.take(task.input_order[np.argsort(taught.input_order)])
-                encoder, store = encoders.prepare(
-                    settings, Store(taught, strategy, config.cache_dir)
-                )
-            stages = plan_stages(
-                *(settings, encoder, extensions),
-                with_source_only=trial.with_baseline,
-                more_validators=UNSUPERVISED if trial.all_validators else (),
-                is_taught=store.task.is_taught,
-            )
-            students = plan_student(settings, stages, store.task.source)
-            record = _run(
-                trial, stages, students, store, truth, settings.calibrate, settings.unknown
-            )
+            inherited = inherited_backbone(inputs.sources, self._extensions.classes)
+            encoders = EncoderPool(inherited) if inherited else self._encoders
+            record = self._train(trial, config, encoders, task, truth)
             with files.atomic_path(path) as partial:
                 np.savez(partial, allow_pickle=False, **record)
             keras.backend.clear_session()
         return dict(np.load(path, allow_pickle=False))
 
-    trials = progress_bar("Benchmark", "run", iterable=plan.trials())
-    return [(trial, record_of(trial)) for trial in trials]
+    def _config_of(self, trial: Trial) -> Config:
+        named = trial.task
+        data = {"source": named.sources, "target": named.targets[0], "seed": trial.seed}
+        config = self._config.updated({**dict(named.settings), **trial.settings, **data})
+        config.check()
+        check_inherited(inherited_settings(config.source), config.with_full_paths().as_text())
+        devices.check_batch_size(config.batch_size, self._strategy)
+        return config
+
+    def _path(self, trial: Trial, config: Config, task: Task, truth: Truth) -> Path:
+        """Names a record by all that decides it."""
+        identity = (
+            Identity.of(config, self._extensions.names, task.fingerprint()),
+            truth.fingerprint(),
+            (config.steps, config.refine_steps, config.student_steps, config.patience),
+            config.precision,
+            self._code,
+            trial.with_baseline,
+            trial.all_validators,
+            trial.taught and (trial.taught, trial.chosen),
+        )
+        name = hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
+        return self._folder / "trials" / f"{name}.npz"
+
+    def _train(
+        self, trial: Trial, config: Config, encoders: EncoderPool, task: Task, truth: Truth
+    ) -> Record:
+        encoder, store = encoders.prepare(config, Store(task, self._strategy, config.cache_dir))
+        first_run = self.record(dataclasses.replace(trial, taught=0)) if trial.taught else {}
+        if "classes" in first_run:  # Unless it diverged.
+            labels = taught_labels(trial, first_run, store, encoder, truth)
+            taught = task.with_taught(labels[task.input_order])
+            truth = truth.take(task.input_order[np.argsort(taught.input_order)])
+            store = Store(taught, self._strategy, config.cache_dir)
+            encoder, store = encoders.prepare(config, store)
+        plan = steps.make_plan(
+            config,
+            encoder,
+            store.task,
+            self._extensions,
+            with_source_only=trial.with_baseline,
+            more_validators=UNSUPERVISED if trial.all_validators else (),
+        )
+        return _run(trial, plan, store, truth)
 
 
 def _code_fingerprint(extensions: Extensions) -> list[str]:
@@ -138,56 +159,54 @@ def _thin_out(trial: Trial, task: Task, truth: Truth) -> tuple[Task, Truth]:
     return task.subset(source_rows, target_rows), truth.take(target_rows)
 
 
-def _run(
-    trial: Trial,
-    stages: Sequence[Stage],
-    students: Sequence[Stage],
-    store: Store,
-    truth: Truth,
-    calibrate: bool,
-    unknown: str,
-) -> Record:
-    for stage in (*stages, *students):
+def _run(trial: Trial, plan: steps.Plan, store: Store, truth: Truth) -> Record:
+    """Does what `train` does, without a folder."""
+    task = store.task
+    for stage in plan.all_stages:
         store.examples(stage.encoder)
     start = time.perf_counter()
     try:
-        outcome = run_stages(stages, store)
+        with adapting(plan, store) as ensemble:
+            fitted = fit_stages(plan.stages, store, lambda: ensemble().pseudo_labels)
     except DivergedError as error:
         logger.warning(f"{trial.row} on {trial.task}: {error}")
         return {"target_accuracy": np.nan, "seconds": time.perf_counter() - start}
-    if outcome.last.divergence:
-        logger.warning(f"{trial.row} on {trial.task} ended early: {outcome.last.divergence}")
-    conclusion = conclude(outcome, store, calibrate=calibrate, unknown=unknown)
-    if students:
-        conclusion = distil(conclusion, students, store, calibrate=calibrate, unknown=unknown)
+    selection = select_model(fitted, ensemble())
+    built = build_model(selection.best, selection.ensemble, plan, task)
+    if plan.student_stages:
+        built = distil(built, selection.ensemble, plan, store)
+    verdict = assess(built.predicted, selection, task, distillation=built.distillation)
     seconds = time.perf_counter() - start
-    history, selected = outcome.last.history, conclusion.outcome.selected
-    measured = truth.measure(*conclusion.answers, None)
+    if verdict.divergence:
+        logger.warning(f"{trial.row} on {trial.task} ended early: {verdict.divergence}")
+
+    best, classes, confidences = built.predicted
+    history = selection.adapted.history
+    measured = truth.measure(classes, confidences, None)
     labelled = measured.selected.counts.sum() + measured.selected.others
-    source_labels = store.task.source_labels[selected.source.rows]
+    source_labels = best.source.pooled.labels
     shown = sampling.stratified_rows(source_labels, _PLOTTED)
-    taught = store.task.taught
     return {
-        **results.accuracies(conclusion, truth, taught),
-        **(check_coverage(conclusion.answers, taught, truth) if trial.taught else {}),
-        "classes": conclusion.answers.classes,
-        "confidences": conclusion.answers.confidences,
-        "taught": taught,
+        **results.accuracies(truth, selection, built, task.taught),
+        **(check_coverage(built.decision, task.taught, truth) if trial.taught else {}),
+        "classes": classes,
+        "confidences": confidences,
+        "taught": task.taught,
         "true_classes": measured.true_classes,
         "seconds": seconds,
-        "source_only_selected": conclusion.findings.source_only_kept,
-        "refined_kept": outcome.last_stage.name == "refined",
-        "estimated_accuracy": conclusion.estimate.expected,
-        "low": conclusion.estimate.low,
-        "high": conclusion.estimate.high,
-        "outcome": conclusion.verdict.outcome,
-        "mean_confidence": conclusion.answers.confidences.mean(),
-        "unknown_share": conclusion.unknown_share,
+        "source_only_selected": selection.keeps_source_only,
+        "refined_kept": selection.adapted.stage == "refined",
+        "estimated_accuracy": verdict.accuracy.expected,
+        "low": verdict.accuracy.low,
+        "high": verdict.accuracy.high,
+        "outcome": verdict.outcome,
+        "mean_confidence": confidences.mean(),
+        "unknown_share": selection.ensemble.unknown.mean(),
         "true_unknown_share": measured.selected.others / labelled,
-        "accuracies": [truth.score(classes).overall for classes in history.predictions],
-        **{f"notes/{name}": np.array(notes) for name, notes in history.notes.items()},
-        "embedding/source": selected.source.features[shown].astype("float16"),
+        "accuracies": [truth.score(each).overall for each in history.predictions],
+        **grouped("notes", history.notes),
+        "embedding/source": best.source.features[shown].astype("float16"),
         "embedding/source_labels": source_labels[shown],
-        "embedding/target": selected.target.features[:_PLOTTED].astype("float16"),
+        "embedding/target": best.target.features[:_PLOTTED].astype("float16"),
         "embedding/target_labels": measured.true_classes[:_PLOTTED],
     }

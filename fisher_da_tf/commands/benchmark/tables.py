@@ -10,14 +10,15 @@ from typing import TypeAlias
 import numpy as np
 
 from fisher_da_tf import files
-from fisher_da_tf.assessment.validators import UNSUPERVISED, VALIDATORS, best_index, replaces_best
+from fisher_da_tf.assessment.validators import UNSUPERVISED, VALIDATORS, best_index
 from fisher_da_tf.commands.benchmark.plan import SENSITIVITY, Plan, Trial
 from fisher_da_tf.commands.benchmark.published import published
 from fisher_da_tf.commands.benchmark.runner import Record
 from fisher_da_tf.commands.benchmark.tasks import NamedTask
 from fisher_da_tf.commands.benchmark.verdicts import honesty_table, verdict_table
+from fisher_da_tf.fitted import replaces_best
+from fisher_da_tf.named_arrays import group
 from fisher_da_tf.report import figures
-from fisher_da_tf.runs.checkpoints import group
 
 Records: TypeAlias = Sequence[tuple[Trial, Record]]
 Table: TypeAlias = list[list[str]]  # The first row is the header.
@@ -148,7 +149,8 @@ def _labels(records: Records, folder: Path) -> dict[str, Table]:
         if count or row == "chosen":
             name = f"{count:g} {row}" if count else "none"
             accuracy.append([name, *map(_spread, [*scores, scores.mean(axis=0)])])
-        if checked := [run for own in by_task.values() for run in own if "coverage" in run]:
+        checked = [run for own in by_task.values() for run in own if "coverage" in run]
+        if checked:
             figures_of_runs = [
                 [
                     *(run[key] for key in ("coverage", "width", "wilson_width")),
@@ -171,9 +173,12 @@ def _validators(records: Records, _: Path) -> dict[str, Table]:
     table = [["Validator", "Across checkpoints", "Worst", "Across methods", "Worst"]]
     for name in UNSUPERVISED:
         validator = VALIDATORS[name]
-        within, finalists = [], collections.defaultdict(list)
+        within = []
+        finalists = collections.defaultdict(list)
         for trial, record in records:
-            notes, accuracies, best = record[f"notes/{name}"], 100 * record["accuracies"], 0
+            notes = record[f"notes/{name}"]
+            accuracies = 100 * record["accuracies"]
+            best = 0
             for index in range(len(notes)):
                 best = index if replaces_best(validator.scores(notes[: index + 1]), best) else best
             within.append(accuracies.max() - accuracies[best])

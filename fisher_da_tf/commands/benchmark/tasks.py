@@ -50,7 +50,8 @@ def pairs_in(data: Path, chosen: Sequence[str]) -> list[NamedTask]:
         )
         for source, target in itertools.permutations(domains, 2)
     }
-    if unknown := [pair for pair in chosen if pair not in pairs]:
+    unknown = [pair for pair in chosen if pair not in pairs]
+    if unknown:
         raise UserError(
             f"--tasks has {unknown[0]!r}. Write SOURCE:TARGET with two of {', '.join(domains)}, "
             "or give a .yaml file."
@@ -60,7 +61,8 @@ def pairs_in(data: Path, chosen: Sequence[str]) -> list[NamedTask]:
 
 def read_tasks(path: Path, data: Path | None) -> list[NamedTask]:
     """Reads a file of tasks, whose paths are relative to `data` or else to the file."""
-    if not (sections := read_sections(path)):
+    sections = read_sections(path)
+    if not sections:
         raise UserError(f"{path} names no task. Give each a name, a source and a target.")
     root = data or path.parent
     return [_task(name, path, line, lines, root) for name, (line, lines) in sections.items()]
@@ -91,7 +93,8 @@ def _task(name: str, path: Path, start: int, lines: Lines, root: Path) -> NamedT
     def found(key: str, spec: str) -> str:
         if spec.startswith(("tfds:", "demo:")):
             return spec
-        if not (full := root / Path(spec).expanduser()).exists():
+        full = root / Path(spec).expanduser()
+        if not full.exists():
             raise UserError(
                 f"{path}, line {lines[key][0]}: {full} does not exist. Paths are relative to "
                 "--data, or without it to this file."

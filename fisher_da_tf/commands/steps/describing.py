@@ -9,7 +9,8 @@ from fisher_da_tf.commands.steps.sources import Source
 from fisher_da_tf.data.domain import Domain, Labels, listed
 from fisher_da_tf.data.task import Task
 
-_NAMES_SHOWN, _COLUMNS_SHOWN = 5, 30
+_NAMES_SHOWN = 5
+_COLUMNS_SHOWN = 30
 
 
 def describe(sources: Sequence[Source], task: Task, target_labels: Labels | None) -> list[str]:
@@ -17,7 +18,8 @@ def describe(sources: Sequence[Source], task: Task, target_labels: Labels | None
     lines = [f"Source {_domain(source.domain, source.labels)}" for source in sources]
     note = " Its labels only score the run." if target_labels else ""
     lines.append(f"Target {_domain(task.target, target_labels)}{note}")
-    if columns := task.source.columns:
+    columns = task.source.columns
+    if columns:
         screening = task.source.screening
         used = [columns[at] for at in sorted(screening.used)] if screening else columns
         lines.append(f"Columns used ({len(used):,}): {listed(used, _COLUMNS_SHOWN)}.")
@@ -35,7 +37,8 @@ def recorded_warnings() -> Iterator[list[str]]:
             if is_alone and logging.lastResort:  # Any handler, this one too, turns that one off.
                 logging.lastResort.handle(record)
 
-    logger, recorder = logging.getLogger("fisher_da_tf"), Recorder(logging.WARNING)
+    logger = logging.getLogger("fisher_da_tf")
+    recorder = Recorder(logging.WARNING)
     is_alone = not logger.hasHandlers()
     logger.addHandler(recorder)
     try:

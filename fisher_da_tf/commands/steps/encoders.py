@@ -15,9 +15,21 @@ from fisher_da_tf.runs.config import Config
 from fisher_da_tf.training import devices
 from fisher_da_tf.training.store import Store
 
+_ENCODER_SETTINGS = (
+    "backbone",
+    "finetune",
+    "last_blocks",
+    "batch_norm",
+    "pooling",
+    "views",
+    "precision",
+)
+
 
 def frozen_count_for(backbone: Backbone, config: Config, flag: str) -> int:
-    if (count := backbone.frozen_count(getattr(config, flag))) is None:
+    """Returns how many stages stay frozen under the setting `finetune` or `refine`."""
+    count = backbone.frozen_count(getattr(config, flag))
+    if count is None:
         raise UserError(
             f"The last stage of {config.backbone} is not known, as it is for ResNet, ViT, DINOv2 "
             f"and SigLIP. Use --{flag}=none or --{flag}=all."
@@ -34,10 +46,9 @@ def load_encoder(config: Config, source: Sources, inherited: Backbone | None = N
         config.pooling,
         vectors,
         last_blocks=config.last_blocks,
-        squash=config.squash_columns,
         screening=source.screening,
     )
-    backbone = dataclasses.replace(backbone, reduces_jpegs=config.reduce_jpegs)
+    backbone = dataclasses.replace(backbone, reduces_jpegs=True)
     frozen_count = frozen_count_for(backbone, config, "finetune")
     if config.backbone == "small_cnn" and config.views != "center":
         raise UserError("small_cnn sees whole images, and never mirrored. Use --views=center.")
@@ -64,8 +75,7 @@ class EncoderPool:
                     f"--{flag}={value} needs the source's images, and the run in --source keeps "
                     f"only a summary of their vectors. Use --{flag}=none."
                 )
-        network = config.backbone, config.finetune, config.last_blocks, config.batch_norm
-        key = *network, config.pooling, config.views, config.reduce_jpegs, config.precision
+        key = tuple(getattr(config, name) for name in _ENCODER_SETTINGS)
         encoder = self._kept.get(key) or load_encoder(config, source, self._inherited)
         if encoder.backbone.pretrained:
             self._kept = {key: encoder}

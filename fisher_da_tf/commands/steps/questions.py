@@ -18,30 +18,45 @@ def pick_questions(
     check: int,
     seed: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the rows to teach with and those to check with.
+    """Returns the teach rows and the check rows.
 
-    A skipped teach row may be drawn for checking: the sample would be too easy without those. No
-    other row was asked about before.
+    No row is asked about twice, except that a skipped teach row may be drawn as a check row.
+    People skip the hard examples, and the sample would be too easy without them.
 
     Args:
-        offered: The rows to pick from, in an order that owes nothing to their classes.
-        vectors_of: Gives the vectors of some rows.
+        offered: The rows to pick from, in an order that does not depend on their classes.
+        vectors_of: Gives the feature vectors of some rows.
         decision: The run's classes [N] and confidences [N].
         earlier: The rows of earlier rounds.
-        count: How many to teach with, at most.
-        check: How many to check with, at most. A small target is shared out between the two.
+        count: The most teach rows.
+        check: The most check rows. A small target is divided in the ratio of `count` to `check`.
         seed: Fixes the sample.
     """
     rng = np.random.default_rng([seed, len(earlier)])
     settled = [answer.row for answer in earlier if answer.label or answer.use == "check"]
-    left = rng.permutation(offered[~np.isin(offered, settled)])
+    available = rng.permutation(offered[~np.isin(offered, settled)])
+
     # The sample is drawn first. What is left after choosing would be easier than the target.
-    sampled, left = np.split(left, [min(check, len(left) * check // (count + check))])
-    fresh = left[~np.isin(left, [answer.row for answer in earlier])]
-    taught = np.array([x.row for x in earlier if x.use == "teach" and x.label], int)[:SAMPLE_SIZE]
-    if not (count and len(fresh)):
-        return fresh[:0], sampled
-    rows = np.append(taught, fresh[:SAMPLE_SIZE])
-    classes, confidences = (values[rows] for values in decision)
-    before, barred = np.arange(len(taught)), np.empty(0, int)
-    return rows[choose(vectors_of(rows), classes, confidences, before, barred, count)], sampled
+    check_count = min(check, len(available) * check // (count + check))
+    check_rows = available[:check_count]
+    remaining = available[check_count:]
+
+    asked_before = [answer.row for answer in earlier]
+    candidates = remaining[~np.isin(remaining, asked_before)]
+    if count == 0 or len(candidates) == 0:
+        return np.empty(0, int), check_rows
+
+    # Rows that have a label go first, so that `choose` can avoid rows like them.
+    labelled = [answer.row for answer in earlier if answer.label and answer.use == "teach"]
+    labelled = labelled[:SAMPLE_SIZE]
+    rows = np.concatenate([np.array(labelled, int), candidates[:SAMPLE_SIZE]])
+    classes, confidences = decision
+    chosen = choose(
+        vectors_of(rows),
+        classes[rows],
+        confidences[rows],
+        taught=np.arange(len(labelled)),
+        barred=np.empty(0, int),
+        count=count,
+    )
+    return rows[chosen], check_rows

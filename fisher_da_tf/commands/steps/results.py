@@ -1,7 +1,6 @@
 """The content of `results.json`."""
 
 import collections
-import dataclasses
 import importlib.metadata
 from collections.abc import Sequence
 from typing import Any
@@ -10,23 +9,25 @@ import numpy as np
 import tensorflow as tf
 
 import fisher_da_tf
-from fisher_da_tf.assessment.student import Likeness
+from fisher_da_tf.assessment.selection import Selection
+from fisher_da_tf.assessment.student import Distillation
 from fisher_da_tf.assessment.truth import Truth
+from fisher_da_tf.assessment.validators import effective_sample_size
+from fisher_da_tf.commands.steps.building import Built
+from fisher_da_tf.commands.steps.run import Run
+from fisher_da_tf.commands.steps.tasks import Inputs
 from fisher_da_tf.examples import UNLABELLED
 from fisher_da_tf.report.summary import RunSummary
-from fisher_da_tf.runs.config import FORMAT_VERSION
-from fisher_da_tf.training.conclusion import Conclusion
+from fisher_da_tf.runs.migrate import FORMAT_VERSION
 
 
-def describe(conclusion: Conclusion, summary: RunSummary, replicas: int) -> dict[str, Any]:
-    """Returns what the run says of itself, the verdict first."""
-    verdict, stage, last = (
-        conclusion.verdict,
-        conclusion.outcome.last_stage,
-        conclusion.outcome.last,
-    )
-    versions = {name: importlib.metadata.version(name) for name in ("keras", "keras-hub", "numpy")}
-    optional = {
+def collect_results(
+    run: Run, inputs: Inputs, selection: Selection, built: Built, summary: RunSummary
+) -> dict[str, Any]:
+    """Returns the verdict, then what else the run says of itself, then any true accuracies."""
+    verdict = summary.verdict
+    adapted = selection.adapted
+    optional: dict[str, object] = {
         "measured_warning": summary.measured_warning,
         "source_only_estimate": summary.source_only_estimate,
         "threshold": summary.threshold and summary.threshold._asdict(),
@@ -34,61 +35,86 @@ def describe(conclusion: Conclusion, summary: RunSummary, replicas: int) -> dict
         "student": summary.student and _student(summary.student),
         "labels": summary.labels and summary.labels._asdict(),
         "source_weights": _by_name(summary.source_weights),
-        "effective_sample_size": last.effective_sample_size,
     }
-    return {
-        "verdict": dataclasses.asdict(verdict),
+    if adapted.snapshot and adapted.validator == "iwcv":
+        optional["effective_sample_size"] = effective_sample_size(adapted.snapshot)
+    results = {
+        "verdict": verdict.as_dict(),
         "next_command": summary.commands[verdict.action],
         **{name: value for name, value in optional.items() if value is not None},
-        "estimated_accuracy": conclusion.estimate.expected,
-        "unknown_share": conclusion.unknown_share,
+        "estimated_accuracy": verdict.accuracy.expected,
+        "unknown_share": summary.unknown_share,
         "format_version": FORMAT_VERSION,
         "selected_step": summary.selected_step,
         "source_only_selected": summary.source_only_selected,
         "adapted": summary.adapted,
-        "steps": last.step,
-        "resumed_from_step": last.resumed_from_step,
-        "replicas": replicas,
-        "precision": stage.encoder.precision,
+        "steps": adapted.step,
+        "resumed_from_step": adapted.resumed_from_step,
+        "replicas": run.strategy.num_replicas_in_sync,
+        "precision": built.stage.encoder.precision,
         "validator": summary.validator,
         "class_names": list(summary.class_names),
         "class_shares": summary.class_shares.tolist(),
-        "versions": {"fisher-da-tf": fisher_da_tf.__version__, "tensorflow": tf.__version__}
-        | versions,
+        "versions": _versions(),
     }
+    if inputs.truth:
+        results |= accuracies(inputs.truth, selection, built, inputs.task.taught)
+    return results
 
 
-def accuracies(conclusion: Conclusion, truth: Truth, taught: np.ndarray) -> dict[str, float]:
+def accuracies(
+    truth: Truth, selection: Selection, built: Built, taught: np.ndarray
+) -> dict[str, float]:
     """Returns the figures that need the target's labels."""
-    outcome, measured = conclusion.outcome, truth.measure(*conclusion.answers, None)
+
+    def accuracy(classes: np.ndarray) -> float:
+        return truth.score(classes).overall
+
+    predicted = built.predicted
+    measured = truth.measure(predicted.classes, predicted.confidences, None)
+    source_only = selection.source_only
     found = {
         "target_accuracy": measured.selected.overall,
-        "target_accuracy_last": truth.score(outcome.last.last_classes).overall,
+        "target_accuracy_last": accuracy(selection.adapted.last_classes),
     }
-    more = {
-        "target_accuracy_all": measured.selected.of_all,
-        "calibration_error": measured.calibration_error,
-    }
-    if outcome.fallback and conclusion.source_only_classes is not None:
-        found["source_only_accuracy"] = truth.score(outcome.fallback.classes).overall
-        more["source_only_accuracy_all"] = truth.score(conclusion.source_only_classes).of_all
-    if "refined" in outcome.fitted:
-        for name, stage in (("frozen", "adapted"), ("refined", "refined")):
-            more[f"{name}_accuracy"] = truth.score(outcome.fitted[stage].classes).overall
-    if conclusion.teacher_classes is not None:
-        more["teacher_accuracy"] = truth.score(conclusion.teacher_classes).overall
-    if 0 < len(others := np.flatnonzero(taught == UNLABELLED)) < len(taught):
-        score = truth.take(others).score(conclusion.answers.classes[others])
-        more |= {"target_accuracy_untaught": score.of_all} if score.counts.any() else {}
-    if conclusion.model.unknown_gate and measured.selected.others:
-        more["h_score"] = measured.selected.h_score
-    by_checkpoint = [truth.score(classes).overall for classes in outcome.last.history.predictions]
-    return found | {"target_accuracy_oracle": max(*found.values(), *by_checkpoint)} | more
+    if source_only:
+        found["source_only_accuracy"] = accuracy(source_only.classes)
+    by_checkpoint = map(accuracy, selection.adapted.history.predictions)
+    found["target_accuracy_oracle"] = max(*found.values(), *by_checkpoint)
+
+    found["target_accuracy_all"] = measured.selected.of_all
+    found["calibration_error"] = measured.calibration_error
+    if source_only:
+        score = truth.score(predicted.with_classes_of(source_only))
+        found["source_only_accuracy_all"] = score.of_all
+    if "refined" in selection.stages:
+        found["frozen_accuracy"] = accuracy(selection.stages["adapted"].classes)
+        found["refined_accuracy"] = accuracy(selection.stages["refined"].classes)
+    if built.large_model_predicted:
+        found["teacher_accuracy"] = accuracy(built.large_model_predicted.classes)
+    untaught = np.flatnonzero(taught == UNLABELLED)
+    if 0 < len(untaught) < len(taught):
+        score = truth.take(untaught).score(predicted.classes[untaught])
+        if score.counts.any():
+            found["target_accuracy_untaught"] = score.of_all
+    if built.model.unknown_gate and measured.selected.others:
+        found["h_score"] = measured.selected.h_score
+    return found
 
 
-def _student(likeness: Likeness) -> dict[str, Any]:
-    costs = {"student": likeness.student._asdict(), "teacher": likeness.teacher._asdict()}
-    return likeness._asdict() | costs
+def _versions() -> dict[str, str]:
+    versions = {"fisher-da-tf": fisher_da_tf.__version__, "tensorflow": tf.__version__}
+    for name in ("keras", "keras-hub", "numpy"):
+        versions[name] = importlib.metadata.version(name)
+    return versions
+
+
+def _student(distillation: Distillation) -> dict[str, Any]:
+    return {
+        **distillation._asdict(),
+        "student": distillation.student._asdict(),
+        "teacher": distillation.teacher._asdict(),
+    }
 
 
 def _by_name(weights: Sequence[tuple[str, float]]) -> dict[str, float] | None:

@@ -26,11 +26,12 @@ def load_run(workdir: str, **code: type) -> tuple[FisherDA, About]:
         model = keras.saving.load_model(folder.model, known, compile=False, safe_mode=True)
     except Exception as error:  # Keras passes on whatever a damaged archive or config raises.
         settings = marker.get("settings", {})
-        if missing := [
+        missing = [
             f"--{flag}=your_file.py:{settings[flag]}"
             for flag in ("model_class", "criterion")
             if flag in settings and (flag not in code or code[flag].__name__ != settings[flag])
-        ]:
+        ]
+        if missing:
             raise UserError(
                 f"{folder.path} was trained with your own code, which only a flag can import. "
                 f"Add {' '.join(missing)}."

@@ -1,4 +1,4 @@
-"""Reading a task, and putting all target labels but the taught ones out of training's reach."""
+"""Reading a run's inputs, with every target label but the teach rows kept away from training."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -8,7 +8,8 @@ import numpy as np
 
 from fisher_da_tf.assessment.checks import Checks
 from fisher_da_tf.assessment.truth import Truth
-from fisher_da_tf.commands.steps.describing import describe
+from fisher_da_tf.commands.steps.answers import read_target_labels, warn_if_predictions
+from fisher_da_tf.commands.steps.describing import describe, recorded_warnings
 from fisher_da_tf.commands.steps.sources import (
     Source,
     check_summaries,
@@ -18,7 +19,7 @@ from fisher_da_tf.commands.steps.sources import (
 )
 from fisher_da_tf.data.classes import check_unknown_name, match_classes, source_classes
 from fisher_da_tf.data.domain import Domain, Labels, tidy_name
-from fisher_da_tf.data.readers.answers import NONE_OF_THESE, Answer, read_answers
+from fisher_da_tf.data.readers.answers import NONE_OF_THESE, Answer
 from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.data.task import Task
@@ -32,35 +33,46 @@ class Inputs:
     """All that a run reads. Training gets the task alone.
 
     Attributes:
-        sources: Those of the task, as they were read.
-        truth: What the target's own labels say, if it has any to score by.
+        task: The examples, the sources' labels, and the labels of the teach rows.
+        sources: The task's sources, as they were read.
+        truth: The target's own labels, if it has any. They only score the finished run.
         description: What was read, in a few lines.
+        warnings: What was left out or changed in reading.
         answers: The rows of `--target_labels`.
-        checks: Those among them that only measure, if there are any.
+        checks: The check rows among them, if there are any.
     """
 
     task: Task
     sources: Sequence[Source]
     truth: Truth | None
     description: Sequence[str] = ()
+    warnings: Sequence[str] = ()
     answers: Sequence[Answer] = ()
     checks: Checks | None = None
 
     def with_answers(self, answers: Sequence[Answer]) -> "Inputs":
-        """Puts the `teach` rows into the task, and keeps the `check` rows apart."""
-        ids = {NONE_OF_THESE: NO_CLASS, "": UNLABELLED}
-        ids |= {name: index for index, name in enumerate(self.task.class_names)}
+        """Puts the teach rows into the task, and the check rows into `checks`."""
+        class_ids = {NONE_OF_THESE: NO_CLASS, "": UNLABELLED}
+        for class_id, name in enumerate(self.task.class_names):
+            class_ids[name] = class_id
         rows = np.array([answer.row for answer in answers], int)
-        labels = np.array([ids[answer.label] for answer in answers], int)
-        teaches = np.array([answer.use == "teach" for answer in answers], bool)
+        labels = np.array([class_ids[answer.label] for answer in answers], int)
+        is_check = np.array([answer.use == "check" for answer in answers], bool)
+
         taught = np.full(len(self.task.target), UNLABELLED)
-        taught[rows[teaches]] = labels[teaches]
-        task = self.task.with_taught(taught) if (taught != UNLABELLED).any() else self.task
-        truth = self.truth and self.truth.take(self.task.input_order[np.argsort(task.input_order)])
-        checks = (
-            None if teaches.all() else Checks(task.input_order[rows[~teaches]], labels[~teaches])
-        )
-        return Inputs(task, self.sources, truth, self.description, answers, checks)
+        taught[rows[~is_check]] = labels[~is_check]
+        task = self.task
+        if (taught != UNLABELLED).any():
+            task = task.with_taught(taught)
+
+        # `with_taught` may reorder the target, and the truth has to follow.
+        truth = self.truth
+        if truth is not None:
+            truth = truth.take(self.task.input_order[np.argsort(task.input_order)])
+        checks = None
+        if is_check.any():
+            checks = Checks(task.input_order[rows[is_check]], labels[is_check])
+        return dataclasses.replace(self, task=task, truth=truth, answers=answers, checks=checks)
 
 
 def read_inputs(
@@ -72,33 +84,42 @@ def read_inputs(
     unknown: str = "",
     reading: Reading,
     screens: bool,
+    config_file: str | Path = "",
 ) -> Inputs:
-    """Reads what the settings of the same names give."""
-    sources = read_sources(parsers.paths(source), reading)
-    check_summaries(sources, reading, screens)
-    if len(sources) == 1:  # Its faults come before a long wait for the target.
-        source_classes([sources[0].labels])
-    domain, labels = read_domain(target, matched(reading, sources, screens))
-    inputs = split_off_truth(sources, domain, labels, new_classes, screens)
-    check_unknown_name(unknown, inputs.task.class_names)
-    if not target_labels:
-        return inputs
-    path = Path(target_labels).expanduser()
-    answers = read_answers(path, domain, inputs.task.class_names, unknown)
-    if not any(answer.label for answer in answers):
-        raise UserError(
-            f"{target_labels} has no answers yet. Fill in its label column, or answer in the page "
-            "beside it, and put the file that the page saves in its place."
-        )
-    inputs = inputs.with_answers(answers)
-    task = inputs.task
-    if untaught := np.setdiff1d(np.flatnonzero(task.source_counts == 0), task.taught).tolist():
-        raise UserError(
-            f"--new_classes has {task.class_names[untaught[0]]!r}, but no teach row of "
-            f"{target_labels} does. Label an example of it to teach with. Or leave it out, and "
-            f"write {NONE_OF_THESE!r} in its check rows."
-        )
-    return inputs
+    """Reads the sources, the target and any answers about it.
+
+    Args:
+        source: The setting `--source`.
+        target: The setting `--target`.
+        target_labels: An answers file, or "".
+        new_classes: Classes that only the answers have.
+        unknown: The name for examples of no class, or "".
+        reading: How to read the domains.
+        screens: Whether to drop a table's useless columns and fill in its missing values.
+        config_file: The command's `--config`. If it is an earlier run's, answers without
+            fingerprints are checked against the order of that run's target.
+
+    Raises:
+        UserError: If an input cannot be read, or does not fit the others.
+    """
+    with recorded_warnings() as warnings:
+        sources = read_sources(parsers.paths(source), reading)
+        check_summaries(sources, reading, screens)
+        if len(sources) == 1:
+            source_classes([sources[0].labels])  # Reports its faults before the wait for a target.
+        reading = matched(reading, sources, screens)
+        domain, labels = read_domain(target, reading)
+        warn_if_predictions(domain)
+        inputs = split_off_truth(sources, domain, labels, new_classes, screens)
+        class_names = inputs.task.class_names
+        check_unknown_name(unknown, class_names)
+        if target_labels:
+            path = Path(target_labels).expanduser()
+            answers = read_target_labels(path, domain, reading, class_names, unknown, config_file)
+            _check_has_answers(answers, target_labels)
+            inputs = inputs.with_answers(answers)
+            _check_new_classes_are_taught(inputs.task, target_labels)
+    return dataclasses.replace(inputs, warnings=warnings)
 
 
 def split_off_truth(
@@ -108,17 +129,57 @@ def split_off_truth(
     new_classes: Sequence[str] = (),
     screens: bool = False,
 ) -> Inputs:
-    """Does the same for domains that are already read, and have no answers."""
-    found, ids = source_classes([source.labels for source in sources])
-    # An earlier run's classes keep their numbers, on which the users of its export rely.
-    earlier = [name for x in sources if x.run for name in x.run[1].class_names if name in found]
-    class_names = [*dict.fromkeys([*earlier, *found, *map(tidy_name, new_classes)])]
-    places = {name: index for index, name in enumerate(class_names)}
-    ids = np.array([places[name] for name in found], "int32")[ids]
-    task = Task.of([source.domain for source in sources], ids, class_names, target, screens)
-    read = describe(sources, task, target_labels)
-    if target_labels is None:
-        return Inputs(task, sources, None, read)
-    ids = match_classes(target_labels, class_names, class_numbers(sources))
-    truth = Truth(ids[np.argsort(task.input_order)], len(class_names))
-    return Inputs(task, sources, truth if (ids >= 0).any() else None, read)
+    """Makes a task of domains that are already read, and keeps the target's labels out of it.
+
+    Args:
+        sources: The labelled domains.
+        target: The domain to adapt to.
+        target_labels: The target's own labels, if it has any.
+        new_classes: Classes to add to those of the sources.
+        screens: Whether to drop a table's useless columns and fill in its missing values.
+    """
+    source_names, source_ids = source_classes([source.labels for source in sources])
+    class_names = _order_classes(sources, source_names, new_classes)
+    class_ids = {name: class_id for class_id, name in enumerate(class_names)}
+    renumbering = np.array([class_ids[name] for name in source_names], "int32")
+    domains = [source.domain for source in sources]
+    task = Task.of(domains, renumbering[source_ids], class_names, target, screens)
+
+    truth = None
+    if target_labels is not None:
+        target_ids = match_classes(target_labels, class_names, class_numbers(sources))
+        if (target_ids >= 0).any():
+            truth = Truth(target_ids[np.argsort(task.input_order)], len(class_names))
+    return Inputs(task, sources, truth, describe(sources, task, target_labels))
+
+
+def _order_classes(
+    sources: Sequence[Source], source_names: Sequence[str], new_classes: Sequence[str]
+) -> list[str]:
+    """Puts an earlier run's classes first, as the users of its export rely on their numbers."""
+    names = []
+    for source in sources:
+        if source.run:
+            _, summary = source.run
+            names += [name for name in summary.class_names if name in source_names]
+    names += source_names
+    names += [tidy_name(name) for name in new_classes]
+    return list(dict.fromkeys(names))
+
+
+def _check_has_answers(answers: Sequence[Answer], target_labels: str) -> None:
+    if not any(answer.label for answer in answers):
+        raise UserError(
+            f"{target_labels} has no answers yet. Fill in its label column. Or answer in the page "
+            "beside it, and replace it with the file that the page saves."
+        )
+
+
+def _check_new_classes_are_taught(task: Task, target_labels: str) -> None:
+    for class_id in np.flatnonzero(task.source_counts == 0):
+        if class_id not in task.taught:
+            raise UserError(
+                f"--new_classes has {task.class_names[class_id]!r}, but no teach row of "
+                f"{target_labels} does. Label an example of it in a teach row. Or leave the class "
+                f"out, and write {NONE_OF_THESE!r} in its check rows."
+            )

@@ -1,7 +1,8 @@
-"""The one image decoder of training, prediction and serving, in stock TensorFlow ops.
+"""The one image decoder of training, prediction and serving.
 
-`image_files.py` knows what these ops cannot do, and refuses or warns of such files beforehand.
-`converting.py` brings other formats into one of these.
+It is part of every exported SavedModel, so it uses stock TensorFlow ops alone. That is why it
+reads a few header fields by itself, where the rest of the package asks Pillow. `image_files.py`
+refuses or warns of the files that these ops get wrong, and `converting.py` converts other formats.
 """
 
 import functools
@@ -12,7 +13,13 @@ import tensorflow as tf
 _EXIF_WINDOW = 2**17
 _ORIENTATION_TAG = 0x0112
 _JPEG_RATIOS = (1, 2, 4, 8)
-_BLENDED_AT_ONCE = 2**21  # Pixels. In float32, a whole large image would take gigabytes.
+_PIXELS_PER_STRIP = 2**21  # In float32, a whole large image would take gigabytes.
+
+# Where fields lie in a file, in bytes.
+_PNG_BIT_DEPTH_AT = 24
+_BMP_FIELDS_AT = 10
+_BMP_INFO_HEADER_AT = 14
+_BMP_BIT_DEPTH_AT = 28
 
 
 def decode_image(encoded: tf.Tensor, least_side: int | None = None) -> tf.Tensor:
@@ -30,7 +37,7 @@ def decode_image(encoded: tf.Tensor, least_side: int | None = None) -> tf.Tensor
     """
     magic = tf.strings.substr(encoded, 0, 2)
 
-    def decode_rest() -> tf.Tensor:
+    def decode_other_formats() -> tf.Tensor:
         return tf.case(
             [
                 (tf.equal(magic, b"\x89P"), lambda: _decode_png(encoded)),
@@ -40,7 +47,7 @@ def decode_image(encoded: tf.Tensor, least_side: int | None = None) -> tf.Tensor
         )
 
     is_jpeg = tf.equal(magic, b"\xff\xd8")
-    pixels = tf.cond(is_jpeg, lambda: _decode_jpeg(encoded, least_side), decode_rest)
+    pixels = tf.cond(is_jpeg, lambda: _decode_jpeg(encoded, least_side), decode_other_formats)
     return tf.ensure_shape(pixels, [None, None, 3])
 
 
@@ -48,102 +55,118 @@ def _decode_jpeg(encoded: tf.Tensor, least_side: int | None) -> tf.Tensor:
     # The default method is off by several grey levels from what other libraries decode.
     decode = functools.partial(tf.io.decode_jpeg, encoded, 3, dct_method="INTEGER_ACCURATE")
     if least_side:
-        room = tf.reduce_min(tf.io.extract_jpeg_shape(encoded)[:2]) // least_side
-        choice = tf.reduce_sum(tf.cast(room >= _JPEG_RATIOS[1:], tf.int32))
-        pixels = tf.switch_case(choice, [functools.partial(decode, x) for x in _JPEG_RATIOS])
+        shorter_side = tf.reduce_min(tf.io.extract_jpeg_shape(encoded)[:2])
+        is_allowed = shorter_side // least_side >= _JPEG_RATIOS[1:]
+        choice = tf.reduce_sum(tf.cast(is_allowed, tf.int32))
+        decoders = [functools.partial(decode, ratio) for ratio in _JPEG_RATIOS]
+        pixels = tf.switch_case(choice, decoders)
     else:
         pixels = decode()
+
     head = tf.strings.substr(encoded, 0, _EXIF_WINDOW)
     parts = tf.raw_ops.StringSplitV2(input=[head], sep=b"Exif\0\0", maxsplit=1).values
-    return tf.cond(
-        tf.size(parts) > 1, lambda: _upright(pixels, _orientation(parts[-1])), lambda: pixels
-    )
+    has_exif = tf.size(parts) > 1
+    return tf.cond(has_exif, lambda: _upright(pixels, _orientation(parts[-1])), lambda: pixels)
 
 
 def _orientation(exif: tf.Tensor) -> tf.Tensor:
     """Returns the orientation in the first directory of an EXIF block, or 0 if it has none."""
-    big_endian = tf.equal(tf.strings.substr(exif, 0, 2), b"MM")
+    is_big_endian = tf.equal(tf.strings.substr(exif, 0, 2), b"MM")
 
-    def words(start: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
-        # Reading past the end gives zeros, so that a damaged block cannot fail the image.
-        text = tf.strings.substr(exif, tf.minimum(start, tf.strings.length(exif)), 2 * count)
-        pairs = tf.reshape(_bytes(text, 2 * count), [-1, 2])
-        return tf.reduce_sum(pairs * tf.where(big_endian, [256, 1], [1, 256]), axis=1)
+    def read_words(start: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+        """Reads 16-bit numbers. Those past the end are 0, so that damage cannot fail the image."""
+        start = tf.minimum(start, tf.strings.length(exif))
+        text = tf.strings.substr(exif, start, 2 * count)
+        byte_pairs = tf.reshape(_first_bytes(text, 2 * count), [-1, 2])
+        place_values = tf.where(is_big_endian, [256, 1], [1, 256])
+        return tf.reduce_sum(byte_pairs * place_values, axis=1)
 
-    directory = words(tf.where(big_endian, 6, 4), 1)[0]
-    count = tf.maximum(words(directory, 1)[0], 1)
-    entries = tf.reshape(words(directory + 2, 6 * count), [-1, 6])
-    return tf.reduce_max(tf.where(tf.equal(entries[:, 0], _ORIENTATION_TAG), entries[:, 4], 0))
+    # A directory is a count, and then six words for each entry: its tag first, its value fifth.
+    directory = read_words(tf.where(is_big_endian, 6, 4), 1)[0]
+    count = tf.maximum(read_words(directory, 1)[0], 1)
+    entries = tf.reshape(read_words(directory + 2, 6 * count), [-1, 6])
+    is_orientation = tf.equal(entries[:, 0], _ORIENTATION_TAG)
+    return tf.reduce_max(tf.where(is_orientation, entries[:, 4], 0))
 
 
 def _upright(pixels: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
     def turn() -> tf.Tensor:
         swapped = tf.cond(orientation > 4, lambda: tf.transpose(pixels, [1, 0, 2]), lambda: pixels)
         # Orientations 1 to 4, and again 5 to 8, mirror no axis, the columns, both, the rows.
-        mirrored = tf.gather([[0, 0], [0, 1], [1, 1], [1, 0]], (orientation - 1) % 4)
-        return tf.reverse(swapped, tf.where(mirrored)[:, 0])
+        is_mirrored = tf.gather([[0, 0], [0, 1], [1, 1], [1, 0]], (orientation - 1) % 4)
+        return tf.reverse(swapped, tf.where(is_mirrored)[:, 0])
 
-    return tf.cond((orientation > 1) & (orientation <= 8), turn, lambda: pixels)
+    is_turned = (orientation > 1) & (orientation <= 8)
+    return tf.cond(is_turned, turn, lambda: pixels)
 
 
 def _decode_png(encoded: tf.Tensor) -> tf.Tensor:
     # Only four channels bring out a transparent colour, but below 8 bits their alpha is wrong.
-    bit_depth = _bytes(encoded, 25)[24]
-    return _on_white(
-        tf.cond(
-            bit_depth < 8,
-            lambda: tf.io.decode_png(encoded),
-            lambda: tf.io.decode_png(encoded, channels=4),
-        )
+    bit_depth = _first_bytes(encoded, _PNG_BIT_DEPTH_AT + 1)[_PNG_BIT_DEPTH_AT]
+    pixels = tf.cond(
+        bit_depth < 8,
+        lambda: tf.io.decode_png(encoded),
+        lambda: tf.io.decode_png(encoded, channels=4),
     )
+    return _on_white(pixels)
 
 
 def _decode_bmp(encoded: tf.Tensor) -> tf.Tensor:
-    head = _bytes(encoded, 2048)
-    start, _, width, height = tf.unstack(
-        tf.io.decode_raw(tf.strings.substr(encoded, 10, 16), tf.int32), 4
-    )
+    head = _first_bytes(encoded, 2048)
+    bit_depth = head[_BMP_BIT_DEPTH_AT]
+    fields = tf.io.decode_raw(tf.strings.substr(encoded, _BMP_FIELDS_AT, 16), tf.int32)
+    pixels_start, _, width, height = tf.unstack(fields, 4)
+
     # The op fails if anything, such as a colour profile, follows the pixels.
-    end = start + (width * head[28] + 31) // 32 * 4 * tf.abs(height)
-    pixels = tf.io.decode_bmp(tf.strings.substr(encoded, 0, end), channels=3)
+    row_bytes = (width * bit_depth + 31) // 32 * 4
+    pixels_end = pixels_start + row_bytes * tf.abs(height)
+    pixels = tf.io.decode_bmp(tf.strings.substr(encoded, 0, pixels_end), channels=3)
 
     def apply_palette() -> tf.Tensor:
         # The op returns an 8-bit file's indices as if they were grey levels.
-        palette = tf.reshape(head[14 + head[14] :][:1024], [256, 4])[:, 2::-1]
-        return tf.gather(tf.cast(palette, tf.uint8), tf.cast(pixels[..., 0], tf.int32))
+        info_header_bytes = head[_BMP_INFO_HEADER_AT]
+        palette = head[_BMP_INFO_HEADER_AT + info_header_bytes :][:1024]
+        colours = tf.reshape(palette, [256, 4])[:, 2::-1]  # From BGRX to RGB.
+        return tf.gather(tf.cast(colours, tf.uint8), tf.cast(pixels[..., 0], tf.int32))
 
-    return tf.cond(tf.equal(head[28], 8), apply_palette, lambda: pixels)
+    return tf.cond(tf.equal(bit_depth, 8), apply_palette, lambda: pixels)
 
 
 def _on_white(pixels: tf.Tensor) -> tf.Tensor:
     """Turns grey, RGB or RGBA pixels [H, W, C] into RGB."""
-    channels = tf.shape(pixels)[-1]
-
-    def blend() -> tf.Tensor:
-        height, width = tf.shape(pixels)[0], tf.shape(pixels)[1]
-        rows = _BLENDED_AT_ONCE // width + 1
-        count = (height + rows - 1) // rows
-
-        def add_strip(at: tf.Tensor, done: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
-            strip = tf.cast(pixels[at * rows : (at + 1) * rows], tf.float32)
-            ink, opacity = 255 - strip[..., :3], strip[..., 3:] / 255
-            return at + 1, done.write(at, tf.cast(255.5 - ink * opacity, tf.uint8))
-
-        strips = tf.TensorArray(tf.uint8, count, infer_shape=False, element_shape=(None, None, 3))
-        loop = tf.while_loop(
-            lambda at, _: at < count, add_strip, (0, strips), parallel_iterations=1
-        )
-        return loop[1].concat()
-
+    is_grey = tf.equal(tf.shape(pixels)[-1], 1)
+    is_transparent = tf.reduce_min(pixels[..., 3:]) < 255
     return tf.case(
         [
-            (tf.equal(channels, 1), lambda: tf.tile(pixels, [1, 1, 3])),
-            (tf.reduce_min(pixels[..., 3:]) < 255, blend),
+            (is_grey, lambda: tf.tile(pixels, [1, 1, 3])),
+            (is_transparent, lambda: _blend_with_white(pixels)),
         ],
         default=lambda: pixels[..., :3],
     )
 
 
-def _bytes(text: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
+def _blend_with_white(rgba: tf.Tensor) -> tf.Tensor:
+    """Lays RGBA pixels on white, a strip of rows at a time."""
+    height = tf.shape(rgba)[0]
+    width = tf.shape(rgba)[1]
+    strip_height = _PIXELS_PER_STRIP // width + 1
+    strip_count = (height + strip_height - 1) // strip_height
+
+    def add_strip(index: tf.Tensor, strips: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
+        top = index * strip_height
+        strip = tf.cast(rgba[top : top + strip_height], tf.float32)
+        ink = 255 - strip[..., :3]
+        opacity = strip[..., 3:] / 255
+        blended = tf.cast(255.5 - ink * opacity, tf.uint8)  # The extra half rounds it.
+        return index + 1, strips.write(index, blended)
+
+    empty = tf.TensorArray(tf.uint8, strip_count, infer_shape=False, element_shape=(None, None, 3))
+    _, strips = tf.while_loop(
+        lambda index, _: index < strip_count, add_strip, (0, empty), parallel_iterations=1
+    )
+    return strips.concat()
+
+
+def _first_bytes(text: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
     """Returns the first `length` bytes as int32, padded with zeros."""
     return tf.cast(tf.io.decode_raw(text, tf.uint8, fixed_length=length), tf.int32)

@@ -1,4 +1,4 @@
-"""Streaming a domain's images through a function, once per image."""
+"""Running a function, such as a backbone, once on each of a domain's images."""
 
 import collections
 import functools
@@ -12,17 +12,20 @@ from typing import TypeVar
 import numpy as np
 import tensorflow as tf
 
+from fisher_da_tf import files
 from fisher_da_tf.core.views import resize
 from fisher_da_tf.data.cache import ArrayCache, content_key
 from fisher_da_tf.data.domain import Domain, SyntheticSource
-from fisher_da_tf.data.images.converting import decodable
+from fisher_da_tf.data.images.converting import decodable, quiet_pillow
 from fisher_da_tf.data.images.decoding import decode_image
 from fisher_da_tf.data.images.image_files import refuse_undecodable
 from fisher_da_tf.data.sources import Sources
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.progress import progress_bar
 
-_MOST_DECODERS = 16  # Each may hold a whole photograph.
+_MAX_DECODING_THREADS = 16  # Each may hold a whole photograph.
+_BATCHES_AT_ONCE = 2  # One batch leaves cores idle between its ops, and a second fills the gaps.
+
 _Item = TypeVar("_Item")
 
 
@@ -35,42 +38,81 @@ def extract(
     batch_size: int,
     reduces_jpegs: bool = False,
 ) -> np.ndarray:
-    """Returns `function` of each image, mapped from a temporary file, and fills the cache.
+    """Applies `function` to each image that the cache lacks, and returns the outputs of all.
 
     Args:
         domain: N images.
         keys: Their `content_keys`.
-        function: Takes exactly `batch_size` images [batch_size, size, size, 3], so that it is
-            compiled once.
-        cache: Holds what `function` gave before.
+        function: Takes uint8 pixels [batch_size, size, size, 3]. The last batch is padded, so that
+            it is compiled once.
+        cache: Holds the earlier outputs of `function`, and gains the new ones.
         size: The side that images are resized to.
-        batch_size: See `function`.
+        batch_size: How many images `function` takes at a time.
         reduces_jpegs: Whether a JPEG is decoded no larger than `size` needs.
+
+    Returns:
+        The outputs [N, ...], as a read-only memory map of a temporary file.
     """
     cache.folder.mkdir(parents=True, exist_ok=True)
-    distinct = np.unique(keys, return_index=True)[1]
-    is_missing = np.array([cache.get(key) is None for key in keys[distinct]])
-    # An image's place in its batch can change its last bit, so a batch that a kill cut short is
-    # run whole again.
-    first = int(is_missing.argmax())
-    if is_missing[first:].all():
-        is_missing[first - first % batch_size :] = True
-    missing = list(distinct[is_missing])
+    rows = _rows_to_compute(keys, cache, batch_size)
 
-    def encode(pixels: np.ndarray) -> np.ndarray:
+    def apply_padded(pixels: np.ndarray) -> np.ndarray:
         padding = [(0, batch_size - len(pixels)), (0, 0), (0, 0), (0, 0)]
-        return np.asarray(function(np.pad(pixels, padding)))[: len(pixels)]
+        outputs = function(np.pad(pixels, padding))
+        return np.asarray(outputs)[: len(pixels)]
 
-    if missing:
-        with progress_bar(f"Reading {domain.name}", "image", total=len(missing)) as progress:
-            pending = iter(keys[missing])
-            batches = _batches(domain.take(missing), keys[missing], size, batch_size, reduces_jpegs)
-            # One batch leaves cores idle between its ops, and a second fills the gaps.
-            for outputs in _in_threads(encode, batches, 2):
+    if len(rows):
+        batches = _pixel_batches(domain.take(rows), keys[rows], size, batch_size, reduces_jpegs)
+        pending_keys = iter(keys[rows])
+        # The threads share the filters of warnings, so those are set and restored around them all.
+        with (
+            quiet_pillow(),
+            progress_bar(f"Reading {domain.name}", "image", total=len(rows)) as bar,
+        ):
+            for outputs in _map_in_threads(apply_padded, batches, _BATCHES_AT_ONCE):
                 for output in outputs:
-                    cache.put(next(pending), output)
-                progress.update(len(outputs))
-    with tempfile.TemporaryFile(dir=cache.folder) as file:
+                    cache.put(next(pending_keys), output)
+                bar.update(len(outputs))
+    return _memory_map(cache, keys)
+
+
+def load_pixels(domain: Domain, row: int) -> np.ndarray:
+    """Returns one image as uint8 [H, W, 3]."""
+    if domain.paths is None:
+        assert domain.array is not None
+        return domain.array[row]
+    content = decodable(domain.paths[row].read_bytes())
+    return decode_image(tf.constant(content)).numpy()
+
+
+def class_pictures(sources: Sources, labels: np.ndarray, label: int, most: int) -> list[np.ndarray]:
+    """Returns up to `most` source images of the class `label`. A synthetic source has none."""
+    pictures: list[np.ndarray] = []
+    for index in np.flatnonzero(labels == label):
+        if len(pictures) == most:
+            break
+        domain = sources.domains[sources.origins[index]]
+        if not isinstance(domain, SyntheticSource):
+            pictures.append(load_pixels(domain, sources.rows[index]))
+    return pictures
+
+
+def _rows_to_compute(keys: np.ndarray, cache: ArrayCache, batch_size: int) -> np.ndarray:
+    """Returns one row for each distinct image that the cache lacks."""
+    distinct_keys, rows = np.unique(keys, return_index=True)
+    is_missing = np.array([cache.get(key) is None for key in distinct_keys])
+    # An image's place in its batch can change its output's last bit. A batch that was interrupted
+    # is run whole again, so that a resumed run gives the same model as an unbroken one.
+    first_missing = int(is_missing.argmax())
+    if is_missing[first_missing:].all():
+        batch_start = first_missing - first_missing % batch_size
+        is_missing[batch_start:] = True
+    return rows[is_missing]
+
+
+def _memory_map(cache: ArrayCache, keys: np.ndarray) -> np.ndarray:
+    """Copies cache entries into one temporary file, so that they need not fit in memory."""
+    with files.naming_errors(cache.folder), tempfile.TemporaryFile(dir=cache.folder) as file:
         for key in keys:
             entry = cache.get(key)
             if entry is None:
@@ -80,60 +122,19 @@ def extract(
         return np.memmap(file, cache.dtype, "r", shape=(len(keys), *cache.shape))
 
 
-def load_pixels(domain: Domain, row: int) -> np.ndarray:
-    """Returns one image as uint8 [H, W, 3]."""
-    if domain.paths is None:
-        assert domain.array is not None
-        return domain.array[row]
-    return decode_image(tf.constant(decodable(domain.paths[row].read_bytes()))).numpy()
-
-
-def class_pictures(sources: Sources, labels: np.ndarray, label: int, most: int) -> list[np.ndarray]:
-    """Returns the first images of a class. Stand-ins have none."""
-    real = [
-        at for at, domain in enumerate(sources.domains) if not isinstance(domain, SyntheticSource)
-    ]
-    places = np.flatnonzero((labels == label) & np.isin(sources.origins, real))[:most]
-    return [load_pixels(sources.domains[sources.origins[at]], sources.rows[at]) for at in places]
-
-
-def _in_threads(
-    function: Callable[[_Item], np.ndarray], items: Iterable[_Item], count: int
-) -> Iterator[np.ndarray]:
-    """Maps in order, `count` at a time, and takes no more items than keep the threads busy."""
-    with ThreadPoolExecutor(count) as pool:
-        running: collections.deque[Future[np.ndarray]] = collections.deque()
-        for item in items:
-            running.append(pool.submit(function, item))
-            if len(running) > count:
-                yield running.popleft().result()
-        yield from (future.result() for future in running)
-
-
-@functools.cache
-def _decoder(size: int, reduces_jpegs: bool) -> Callable[[tf.Tensor], tf.Tensor]:
-    def decode(content: tf.Tensor) -> tf.Tensor:
-        pixels = decode_image(content, size if reduces_jpegs else None)
-        return tf.cast(resize(pixels, size, size), "uint8")
-
-    with tf.device("CPU"):
-        return tf.function(decode, autograph=False).get_concrete_function(
-            tf.TensorSpec((), "string")
-        )
-
-
-def _batches(
+def _pixel_batches(
     domain: Domain, keys: np.ndarray, size: int, batch_size: int, reduces_jpegs: bool
 ) -> Iterator[np.ndarray]:
-    """Yields resized images in order, as uint8."""
+    """Yields the images in order, as uint8 [batch_size or fewer, size, size, 3]."""
     if domain.paths is None:
+        assert domain.array is not None
         for start in range(0, len(domain), batch_size):
-            assert domain.array is not None
-            yield (
-                resize(domain.array[start : start + batch_size], size, size).numpy().astype("uint8")
-            )
+            resized = resize(domain.array[start : start + batch_size], size, size)
+            yield resized.numpy().astype("uint8")
         return
-    paths, decode = domain.paths, _decoder(size, reduces_jpegs)
+
+    paths = domain.paths
+    decode = _decoder(size, reduces_jpegs)
 
     def load(row: int) -> np.ndarray:
         content = paths[row].read_bytes()
@@ -142,10 +143,39 @@ def _batches(
         with tf.device("CPU"):
             return decode(tf.constant(decodable(content))).numpy()
 
-    images = _in_threads(load, range(len(paths)), min(os.cpu_count() or 1, _MOST_DECODERS))
+    threads = min(os.cpu_count() or 1, _MAX_DECODING_THREADS)
+    images = _map_in_threads(load, range(len(paths)), threads)
     for start in range(0, len(paths), batch_size):
         try:
-            yield np.stack([*itertools.islice(images, batch_size)])
+            yield np.stack(list(itertools.islice(images, batch_size)))
         except tf.errors.InvalidArgumentError:
             refuse_undecodable(paths[start:])
             raise
+
+
+@functools.cache
+def _decoder(size: int, reduces_jpegs: bool) -> Callable[[tf.Tensor], tf.Tensor]:
+    """Returns a compiled function from a file's bytes to uint8 [size, size, 3]."""
+    least_side = size if reduces_jpegs else None
+
+    def decode(content: tf.Tensor) -> tf.Tensor:
+        pixels = decode_image(content, least_side)
+        return tf.cast(resize(pixels, size, size), "uint8")
+
+    with tf.device("CPU"):
+        function = tf.function(decode, autograph=False)
+        return function.get_concrete_function(tf.TensorSpec((), "string"))
+
+
+def _map_in_threads(
+    function: Callable[[_Item], np.ndarray], items: Iterable[_Item], threads: int
+) -> Iterator[np.ndarray]:
+    """Works like `ThreadPoolExecutor.map`, but takes no more items than keep the threads busy."""
+    with ThreadPoolExecutor(threads) as pool:
+        running: collections.deque[Future[np.ndarray]] = collections.deque()
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > threads:
+                yield running.popleft().result()
+        for future in running:
+            yield future.result()

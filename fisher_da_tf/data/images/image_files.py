@@ -1,14 +1,12 @@
-"""Checking that `decoding.py` can decode image files."""
+"""Finding out with Pillow which files are images, and which of those cannot be read."""
 
 import collections
 import io
 import logging
-import operator
 import os
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
@@ -22,25 +20,37 @@ from fisher_da_tf.data.images.converting import (
     TOO_LARGE,
     decodable,
     open_image,
+    quiet_pillow,
 )
 from fisher_da_tf.errors import UserError
 
-# Formats that cannot be decoded are here too, so that their files are reported, not overlooked.
 IMAGE_SUFFIXES = (
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp"),
-    *(".tif", ".tiff", ".heic", ".heif", ".hif", ".avif", ".jp2", ".ppm", ".pgm", ".pbm"),
-    *(".jxl", ".dcm"),
-)
+    ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp",
+    ".tif", ".tiff", ".heic", ".heif", ".hif", ".avif", ".jp2", ".ppm", ".pgm", ".pbm",
+    # These cannot be decoded. They are listed so that their files are reported, not overlooked.
+    ".jxl", ".dcm",
+)  # fmt: skip
 
-_END_MARKERS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
-_ADVICE = "Mend or remove them, or pass --skip_unreadable."
-_TRUNCATED = "cut short; copy or download it again"
+# The last bytes of a complete file. Looking for them spares decoding every photo twice.
+_ENDINGS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
+_GIF_TRAILER = b"\0;"
+# Pillow's names for the pixel layouts of a BMP that TensorFlow decodes.
+_BMP_LAYOUTS = ("L", "P", "BGR", "BGRX", "BGRA")
+
+_DAMAGED = "cut short or damaged; copy or download it again"
+_ADVICE = "Replace or remove them, or pass --skip_unreadable."
 
 logger = logging.getLogger(__name__)
 
 
 class ImageEntry(NamedTuple):
-    """An image file, its label as written, and where the user will find it mentioned."""
+    """An image file that a folder or a list holds.
+
+    Attributes:
+        path: The file.
+        label: Its label as written, or "" if it has none.
+        place: How a message refers to it, such as "list.txt, line 3: cat/1.jpg".
+    """
 
     path: Path
     label: str
@@ -48,9 +58,10 @@ class ImageEntry(NamedTuple):
 
 
 def image_domain(name: str, entries: Sequence[ImageEntry]) -> Domain:
-    """Returns the domain of these files."""
+    """Returns the domain of these files, whose ids are their paths."""
     paths = tuple(entry.path for entry in entries)
-    return Domain(name, tuple(map(str, paths)), paths=paths)
+    ids = tuple(str(path) for path in paths)
+    return Domain(name, ids, paths=paths)
 
 
 def has_image_suffix(name: str) -> bool:
@@ -62,10 +73,12 @@ def is_image(path: Path) -> bool:
     """Whether a file is an image by its name or, failing that, by its content."""
     if has_image_suffix(path.name):
         return True
-    # Raw files and a map's overviews are TIFFs inside, so their suffixes rule those out.
-    formats = NATIVE_FORMATS if path.suffix else (*NATIVE_FORMATS, "TIFF", "HEIF")
+    formats = list(NATIVE_FORMATS)
+    # A raw photo or a GeoTIFF's overview is a TIFF inside. Only its suffix tells it apart.
+    if not path.suffix:
+        formats += ["TIFF", "HEIF"]
     try:
-        with warnings.catch_warnings(action="ignore"), _open(path) as file:
+        with quiet_pillow(), _open_file(path) as file:
             Image.open(file, formats=formats)
     except Image.DecompressionBombError:
         return True
@@ -77,51 +90,64 @@ def is_image(path: Path) -> bool:
 def keep_readable(
     name: str, entries: Sequence[ImageEntry], skip_unreadable: bool
 ) -> list[ImageEntry]:
-    """Returns the entries that can be decoded. The rest are all listed in one error or warning.
+    """Checks a domain's image files, and reports all the bad ones in one message.
 
-    To be quick it reads only each file's start and end, unless it is to skip every bad file.
+    To be quick, the check does not decode compressed files, so some damage shows only later, in
+    `refuse_undecodable`. With `skip_unreadable` it decodes them all.
+
+    Args:
+        name: The domain's name, for messages.
+        entries: Its files.
+        skip_unreadable: Whether to leave out bad files with a warning.
+
+    Returns:
+        The entries that can be read.
+
+    Raises:
+        UserError: If a file is bad and may not be skipped, or if all are bad.
     """
-    readable, problems = [], []
-    caveats = collections.defaultdict(list)
-    with warnings.catch_warnings(action="ignore"):
-        for entry in entries:
-            try:
-                with _open(entry.path) as file:
-                    caveat = _check(file)
-                if skip_unreadable and not decodes(entry.path.read_bytes()):
-                    raise ValueError("damaged inside")
-            except Exception as error:  # Pillow's parsers raise many kinds on damaged files.
-                problems.append(f"\n  {entry.place}: {_reason(error)}")
-                continue
-            readable.append(entry)
-            if caveat:
-                caveats[caveat].append(entry.path)
+    readable = []
+    problems = []
+    paths_by_caveat = collections.defaultdict(list)
+    for entry in entries:
+        try:
+            with _open_file(entry.path) as file:
+                caveat = _check(file)
+            if skip_unreadable and not decodes(entry.path.read_bytes()):
+                raise ValueError(_DAMAGED)
+        except Exception as error:  # Pillow's parsers raise many kinds of error on damaged files.
+            problems.append(f"  {entry.place}: {_reason(error)}")
+            continue
+        readable.append(entry)
+        if caveat:
+            paths_by_caveat[caveat].append(entry.path)
+
     if problems:
-        report = f"{len(problems)} of the {len(entries)} images in {name} cannot be read:"
-        report += "".join(problems)
+        heading = f"{len(problems)} of the {len(entries)} images in {name} cannot be read:"
+        report = "\n".join([heading, *problems])
         if not readable:
             raise UserError(report)
         if not skip_unreadable:
             raise UserError(f"{report}\n{_ADVICE}")
         logger.warning(f"{report}\nThey are skipped.")
-    for caveat, paths in caveats.items():
+    for caveat, paths in paths_by_caveat.items():
         logger.warning(f"In {len(paths)} of the images in {name}, such as {paths[0]}, {caveat}.")
     return readable
 
 
 def refuse_undecodable(paths: Sequence[Path]) -> None:
-    """Lists, in one error, the files whose damage shows only when they are decoded."""
-    if damaged := [path for path in paths if not decodes(path.read_bytes())]:
-        lines = "".join(f"\n  {path} cannot be decoded" for path in damaged)
-        raise UserError(f"Some images are damaged inside:{lines}\n{_ADVICE}")
+    """Decodes files, and raises one `UserError` that lists all of them that fail."""
+    damaged = [path for path in paths if not decodes(path.read_bytes())]
+    if damaged:
+        lines = "\n".join(f"  {path} cannot be decoded" for path in damaged)
+        raise UserError(f"Some images are cut short or damaged:\n{lines}\n{_ADVICE}")
 
 
 def check_content(content: bytes, place: str) -> None:
-    """Refuses a file in memory for whatever `keep_readable` would refuse it for."""
+    """Runs the check of `keep_readable` on a file in memory, which messages call `place`."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            _check(io.BytesIO(content))
-    except Exception as error:
+        _check(io.BytesIO(content))
+    except Exception as error:  # Pillow's parsers raise many kinds of error on damaged files.
         raise UserError(f"{place} cannot be read: {_reason(error)}.") from error
 
 
@@ -138,105 +164,68 @@ def decodes(content: bytes) -> bool:
     return True
 
 
-def _open(path: Path) -> BinaryIO:
+def _open_file(path: Path) -> BinaryIO:
     # Opening a named pipe would wait for ever.
     if not path.is_file():
         raise ValueError("not a file" if path.exists() else "no such file")
     return path.open("rb")
 
 
+@quiet_pillow()
 def _check(file: BinaryIO) -> str | None:
-    """Raises if a file cannot be decoded, and says how its pixels differ from a viewer's."""
+    """Raises if a file cannot be read. Returns how its pixels will differ from a viewer's."""
     image = open_image(file)
-    if image.format in _END_MARKERS:
-        _check_end(file, _END_MARKERS[image.format])
-    elif image.format == "BMP":
-        _check_bmp(file, image)
-    elif image.format in ("HEIF", "AVIF"):
-        _check_boxes(file)
-    elif image.format in CONVERTED_FORMATS:
-        _check_strips(file, getattr(image, "tag_v2", {}))
-    else:
-        _check_frames(file, image, image.width * image.height)
+    _check_tensorflow_limits(image)
+    try:
+        _check_complete(file, image)
+    except Exception as error:
+        raise ValueError(_DAMAGED) from error
     return _caveat(image)
 
 
-def _check_end(file: BinaryIO, marker: bytes) -> None:
-    pixels_start = file.tell()
-    file.seek(-len(marker), os.SEEK_END)
-    if file.read() == marker:
+def _check_tensorflow_limits(image: ImageFile.ImageFile) -> None:
+    """Refuses the BMPs that TensorFlow cannot decode, and animations that are too large."""
+    if image.format == "BMP":
+        tile = image.tile[0]
+        layout = tile.args[0] if isinstance(tile.args, tuple) else None
+        if tile.codec_name != "raw" or layout not in _BMP_LAYOUTS:
+            raise ValueError("only uncompressed BMPs of 8, 24 or 32 bits are read; save it as PNG")
+    if image.format in ("GIF", "WEBP"):
+        # TensorFlow decodes every frame, though only the first is used.
+        frames = getattr(image, "n_frames", 1)
+        if frames * image.width * image.height > MAX_PIXELS:
+            raise ValueError(f"its {frames} frames hold {TOO_LARGE}")
+
+
+def _check_complete(file: BinaryIO, image: ImageFile.ImageFile) -> None:
+    """Has Pillow read a file to its end, where that is quick or the file looks cut short."""
+    if image.format in _ENDINGS:
+        ending = _ENDINGS[image.format]
+        file.seek(-len(ending), os.SEEK_END)
+        # Another ending is no proof of damage: some cameras append data of their own.
+        should_read = file.read() != ending
+    else:
+        is_uncompressed = any(tile.codec_name == "raw" for tile in image.tile)
+        should_read = is_uncompressed or image.format == "GIF"
+    if not should_read:
         return
-    # Some cameras append data of their own to a complete image.
-    file.seek(pixels_start)
-    window = b""
-    while marker not in window:
-        if not (chunk := file.read(2**20)):
-            raise ValueError(_TRUNCATED)
-        window = window[-len(marker) :] + chunk
 
-
-def _check_bmp(file: BinaryIO, image: ImageFile.ImageFile) -> None:
-    file.seek(0)
-    head = file.read(30)
-    header_size, bits = head[14], head[28]
-    (tile,) = image.tile
-    layout = tile.args[0] if isinstance(tile.args, tuple) else None
-    plain = tile.codec_name == "raw" and layout in ("L", "P", "BGR", "BGRX", "BGRA")
-    if header_size < 40 or bits not in (8, 24, 32) or not plain:
-        raise ValueError("only uncompressed BMPs of 8, 24 or 32 bits are read; save it as PNG")
-    row_size = (image.width * bits + 31) // 32 * 4
-    if file.seek(0, os.SEEK_END) < tile.offset + row_size * image.height:
-        raise ValueError(_TRUNCATED)
-
-
-def _check_frames(file: BinaryIO, image: ImageFile.ImageFile, pixels: int) -> None:
-    """TensorFlow reads every frame of an animation, though only the first is used."""
-    frames = getattr(image, "n_frames", 1)
-    if frames * pixels > MAX_PIXELS:
-        raise ValueError(f"its {frames} frames hold {TOO_LARGE}")
-    if image.format == "GIF":
-        image.seek(frames - 1)
-        last_frame_start = image.tile[0].offset
-        image.load()
-        file.seek(last_frame_start)
-        _check_end(file, b"\0;")
-        image.seek(0)
-
-
-def _check_strips(file: BinaryIO, tags: Mapping[int, Any]) -> None:
-    starts = tags.get(ExifTags.Base.StripOffsets) or tags.get(ExifTags.Base.TileOffsets, ())
-    sizes = tags.get(ExifTags.Base.StripByteCounts) or tags.get(ExifTags.Base.TileByteCounts, ())
-    if max(map(operator.add, starts, sizes), default=0) > file.seek(0, os.SEEK_END):
-        raise ValueError(_TRUNCATED)
-
-
-def _check_boxes(file: BinaryIO) -> None:
-    """Goes as far as the box of pixels, as some phones append data of their own."""
-    start, end = 0, file.seek(0, os.SEEK_END)
-    while start < end:
-        file.seek(start)
-        head = file.read(16)
-        size = int.from_bytes(head[8:] if head[:4] == b"\0\0\0\1" else head[:4])
-        if head[4:8] == b"mdat" and start + size > end:
-            raise ValueError(_TRUNCATED)
-        if head[4:8] == b"mdat" or size < 8:
-            return
-        start += size
-
-
-def _is_dark(image: ImageFile.ImageFile) -> bool:
-    """Whether only the high byte of 16 bits is read, and is all but unused."""
-    is_deep = any(";16" in str(tile.args) for tile in image.tile)
-    is_rescaled = image.format != "PNG" and image.mode.startswith("I")
-    if not is_deep or is_rescaled:
-        return False
-    values = np.asarray(image)
-    colours = values[..., :3] if values.ndim == 3 else values // 256
-    return bool(colours.max() < DARK)
+    copy = open_image(file)  # Reading changes an image, and the caller still needs its header.
+    if copy.format == "PNG":
+        copy.verify()
+        return
+    if copy.format == "GIF":
+        copy.seek(getattr(copy, "n_frames", 1) - 1)
+        file.seek(copy.tile[0].offset)
+        if _GIF_TRAILER not in file.read():  # Pillow does without it, but TensorFlow does not.
+            raise ValueError(_DAMAGED)
+    copy.draft(None, (1, 1))  # A JPEG decodes fastest at its smallest size.
+    copy.load()
 
 
 def _caveat(image: ImageFile.ImageFile) -> str | None:
-    if _is_dark(image):
+    """Says how the decoded pixels will differ from what an image viewer shows, if they will."""
+    if _is_read_as_black(image):
         return (
             "few of the 16 bits are in use, so the picture is read as nearly black; scale them "
             "to the full range, or save them as grey TIFF"
@@ -248,14 +237,32 @@ def _caveat(image: ImageFile.ImageFile) -> str | None:
     if image.format == "BMP" and image.has_transparency_data:
         return "a BMP's transparency is ignored; save them as PNG"
     if image.format in ("PNG", "WEBP") and "exif" in image.info:
-        turned = image.getexif().get(ExifTags.Base.Orientation, 1) > 1
-        return "EXIF rotation is ignored, as only a JPEG's is applied" if turned else None
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        if orientation > 1:
+            return "EXIF rotation is ignored, as only a JPEG's is applied"
     return None
 
 
+def _is_read_as_black(image: ImageFile.ImageFile) -> bool:
+    """Whether only the high byte of 16 bits is read, and that byte is almost unused."""
+    has_16_bits = any(";16" in str(tile.args) for tile in image.tile)
+    is_rescaled = image.format != "PNG" and image.mode.startswith("I")  # By `as_rgb`.
+    if not has_16_bits or is_rescaled:
+        return False
+    values = np.asarray(image)
+    # Pillow gives colour as its high bytes, and grey in all 16 bits.
+    high_bytes = values[..., :3] if values.ndim == 3 else values // 256
+    return bool(high_bytes.max() < DARK)
+
+
 def _reason(error: Exception) -> str:
+    """Words an error for the list of unreadable files."""
     if isinstance(error, Image.DecompressionBombError):
         return TOO_LARGE
     if isinstance(error, UnidentifiedImageError):
-        return "not a JPEG, PNG, TIFF, HEIC or other image that is read; save it as grey or RGB PNG"
-    return getattr(error, "strerror", None) or str(error)
+        return "not a JPEG, PNG, TIFF, HEIC or other supported image; save it as grey or RGB PNG"
+    if isinstance(error, OSError) and error.strerror:  # From the system, as for a lack of rights.
+        return error.strerror
+    if isinstance(error, OSError | EOFError | IndexError):  # From Pillow, inside a known format.
+        return f"{_DAMAGED} ({error})"
+    return str(error)

@@ -40,7 +40,8 @@ def array_domain(name: str, x: np.ndarray, columns: Sequence[str] | None) -> Dom
         )
     with np.errstate(over="ignore"):
         vectors = x.astype(np.float32, copy=False)
-    if (infinite := np.isinf(vectors)).any():
+    infinite = np.isinf(vectors)
+    if infinite.any():
         row, column = np.unravel_index(infinite.argmax(), x.shape)
         raise UserError(
             f"{name}: x holds {x[row, column]} in row {row}, column {column} (counted from 0). "
@@ -88,7 +89,8 @@ def as_images(name: str, x: np.ndarray) -> np.ndarray:
             f"{MAX_PIXELS:,} pixels each."
         )
     if x.dtype != np.uint8:
-        low, high = x.min(), x.max()
+        low = x.min()
+        high = x.max()
         fractions = high <= 1 and x.dtype.kind in "bf"
         # Small values that are not whole are more likely standardised than nearly black.
         if not 0 <= low <= high <= 255 or (not fractions and high < 16 and (x % 1).any()):

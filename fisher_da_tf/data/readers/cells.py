@@ -43,7 +43,8 @@ def why_not_numbers(cells: Cells) -> str | None:
     if not is_text(cells):
         kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal
         return None if any(is_a(cells.type) for is_a in kinds) else "has no numbers"
-    if (plain := _plain_numbers(cells)) is not None:
+    plain = _plain_numbers(cells)
+    if plain is not None:
         return None if np.isfinite(plain).any() else "has no numbers"
     distinct, places = _distinct(cells)
     counts = np.bincount(places, minlength=len(distinct)) * ~_is_missing(distinct)
@@ -81,7 +82,8 @@ def to_numbers(cells: Cells, decimal_comma: bool) -> np.ndarray:
         return plain
     distinct, places = _distinct(cells)
     usable = _matches(distinct, NUMBER.replace("[.,]", "," if decimal_comma else r"\."))
-    numbers, written = np.where(_is_missing(distinct), np.nan, np.inf), distinct.filter(usable)
+    numbers = np.where(_is_missing(distinct), np.nan, np.inf)
+    written = distinct.filter(usable)
     for old, new in ((",", "."), ("−", "-"), ("+", "")):
         written = pc.replace_substring(written, old, new)
     numbers[usable] = np.asarray(written.cast(pa.float64()))
@@ -101,7 +103,8 @@ def why_not_to_mend(name: str, cells: Cells) -> str | None:
 
 def why_no_feature(name: str, numbers: np.ndarray) -> str | None:
     """Says why a column of numbers [N] tells nothing of a class, if it only names or dates rows."""
-    words, known = _words(name), numbers[np.isfinite(numbers)]
+    words = _words(name)
+    known = numbers[np.isfinite(numbers)]
     if _names_date(words):
         return "holds dates"
     if not len(known):
@@ -119,7 +122,8 @@ def why_no_feature(name: str, numbers: np.ndarray) -> str | None:
     parts = ((known // 10**4, 1900, 2100), (known // 100 % 100, 1, 12), (known % 100, 1, 31))
     if all(low <= part.min() and part.max() <= high for part, low, high in parts):
         return "holds dates"
-    gaps, steps = np.diff(np.unique(known)), np.diff(known)
+    gaps = np.diff(np.unique(known))
+    steps = np.diff(known)
     is_named = words[-1] in _COUNTER_WORDS or _JOINED_ID.fullmatch(words[-1])
     if len(gaps) < (0.9 if is_named else 1) * len(steps):
         return None

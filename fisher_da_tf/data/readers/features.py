@@ -50,14 +50,16 @@ def read_features(grid: Grid, reading: Reading) -> tuple[Domain, Labels | None]:
     names = reading.columns or _feature_names(grid, reading, label_at)
     found = {name: find(name) for name in names}
     used = {name: at for name, at in found.items() if name not in reading.unused}
-    if missing := [repr(name) for name, at in used.items() if at is None]:
+    missing = [repr(name) for name, at in used.items() if at is None]
+    if missing:
         raise UserError(
             f"{grid.header_place} lacks the source's columns {', '.join(missing[:20])}. "
             "Columns are matched by name: name them as in --source, and name the source's "
             "labels with --label_column."
         )
     decimal_comma = _has_decimal_commas(grid, [at for at in used.values() if at is not None])
-    vectors, idle = np.full((grid.size, len(names)), np.nan, "float32"), {}
+    vectors = np.full((grid.size, len(names)), np.nan, "float32")
+    idle = {}
     for index, (name, at) in enumerate(found.items()):
         if at is None:
             continue
@@ -66,7 +68,8 @@ def read_features(grid: Grid, reading: Reading) -> tuple[Domain, Labels | None]:
         if wrong.any() and name in used:
             raise _no_number(grid, at, int(wrong.argmax()), label_at is not None)
         vectors[:, index] = np.where(wrong, np.nan, numbers)
-        if reason := cells.why_no_feature(name, numbers):
+        reason = cells.why_no_feature(name, numbers)
+        if reason:
             idle[name] = reason
     domain = Domain.from_array(grid.name, vectors, names, idle)
     if label_at is None:
@@ -93,7 +96,8 @@ def _finder(grid: Grid) -> Callable[[str], int | None]:
 
 def _feature_names(grid: Grid, reading: Reading, label_at: int | None) -> list[str]:
     """Leaves out, with a warning, the columns that a model could not take as numbers."""
-    find, names = _finder(grid), []
+    find = _finder(grid)
+    names = []
     for name in reading.ignore_columns:
         if find(name) is None:
             (nearest,) = difflib.get_close_matches(name, grid.header, n=1, cutoff=0)

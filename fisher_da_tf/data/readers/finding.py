@@ -50,7 +50,8 @@ class Finder:
     def mistake(self, place: str, name: str) -> UserError:
         """Explains why `name`, which is written at `place`, is not exactly one example."""
         domain = self._domain
-        if rows := self.rows(name):
+        rows = self.rows(name)
+        if rows:
             first, second = (domain.ids[row] for row in rows[:2])
             return UserError(
                 f"{place}: {name!r} could be {first!r} or {second!r}. Write it as predictions.csv "
@@ -68,7 +69,8 @@ class Finder:
 
     @functools.cached_property
     def _files(self) -> dict[int, str]:
-        paths, start = self._domain.paths or (), str(self._starts[0])
+        paths = self._domain.paths or ()
+        start = str(self._starts[0])
         # Strings are several times as fast as `Path` here.
         return {row: os.path.join(start, paths[row]) for row in sorted(self._exact.values())}  # noqa: PTH118
 

@@ -43,7 +43,8 @@ def read_folder(name: str, root: Path, reading: Reading) -> tuple[Domain, Labels
             "files, or the list, table or .npz file itself."
         )
     lists = [path for path in others if path.name.casefold() in METADATA_FILES]
-    if found := listed_labels(lists, paths, classes, reading):
+    found = listed_labels(lists, paths, classes, reading)
+    if found:
         entries = [
             found.get(path) or ImageEntry(path, "", f"{path}, which no list names,")
             for path in paths
@@ -80,7 +81,8 @@ def _warn_of_others(name: str, others: Sequence[Path], depth: int) -> None:
             f"{lists[0]} is not read. If it holds the examples or their labels, give it in place "
             "of the folder, as a list or table."
         )
-    if rest := [x for x in unread if not _is_text(x)]:
+    rest = [x for x in unread if not _is_text(x)]
+    if rest:
         counts = collections.Counter(
             path.suffix.upper() or "without a suffix" for path in rest
         ).most_common(10)
@@ -154,11 +156,13 @@ def _class_folders(folders: Sequence[tuple[str, ...]]) -> tuple[list[str], int]:
     distinct = set(folders) - {()}
     level = 0
     while len({parts[: level + 1] for parts in distinct}) == 1:
-        if not (deeper := {parts for parts in distinct if len(parts) > level + 1}):
+        deeper = {parts for parts in distinct if len(parts) > level + 1}
+        if not deeper:
             break
         if deeper != distinct and next(iter(deeper))[level].casefold() not in _NOT_CLASSES:
             break
-        distinct, level = deeper, level + 1
+        distinct = deeper
+        level = level + 1
     classes = [parts[level] if len(parts) > level else "" for parts in folders]
     names = {name.casefold() for name in classes} - {""}
     return [""] * len(classes) if len(names) == 1 and names <= _NOT_CLASSES else classes, level

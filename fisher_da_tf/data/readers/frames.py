@@ -22,7 +22,8 @@ def parquet_grid(name: str, path: Path) -> Grid:
     """Returns the table in a Parquet file, or in a folder of its parts."""
     try:
         files = _open(path, dataset.ParquetFileFormat())
-        schema, parts = _checked_schema(name, files), files.get_fragments()
+        schema = _checked_schema(name, files)
+        parts = files.get_fragments()
         keys = {key for x in parts for key in dataset.get_partition_keys(x.partition_expression)}
         # A text that many rows share is then held once.
         texts = [field.name for field in schema if field.type in _TEXTS and field.name not in keys]

@@ -28,7 +28,8 @@ def holds_ids(rows: Sequence[Row], ids: Ids, expects_images: bool) -> bool:
 
 def first_id(rows: Sequence[Row], ids: Ids) -> tuple[int, int]:
     """Returns the index of the first row below any header, and of the ids' column."""
-    found, header = _found_by_column(rows, ids), _header(rows, ids)
+    found = _found_by_column(rows, ids)
+    header = _header(rows, ids)
     names = [] if header is None else rows[header].cells
     # A class number or a row's number may be some image's id too.
     likely = [at for at in found if 2 * found[at] >= max(found.values())]
@@ -46,7 +47,8 @@ def first_id(rows: Sequence[Row], ids: Ids) -> tuple[int, int]:
 
 def _header(rows: Sequence[Row], ids: Ids) -> int | None:
     """Returns the last row above the first image that has a usual name for ids or labels."""
-    header, width = None, statistics.mode(len(row.cells) for row in rows) if rows else 0
+    header = None
+    width = statistics.mode(len(row.cells) for row in rows) if rows else 0
     for index, (_, cells) in enumerate(rows):
         if len(cells) != width:
             continue

@@ -43,10 +43,8 @@ def find_labels(
         guesses: Whether a column of any name will do. In `metadata.csv` it may hold captions.
     """
     headers = [row.cells for row in above if cell_at(row.cells, path_at)]
-    ignored, is_default = (
-        set(map(column_key, reading.ignore_columns)),
-        reading.label_column == "label",
-    )
+    ignored = set(map(column_key, reading.ignore_columns))
+    is_default = reading.label_column == "label"
     for wanted in (column_key(reading.label_column), *(LABEL_HEADERS if is_default else ())):
         for cells in reversed(headers):
             keys = list(map(column_key, cells))

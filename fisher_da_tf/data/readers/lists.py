@@ -49,7 +49,8 @@ def read_list(
     text: TextFile, folder: Path, reading: Reading
 ) -> tuple[Domain, Labels | None] | None:
     """Reads the images that `text` names, in its order, unless it names none."""
-    if (entries := list_entries(text, folder, reading)) is None:
+    entries = list_entries(text, folder, reading)
+    if entries is None:
         return None
     if not any(is_file(entry.path) for entry in entries):
         raise UserError(
@@ -66,7 +67,8 @@ def list_entries(
     text: TextFile, folder: Path, reading: Reading, guesses: bool = True
 ) -> list[ImageEntry] | None:
     """Returns what a list in `folder` says, unchecked. `find_labels` explains `guesses`."""
-    samples, paths = _samples(text), Paths(folder)
+    samples = _samples(text)
+    paths = Paths(folder)
     is_ours = any(rows[0].cells in _OUR_HEADERS for rows in samples.values() if rows)
     is_list = any(_score(rows, paths) for rows in samples.values())
     if is_ours and not is_list and "confidence" in text.lines[0]:
@@ -126,7 +128,8 @@ def _entries(
     delimiter = max(samples, key=lambda delimiter: _score(samples[delimiter], paths))
     sample = samples[delimiter]
     start, path_at = _first_image(sample, paths)
-    first, above = sample[start].line, [row.cells for row in sample[:start]]
+    first = sample[start].line
+    above = [row.cells for row in sample[:start]]
 
     def rows() -> Iterator[Row]:
         found = text.rows(delimiter, first) if delimiter else _spaced_rows(text, first)
@@ -139,7 +142,8 @@ def _entries(
         )
     width = max(len(row.cells) for row in sample[: start + 1])
     for line, cells in rows():
-        path, (label, remark) = cell_at(cells, path_at), label_of(cells)
+        path = cell_at(cells, path_at)
+        (label, remark) = label_of(cells)
         if not path:
             raise UserError(f"{text.place(line)} has no path. Add one, or remove the line.")
         if _SEVERAL_NUMBERS.fullmatch(label) or (delimiter and any(cells[max(width, 2) :])):
@@ -147,7 +151,8 @@ def _entries(
                 f"{text.place(line)} has more values than expected. Give each image one label, "
                 "and put quotation marks around a value that holds the separator."
             )
-        file, label = paths.resolve(path), from_inert(label) if is_ours else label
+        file = paths.resolve(path)
+        label = from_inert(label) if is_ours else label
         yield ImageEntry(file, label, f"{text.place(line)}: {file}{remark}")
 
 
@@ -156,7 +161,8 @@ def _first_image(sample: Sequence[Row], paths: Paths) -> tuple[int, int]:
     if isinstance(paths, Ids):
         return first_id(sample, paths)
     start = next(index for index, row in enumerate(sample) if _score([row], paths))
-    cells, header = sample[start].cells, sample[start - 1].cells if start else []
+    cells = sample[start].cells
+    header = sample[start - 1].cells if start else []
 
     def fit(at: int) -> tuple[int, bool]:
         return paths.likeness(cells[at]), "mask" not in cell_at(header, at).casefold()

@@ -79,7 +79,8 @@ class Ids(Paths):
         *folders, name = tidy_name(cell).replace("\\", "/").split("/")
         # A spreadsheet drops the zeros of 007.
         key = name if name in self._index else f"/{class_number(name)}"
-        found, ending = self._index.get(key, []), [x for x in folders if x != "."]
+        found = self._index.get(key, [])
+        ending = [x for x in folders if x != "."]
         if not (found and ending):
             return found
         # Every class folder may have its own 1.jpg.

@@ -29,14 +29,16 @@ def listed_labels(
     for file in lists:
         entries = _labelled_entries(file, reading, has_rivals=len({*folders} - {""}) > 1)
         for entry in entries:
-            if path := known.get(os.path.normpath(entry.path)):
+            path = known.get(os.path.normpath(entry.path))
+            if path:
                 earlier = found.setdefault(path, entry._replace(path=path))
                 if earlier.label != entry.label:
                     raise UserError(
                         f"{entry.place} is {entry.label!r} here, and {earlier.label!r} above. "
                         "Give each image one label."
                     )
-        if absent := [x for x in entries if os.path.normpath(x.path) not in known]:
+        absent = [x for x in entries if os.path.normpath(x.path) not in known]
+        if absent:
             logger.warning(
                 f"{absent[0].place} is not in the folder. {len(absent):,} such rows are left out."
             )
@@ -45,7 +47,8 @@ def listed_labels(
         for path, x in zip(images, folders, strict=True)
         if path in found
     }
-    classes, labels = {x for x, _ in pairs}, {x for _, x in pairs}
+    classes = {x for x, _ in pairs}
+    labels = {x for _, x in pairs}
     # A file that only repeats the folders, or numbers them, leaves them their names.
     repeats = all(tidy_name(x).casefold() == y.casefold() or y.isdecimal() for x, y in pairs)
     if repeats and len(pairs) == len(classes) == len(labels) and "" not in classes:

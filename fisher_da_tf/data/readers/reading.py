@@ -75,10 +75,12 @@ def _read_path(spec: str, path: Path, reading: Reading) -> tuple[Domain, Labels 
     if is_image(path):
         entries = keep_readable(spec, [ImageEntry(path, "", spec)], reading.skip_unreadable)
         return image_domain(spec, entries), None
-    if fix := _OTHER_FORMATS.get(suffix):
+    fix = _OTHER_FORMATS.get(suffix)
+    if fix:
         raise UserError(f"{spec} is not {_ACCEPTED}. {fix}")
     text = TextFile.read(spec, path)
-    if images := read_list(text, path.parent, reading):
+    images = read_list(text, path.parent, reading)
+    if images:
         return images
     from fisher_da_tf.data.readers import features, vectors
 

@@ -90,7 +90,8 @@ class TextFile:
         line = first_line
         try:
             for cells in reader:
-                if any(cells := [cell.strip() for cell in cells]):
+                cells = [cell.strip() for cell in cells]
+                if any(cells):
                     yield Row(line, cells)
                 line = first_line + reader.line_num
         except csv.Error as error:

@@ -49,7 +49,8 @@ def read_tfds(spec: str, reading: Reading) -> tuple[Domain, Labels | None]:
         decode = decode_image if is_image and not as_files else lambda x: x
         pairs = dataset.map(lambda row: (decode(row[input_key]), row.get(label_key, "")))
         folder = _scratch_folder() / builder.info.name if as_files else None
-        inputs, cells = [], []
+        inputs = []
+        cells = []
         for inputs_batch, labels_batch in pairs.batch(64).as_numpy_iterator():
             inputs += [_store(x, folder) if folder else x for x in inputs_batch]
             cells += _label_cells(labels_batch, features[label_key] if label_key else None)

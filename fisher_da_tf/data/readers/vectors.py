@@ -35,7 +35,8 @@ def csv_grid(text: TextFile, reading: Reading) -> Grid:
     keys = set(map(column_key, wanted))
     delimiter = max(samples, key=lambda delimiter: _score(samples[delimiter], delimiter, keys))
     header = _find_header(text, samples[delimiter], wanted)
-    lines, width = array.array("i"), len(header.cells)
+    lines = array.array("i")
+    width = len(header.cells)
 
     def all_cells() -> Iterator[str]:
         for line, cells in _body(text, delimiter, header, wanted[0]):
@@ -55,7 +56,8 @@ def csv_grid(text: TextFile, reading: Reading) -> Grid:
 
 def _body(text: TextFile, delimiter: str, header: Row, label_column: str) -> Iterator[Row]:
     """Yields the rows below the header, each with one cell for each of its names."""
-    names, label = header.cells, column_key(label_column)
+    names = header.cells
+    label = column_key(label_column)
     # A row may end before its label or a remark. One that ends before a number may be cut short.
     sample = [row.cells for row in text.sample(delimiter) if row.line > header.line]
     numeric = {at for row in sample for at, cell in enumerate(row) if _NUMBER.fullmatch(cell)}

@@ -1,4 +1,4 @@
-"""Which keys answer a question, chosen so that none can be taken for another class's name."""
+"""The keyboard shortcuts of the labelling page, chosen so that none clashes with a class's name."""
 
 import string
 from collections.abc import Sequence
@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 
 class Keys(NamedTuple):
-    """The keys of a page.
+    """The keys that answer a question.
 
     Attributes:
-        ranks: The keys of the first classes in the list, in order. It is empty where classes are
-            named by digits, and each is on its own key.
+        ranks: The keys of the first classes in the list, in order. It is empty if classes are
+            named by single digits, as each of those is then on its own digit.
         none: The key of "none of these".
     """
 
@@ -20,12 +20,19 @@ class Keys(NamedTuple):
 
 def choose_keys(class_names: Sequence[str]) -> Keys:
     """Puts classes on the number keys, unless a user would press those to type a class's name."""
-    numbers = [name for name in class_names if name.lstrip("-+")[:1].isdigit()]
-    if numbers and set(numbers) <= set(string.digits):
+    numeric_names = [name for name in class_names if name.lstrip("-+")[:1].isdigit()]
+    has_letters = any(character.isalpha() for character in "".join(class_names))
+    if numeric_names and set(numeric_names) <= set(string.digits):
         ranks = ""
-    elif numbers and not any(letter.isalpha() for name in class_names for letter in name):
+    elif numeric_names and not has_letters:
         ranks = "abcdefghi"
     else:
         ranks = "123456789"
-    taken = {name[:1].lower() for name in class_names} | ({"0"} if numbers else set())
-    return Keys(ranks, next((key for key in "0-x." if key not in taken), "Delete"))
+
+    taken = {name[:1].lower() for name in class_names}
+    if numeric_names:
+        taken.add("0")
+    for key in "0-x.":
+        if key not in taken:
+            return Keys(ranks, none=key)
+    return Keys(ranks, none="Delete")

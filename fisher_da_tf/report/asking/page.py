@@ -1,6 +1,6 @@
 """The page that asks for labels, as one HTML file that needs no network.
 
-`page.html` holds the markup and this module's data. The files of `scripts/` bring it to life.
+`page.html` holds the markup and this module's data. The files of `scripts/` are its JavaScript.
 """
 
 import base64
@@ -10,7 +10,7 @@ import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
@@ -21,13 +21,26 @@ from fisher_da_tf.data.readers.finding import as_written
 from fisher_da_tf.report.asking.keys import choose_keys
 from fisher_da_tf.report.pictures import picture_url
 
-MOST_SUGGESTIONS = 9
+MAX_SUGGESTIONS = 9  # One for each number key.
+GENERATOR_TAG = '<meta name="generator" content="fisher-da label">'
 
-_MARK = '<meta name="generator" content="fisher-da label">'
 _SCRIPTS = ("answers", "saving", "search", "question", "review", "controls")
-# Up to how many classes each gets how many source pictures, and of what size. With more classes
-# than the last row allows, only those that are suggested get one.
-_SOURCE_PICTURES = ((50, 4, 176), (150, 3, 128), (400, 2, 112), (2000, 1, 96))
+
+
+class _PictureBudget(NamedTuple):
+    """With up to `max_classes` classes, each gets `pictures` source pictures of `side` pixels."""
+
+    max_classes: int
+    pictures: int
+    side: int
+
+
+_PICTURE_BUDGETS = (
+    _PictureBudget(max_classes=50, pictures=4, side=176),
+    _PictureBudget(max_classes=150, pictures=3, side=128),
+    _PictureBudget(max_classes=400, pictures=2, side=112),
+    _PictureBudget(max_classes=2000, pictures=1, side=96),
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -59,7 +72,12 @@ class Questionnaire:
 
 
 def write_page(path: Path, questionnaire: Questionnaire) -> None:
-    """Writes the page to `path`, whole or not at all."""
+    """Writes the page, whole or not at all.
+
+    Args:
+        path: The HTML file to write.
+        questionnaire: What the page asks.
+    """
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("fisher_da_tf.report", "."),
         autoescape=True,
@@ -68,67 +86,71 @@ def write_page(path: Path, questionnaire: Questionnaire) -> None:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    scripts = [environment.get_template(f"asking/scripts/{x}.html").render() for x in _SCRIPTS]
+    scripts = []
+    for name in _SCRIPTS:
+        scripts.append(environment.get_template(f"asking/scripts/{name}.html").render())
     page = environment.get_template("asking/page.html").render(
-        mark=_MARK,
+        generator_tag=GENERATOR_TAG,
         file_name=questionnaire.file_name,
         command=questionnaire.command,
-        data=_data(questionnaire),
+        data=_script_data(questionnaire),
         scripts=scripts,
-        hashes=map(_script_hash, scripts),
+        hashes=[_script_hash(script) for script in scripts],
     )
     files.write_text(path, page)
 
 
-def is_page(path: Path) -> bool:
-    """Whether a file is a page that `write_page` wrote."""
-    try:
-        with path.open("rb") as file:
-            return _MARK.encode() in file.read(256)
-    except OSError:
-        return False
-
-
-def _data(questionnaire: Questionnaire) -> dict[str, Any]:
+def _script_data(questionnaire: Questionnaire) -> dict[str, Any]:
     """Returns all that the scripts know. Names are values, never keys, so any name is safe."""
-    answers, asked = questionnaire.answers, list(map(int, questionnaire.asked))
-    columns, values = _table(questionnaire)
+    asked = [int(index) for index in questionnaire.asked]
+    columns, values_by_question = _table_values(questionnaire)
     side = 640 if len(asked) <= 200 else 400
-    questions = [
-        {"row": index, "values": row_values} | _picture(questionnaire, answers[index].row, side)
-        for index, row_values in zip(asked, values, strict=True)
-    ]
+    questions = []
+    for index, values in zip(asked, values_by_question, strict=True):
+        picture = _picture(questionnaire, questionnaire.answers[index].row, side)
+        questions.append({"row": index, "values": values, **picture})
+    rows = []
+    for answer in questionnaire.answers:
+        rows.append([as_written(cell) for cell in answer.cells])
     data: dict[str, Any] = {
         "fileName": questionnaire.file_name,
         "header": COLUMNS,
         "none": NONE_OF_THESE,
-        "classes": list(map(as_written, questionnaire.class_names)),
-        "rows": [list(map(as_written, (x.path, x.label, x.use))) for x in answers],
+        "classes": [as_written(name) for name in questionnaire.class_names],
+        "rows": rows,
         "columns": columns,
         "questions": questions,
     }
-    # Stored answers belong to the questions, whatever help comes with them.
+    # The browser stores answers under this id. It covers the questions and not the help that
+    # follows, so a page with other suggestions finds the same answers.
     data["id"] = hashlib.sha256(json.dumps(data).encode()).hexdigest()
     data["suggestions"] = [_suggestions(questionnaire, index) for index in asked]
-    data["sources"] = _sources(questionnaire, set().union(*data["suggestions"]))
+    suggested_classes = set().union(*data["suggestions"])
+    data["sources"] = _source_pictures(questionnaire, suggested_classes)
     data["keys"] = choose_keys(questionnaire.class_names)._asdict()
     return data
 
 
 def _suggestions(questionnaire: Questionnaire, index: int) -> list[int]:
+    """Returns a row's likeliest classes. A check row gets none, as they would bias the answer."""
     if questionnaire.answers[index].use != "teach":
         return []
-    return list(map(int, questionnaire.suggestions.get(index, ())))[:MOST_SUGGESTIONS]
+    classes = questionnaire.suggestions.get(index, ())
+    return [int(class_id) for class_id in classes[:MAX_SUGGESTIONS]]
 
 
-def _table(questionnaire: Questionnaire) -> tuple[list[str], Sequence[list[str] | None]]:
+def _table_values(questionnaire: Questionnaire) -> tuple[list[str], Sequence[list[str] | None]]:
     """Returns the names of a table's columns, and the values of each row that is asked about."""
-    if (load := questionnaire.load_values) is None:
-        return [], [None] * len(questionnaire.asked)
-    rows = [load(questionnaire.answers[index].row) for index in questionnaire.asked]
-    columns = list(dict.fromkeys(name for row in rows for name in row))
-    # Seven digits are what a float32 holds.
-    return columns, [[f"{row[x]:.7g}" if x in row else "" for x in columns] for row in rows]
+    if questionnaire.load_values is None:
+        return [], [None for _ in questionnaire.asked]
+    columns: list[str] = []
+    rows = []
+    for index in questionnaire.asked:
+        named_values = questionnaire.load_values(questionnaire.answers[index].row)
+        columns = list(named_values)
+        # Seven digits are what a float32 holds.
+        rows.append([f"{value:.7g}" for value in named_values.values()])
+    return columns, rows
 
 
 def _picture(questionnaire: Questionnaire, row: int, side: int) -> dict[str, Any]:
@@ -138,24 +160,32 @@ def _picture(questionnaire: Questionnaire, row: int, side: int) -> dict[str, Any
     try:
         pixels = questionnaire.load_image(row)
         return {"picture": picture_url(pixels, side), "side": max(pixels.shape[:2])}
-    except (OSError, ValueError):  # One file that went missing must not cost the other questions.
+    except (OSError, ValueError):  # One missing file must not cost the other questions.
         return {}
 
 
-def _sources(questionnaire: Questionnaire, suggested: set[int]) -> list[list[str]]:
-    """Returns each class's source pictures: the more classes, the fewer and smaller."""
-    load, classes = questionnaire.load_source_images, len(questionnaire.class_names)
-    most, count, side = next((x for x in _SOURCE_PICTURES if classes <= x[0]), _SOURCE_PICTURES[-1])
+def _source_pictures(questionnaire: Questionnaire, suggested_classes: set[int]) -> list[list[str]]:
+    """Returns each class's source pictures as URLs: the more classes, the fewer and smaller.
 
-    def urls(label: int) -> list[str]:
-        if load is None or (classes > most and label not in suggested):
+    With more classes than the last budget allows, only those that are suggested get one.
+    """
+    class_count = len(questionnaire.class_names)
+    for budget in _PICTURE_BUDGETS:
+        if class_count <= budget.max_classes:
+            break
+
+    def urls(class_id: int) -> list[str]:
+        if questionnaire.load_source_images is None:
+            return []
+        if class_count > budget.max_classes and class_id not in suggested_classes:
             return []
         try:
-            return [picture_url(pixels, side) for pixels in load(label, count)[:count]]
+            pictures = questionnaire.load_source_images(class_id, budget.pictures)
+            return [picture_url(pixels, budget.side) for pixels in pictures[: budget.pictures]]
         except (OSError, ValueError):
             return []
 
-    return list(map(urls, range(classes)))
+    return [urls(class_id) for class_id in range(class_count)]
 
 
 def _script_hash(element: str) -> str:
