@@ -59,7 +59,7 @@ _NEXT_STEPS: dict[Advice, tuple[Action, str]] = {
     ),
     "allow_unknown": (
         "retrain",
-        "Add the missing classes to the source or, as here, let the model answer “unknown”.",
+        "Add the missing classes to the source. Or let the model answer “unknown”, with this command.",
     ),
 }
 
@@ -179,7 +179,7 @@ def assess(
         advice = "mend_source"
     elif has_unknown_classes(ensemble, task.taught):
         advice = "allow_unknown"
-    elif accuracy.low == accuracy.high:  # Every example has its label.
+    elif accuracy.low == accuracy.high and not is_poor:  # Every example has its label.
         advice = "export"
     elif answered:  # Doubts about the estimate are settled.
         advice = "teach_more" if is_poor else "export"

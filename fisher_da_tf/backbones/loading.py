@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import io
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -122,7 +123,8 @@ def _load_network(handle: str) -> keras.Model:
     """Loads a preset at 224 pixels, or at its own size if its weights fit no other."""
     import keras_hub  # It takes seconds to import, and only pretrained backbones need it.
 
-    with _loading(handle):
+    # KerasHub prints a line for each weight of some families.
+    with _loading(handle), contextlib.redirect_stdout(io.StringIO()):
         preset = hub.local_preset(handle)
         image_shape = (families.CROP, families.CROP, 3)
         try:

@@ -287,8 +287,14 @@ class FisherDA(keras.Model):
         if "pseudo_labels" in x:
             pseudo_labels = replicas.gather(ops.cast(x["pseudo_labels"], "float32"))
         return Batch(
-            *(source, target, source_logits, target_logits),
-            *(labels, sample_weights, class_weights, pseudo_labels),
+            source,
+            target,
+            source_logits,
+            target_logits,
+            labels,
+            sample_weights,
+            class_weights,
+            pseudo_labels,
         )
 
     def _terms(self, batch: Batch, training: bool = False) -> dict[str, Tensor]:
@@ -352,7 +358,8 @@ class FisherDA(keras.Model):
         with self.distribute_strategy.scope():
             if not self.compiled:
                 self.compile()
-            if not self.built and (shape := source_shape(x)) is not None:
+            shape = None if self.built else source_shape(x)
+            if shape is not None:
                 self.build(shape)  # Some callbacks need the weights at the start.
             if self.built and not self.optimizer.built:
                 self.optimizer.build(self.trainable_weights)  # Or the step is traced twice.

@@ -48,8 +48,9 @@ class Checkpoints:
         return None
 
     def newest_step(self, stage: str) -> int:
-        """Returns the step of a stage's newest checkpoint, or 0."""
-        steps = [int(path.stem.removeprefix("step-")) for path in self._paths(stage)]
+        """Returns the step of a stage's newest checkpoint, whatever its lineage, or 0."""
+        paths = self.folder.glob(f"{stage}*/{_PATTERN}")
+        steps = [int(path.stem.removeprefix("step-")) for path in paths]
         return max(steps, default=0)
 
     def _paths(self, stage: str) -> list[Path]:

@@ -42,15 +42,10 @@ class RunFolder:
         ]
 
     @property
-    def step(self) -> int:
-        """The step that every stage of `--steps` with a checkpoint has reached, or 0."""
-        steps = [self.checkpoints.newest_step(stage) for stage in ("source_only", "adapted")]
-        return min(filter(None, steps), default=0)
-
-    @property
     def has_progress(self) -> bool:
         """Whether another run here would lose anything."""
-        return bool(self.step) or self.model.exists()
+        has_checkpoint = any(map(self.checkpoints.newest_step, ("source_only", "adapted")))
+        return has_checkpoint or self.model.exists()
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:

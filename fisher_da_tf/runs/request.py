@@ -14,6 +14,12 @@ from fisher_da_tf.runs.inheritance import check_inherited, inherited_settings
 from fisher_da_tf.runs.shell import command, free_path
 
 _CODE_FLAGS = ("model_class", "criterion", "teacher_class")
+_STEP_FLAGS = {
+    "source_only": "steps",
+    "adapted": "steps",
+    "refined": "refine_steps",
+    "tuned_student": "student_steps",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,16 +93,23 @@ class Request:
             if stored.data == identity.data and stored.settings != identity.settings:
                 advice += f"\nTo go on with that run:\n  {self._resuming(folder, stored, code)}"
             raise UserError(f"{folder.path} holds another run: {'; '.join(changes)}. {advice}")
-        if folder.step > self.config.steps:
-            raise UserError(
-                f"{folder.path} is already at step {folder.step}, past "
-                f"--steps={self.config.steps}. Raise --steps to go on. {advice}"
-            )
+        for stage, flag in _STEP_FLAGS.items():
+            step = folder.checkpoints.newest_step(stage)
+            limit = getattr(self.config, flag)
+            if step > limit:
+                raise UserError(
+                    f"{folder.path} is already at step {step}, past --{flag}={limit}. Raise "
+                    f"--{flag} to go on. {advice}"
+                )
 
     def _resuming(self, folder: RunFolder, stored: Identity, code: Mapping[str, str]) -> str:
         # The data are that run's, but may have moved since.
         data = {name: self.flags[name] for name in DATA_SETTINGS if name in self.flags}
         flags = {"config": folder.config, "workdir": folder.path, **data}
+        if folder.config.is_file():  # The user may have edited it.
+            for name, text in load_config(str(folder.config)).as_text().items():
+                if name not in ("backbone", "student") and stored.settings.get(name, text) != text:
+                    flags[name] = stored.settings[name]
         for flag in _CODE_FLAGS:
             if flag in stored.settings:
                 name = stored.settings[flag]

@@ -111,7 +111,8 @@ def _encoded(image: Any, place: str) -> bytes:
     elif hasattr(image, "read"):
         image = image.read()
     if isinstance(image, bytes | bytearray | memoryview):
-        check_content(content := bytes(image), place)
+        content = bytes(image)
+        check_content(content, place)
         return content
     if not isinstance(image, Image.Image):
         if not _is_one_image(image):
@@ -121,8 +122,9 @@ def _encoded(image: Any, place: str) -> bytes:
         array = np.asarray(image)
         has_alpha = array.shape[2:] == (4,) and array.dtype == np.uint8
         image = Image.fromarray(array if has_alpha else as_images(place, array[None])[0])
+    file = io.BytesIO()
     try:
-        as_rgb(image).save(file := io.BytesIO(), "BMP")
+        as_rgb(image).save(file, "BMP")
     except Exception as error:  # Pillow reads a file only now, and raises many kinds.
         raise UserError(f"{place} cannot be read. Is its file damaged, or closed?") from error
     return file.getvalue()

@@ -38,7 +38,8 @@ class InputFormat:
                 f"Received: model={model}"
             )
         shape = tuple(config["input_shape"][1:])
-        if None in shape and (views := _views(model)):
+        views = _views(model)
+        if None in shape and views:
             shape = (views.size, views.size, 3)
         if not shape or None in shape or shape[2:] not in ((), (1,), (3,)):
             raise UserError(

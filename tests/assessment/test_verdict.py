@@ -92,6 +92,12 @@ def test_check_rows_measure_and_select_nothing(judge, case):
     assert "made 0 wrong predictions right, and 60 right ones wrong" in verdict.reason
 
 
+def test_a_poor_model_is_not_exported_for_being_measured_exactly(judge, case):
+    _, verdict = judge(Checks(np.arange(1000), case.truth), adapted=["poor"])
+    assert verdict.estimate == (0.666, 0.666)
+    assert verdict.action == "check"
+
+
 @pytest.mark.parametrize(
     ("predicted", "source", "words"),
     [

@@ -38,6 +38,8 @@ def test_refining_trains_the_network_resumes_and_starts_anew_after_a_longer_froz
     assert train("parts", settings, steps=12, refine_steps=3)[0]["resumed_from_step"] == 0
     results, resumed = train("parts", settings, steps=12)
     assert results["resumed_from_step"] == 3 and resumed == unbroken
+    with pytest.raises(fda.UserError, match="already at step 6, past --refine_steps=3"):
+        train("parts", settings, refine_steps=3)
 
 
 def test_a_refined_network_that_the_validators_dislike_is_dropped(photos, train, monkeypatch):

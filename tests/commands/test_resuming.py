@@ -155,6 +155,10 @@ def test_the_advice_of_a_refusal_works_when_pasted(run, photos, tmp_path, capsys
     flags = photos | {"target": target, "workdir": tmp_path / "my run", "steps": 10}
     run("train", **flags)
     assert "held step 10" in paste(run("train", 2, **flags, seed=1), "To go on with that run")
+    config = flags["workdir"] / "config.yaml"
+    config.write_text(config.read_text().replace("seed: 0", "seed: 4"))
+    error = run("train", 2, config=config, workdir=flags["workdir"])
+    assert "held step 10" in paste(error, "To go on with that run")
     shutil.copy(photos["source"] / "red" / "0.jpg", target / "red" / "new.jpg")
     error = run("train", 2, **flags)
     assert "held other examples" in error and "To go on" not in error

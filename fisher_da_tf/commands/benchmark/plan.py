@@ -37,7 +37,10 @@ METHODS: dict[str, Mapping[str, object]] = {
 }
 PAPER_METHODS = (
     *(f"{name}{suffix}" for suffix in FORMS for name in ("source", "coral", "mmd", "adversarial")),
-    *("dan", "jan", "mada", "cdan"),
+    "dan",
+    "jan",
+    "mada",
+    "cdan",
 )
 ABLATION = {
     f"adversarial{suffix}, {'with' if weight else 'no'} entropy": {

@@ -24,12 +24,31 @@ Records: TypeAlias = Sequence[tuple[Trial, Record]]
 Table: TypeAlias = list[list[str]]  # The first row is the header.
 
 _COLUMNS = (
-    *("target_accuracy", "target_accuracy_last", "target_accuracy_oracle"),
-    *("source_only_accuracy", "source_only_selected", "estimated_accuracy", "seconds"),
-    *("target_accuracy_all", "source_only_accuracy_all", "low", "high", "outcome"),
-    *("mean_confidence", "calibration_error", "unknown_share", "true_unknown_share", "h_score"),
-    *("target_accuracy_untaught", "coverage", "width", "wilson_width"),
-    *("frozen_accuracy", "refined_accuracy", "refined_kept", "teacher_accuracy"),
+    "target_accuracy",
+    "target_accuracy_last",
+    "target_accuracy_oracle",
+    "source_only_accuracy",
+    "source_only_selected",
+    "estimated_accuracy",
+    "seconds",
+    "target_accuracy_all",
+    "source_only_accuracy_all",
+    "low",
+    "high",
+    "outcome",
+    "mean_confidence",
+    "calibration_error",
+    "unknown_share",
+    "true_unknown_share",
+    "h_score",
+    "target_accuracy_untaught",
+    "coverage",
+    "width",
+    "wilson_width",
+    "frozen_accuracy",
+    "refined_accuracy",
+    "refined_kept",
+    "teacher_accuracy",
 )
 
 
@@ -94,9 +113,9 @@ def _verdicts(records: Records) -> dict[str, Table]:
 
 def _ablation(records: Records, folder: Path) -> dict[str, Table]:
     panels = {
-        trial.row: tuple(embedding.values())
+        trial.row: tuple(group(record, "embedding").values())
         for trial, record in records
-        if trial.seed == records[0][0].seed and (embedding := group(record, "embedding"))
+        if trial.seed == records[0][0].seed and group(record, "embedding")
     }
     if panels:
         figures.plot_embeddings(folder / "ablation.png", panels)  # type: ignore[arg-type]
@@ -155,7 +174,8 @@ def _labels(records: Records, folder: Path) -> dict[str, Table]:
                 [
                     *(run[key] for key in ("coverage", "width", "wilson_width")),
                     run["low"] <= run["target_accuracy_all"] <= run["high"],
-                    *(run["high"] - run["low"], run["calibration_error"]),
+                    run["high"] - run["low"],
+                    run["calibration_error"],
                 ]
                 for run in checked
             ]

@@ -75,7 +75,8 @@ def _task(name: str, path: Path, start: int, lines: Lines, root: Path) -> NamedT
             raise UserError(f"{path}, line {line}: {key} is not read. Use --studies=labels.")
         if key in _SHARED:
             raise UserError(f"{path}, line {line}: {key} is the same for all tasks. Use a flag.")
-        if key not in SETTINGS and (close := difflib.get_close_matches(key, _OWN_KEYS, 1, 0.8)):
+        close = difflib.get_close_matches(key, _OWN_KEYS, 1, 0.8)
+        if key not in SETTINGS and close:
             if key != close[0]:
                 raise UserError(
                     f"{path}, line {line}: {key} is not known. Did you mean {close[0]}?"
@@ -107,7 +108,9 @@ def _task(name: str, path: Path, start: int, lines: Lines, root: Path) -> NamedT
         name,
         tuple(found("source", spec) for spec in listed("source")),
         tuple(found("target", spec) for spec in listed("target")),
-        *(listed("source_classes"), listed("target_classes"), tuple(settings.items())),
+        listed("source_classes"),
+        listed("target_classes"),
+        tuple(settings.items()),
     )
 
 

@@ -39,6 +39,11 @@ class Run:
         timings: The seconds that each part has taken.
     """
 
+    # `opened` sets these, and the methods below it run inside it.
+    _inputs: Inputs
+    _identity: Identity
+    _all_sources: Store
+
     def __init__(self, request: Request, extensions: Extensions) -> None:
         self.timings = {"total": 0.0}
         self._start = time.perf_counter()

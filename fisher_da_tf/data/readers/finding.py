@@ -64,7 +64,7 @@ class Finder:
             )
         return UserError(
             f"{place}: {name!r} is not in the target, {domain.name}. The nearest match is "
-            f"{self._nearest(name)!r}. Mend the path, or remove the line."
+            f"{self._nearest(name)!r}. Correct the path, or remove the line."
         )
 
     @functools.cached_property

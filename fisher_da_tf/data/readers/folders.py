@@ -15,8 +15,13 @@ from fisher_da_tf.data.readers.tables import column_key
 from fisher_da_tf.errors import UserError
 
 _CLUTTER = {
-    *("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"),
-    *("Thumbs.db", "desktop.ini"),
+    "__MACOSX",
+    "@eaDir",
+    "$RECYCLE.BIN",
+    "System Volume Information",
+    "lost+found",
+    "Thumbs.db",
+    "desktop.ini",
 }
 _NOT_CLASSES = {"images", "image", "imgs", "img", "jpegimages", "photos", "data", "train", "test"}
 _MASKS = re.compile(r"(masks?|labels?|annotations?|segmentations?|gt)", re.IGNORECASE)
@@ -117,9 +122,8 @@ def _warn_of_groups(
     for parts, label in set(zip(folders, classes, strict=True)):
         below[label].add(parts[level + 1 :])
     below.pop("", None)
-    if {x.casefold() for x in below} & _NOT_CLASSES and (
-        masks := [*filter(_MASKS.fullmatch, below)]
-    ):
+    masks = [label for label in below if _MASKS.fullmatch(label)]
+    if masks and {label.casefold() for label in below} & _NOT_CLASSES:
         logger.warning(
             f"{name} has {masks[0]!r} as a class, beside its images. If those are annotations, "
             "give the images' own folder, or a list of their labels."

@@ -60,7 +60,8 @@ def find_labels(
             if at != path_at and not names_rows(name) and column_key(name) not in ignored
         }
         body = (row for row in rows() if row.cells != headers[-1])
-        if is_default and len(names) > 1 and (marked := _by_marks(text, names, body)):
+        marked = _by_marks(text, names, body) if is_default and len(names) > 1 else None
+        if marked:
             return marked
         others &= names.keys()
         return in_column(others.pop() if len(others) == 1 and is_default and guesses else None)

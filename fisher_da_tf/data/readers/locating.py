@@ -112,7 +112,8 @@ class Ids(Paths):
                 [] if is_deepest else sorted(x for x in folders if x[0] != "." and x != "__MACOSX")
             )
             for name in sorted(filter(has_image_suffix, names)):
-                stem = (tidy := tidy_name(name)).rpartition(".")[0]
+                tidy = tidy_name(name)
+                stem = tidy.rpartition(".")[0]
                 number = [f"/{class_number(stem)}"] if stem.isdecimal() else []
                 for key in (tidy, stem, *number) if stem else ():
                     index[key].append(f"{folder}/{name}")
