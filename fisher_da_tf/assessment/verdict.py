@@ -59,7 +59,7 @@ _NEXT_STEPS: dict[Advice, tuple[Action, str]] = {
     ),
     "allow_unknown": (
         "retrain",
-        "Add the missing classes to the source. Or let the model answer “unknown”, with this command.",
+        "Add the missing classes to the source, or run this to let the model answer “unknown”.",
     ),
 }
 
