@@ -49,7 +49,8 @@ def train(
     Example:
 
     >>> results = fda.train("demo", workdir=tempfile.mkdtemp(), steps=20)
-    >>> low, high = results["verdict"]["estimate"]
+    >>> verdict = results["verdict"]
+    >>> low, high = verdict["estimate"]
     >>> 0 <= low <= high <= 1
     True
     """
