@@ -17,5 +17,5 @@ __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 @wrapt.when_imported("keras")
 def _register_with_keras(_: object) -> None:
     """Lets `keras.saving.load_model` find our classes, whichever package is imported first."""
-    for module in ("columns", "model", "pooling", "views"):
+    for module in ("columns", "model", "pooling", "table_encoder", "views"):
         importlib.import_module(f"{__name__}.core.{module}")

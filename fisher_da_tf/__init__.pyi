@@ -5,6 +5,7 @@ from .adaptation.discriminant import Discriminant as Discriminant
 from .adaptation.guided.teacher import Guided as Guided
 from .adaptation.teacher import Lesson as Lesson
 from .adaptation.teacher import Teacher as Teacher
+from .commands.estimator import AdaptiveClassifier as AdaptiveClassifier
 from .commands.label import label as label
 from .commands.loading import load as load
 from .commands.train import train as train

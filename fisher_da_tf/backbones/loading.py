@@ -33,7 +33,7 @@ def load_backbone(
     pooling: str = "average",
     source_vectors: np.ndarray | None = None,
     last_blocks: int = 1,
-    screening: tuple[np.ndarray, np.ndarray] | None = None,
+    scaling: Mapping[str, Any] | None = None,
 ) -> Backbone:
     """Loads or builds a backbone.
 
@@ -44,7 +44,7 @@ def load_backbone(
         pooling: How a pretrained feature map becomes a vector: `"average"` or `"cubic"`.
         source_vectors: [N, D], if the data are vectors. `mlp` standardises by them.
         last_blocks: How many of a transformer's blocks its last stage holds, at most all.
-        screening: The columns that `mlp` uses, and what it fills missing values with.
+        scaling: How `mlp` does so instead: the arguments of a `ColumnScaling`.
 
     Raises:
         WeightsUnavailableError: If its files cannot be downloaded.
@@ -56,10 +56,8 @@ def load_backbone(
         return families.keras_file(path, _load_file(path), pooling, source_vectors)
     if source_vectors is not None:
         if name != "mlp":
-            raise UserError(
-                f"The data are rows of numbers, but {name} takes images. Use --backbone=mlp."
-            )
-        return scratch.mlp(source_vectors, screening)
+            raise UserError(f"The data are a table, but {name} takes images. Use --backbone=mlp.")
+        return scratch.mlp(source_vectors, scaling)
     if name == "mlp":
         raise UserError("The data are images, but mlp takes vectors. Use --backbone=resnet50.")
     if name == "small_cnn":

@@ -1,5 +1,8 @@
 """Small backbones that are trained from scratch."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from keras import layers
 
@@ -24,30 +27,25 @@ def small_cnn() -> Backbone:
     return Backbone("small_cnn", [rescaling, network], shape, size=24, pretrained=False)
 
 
-def mlp(source: np.ndarray, screening: tuple[np.ndarray, np.ndarray] | None = None) -> Backbone:
-    """Two dense layers for vectors, which it standardises by the `source` [N, D].
+def mlp(source: np.ndarray, scaling: Mapping[str, Any] | None = None) -> Backbone:
+    """Two dense layers for vectors, which it first standardises.
 
     Values far from the source's are then drawn in, so that no column drowns the others.
-    A `screening` is the indices of the columns to use, and [D] values for those that are missing.
+
+    Args:
+        source: [N, D], the vectors to standardise by.
+        scaling: The arguments of a `ColumnScaling` to do so instead, which also fills in gaps.
     """
-    mean = source.mean(axis=0, dtype="float64")
-    variance = source.var(axis=0, dtype="float64")
-    # A column that is constant in the source would blow up any other value in the target.
-    is_constant = np.ptp(source, axis=0) == 0
-    variance[is_constant] = 1.0
-    if screening is None:
-        scaling = layers.Normalization(mean=mean.tolist(), variance=variance.tolist())
+    if scaling:
+        standardise = ColumnScaling(**scaling)
     else:
-        used, fills = screening
-        # A column may vary between several sources, and not in the one that is kept.
-        if not is_constant[used].all():
-            used = used[~is_constant[used]]
-        deviation = variance[used] ** 0.5
-        scaling = ColumnScaling(
-            used.tolist(), fills[used].tolist(), mean[used].tolist(), deviation.tolist()
-        )
+        mean = source.mean(axis=0, dtype="float64")
+        variance = source.var(axis=0, dtype="float64")
+        # A column that is constant in the source would blow up any other value in the target.
+        variance[np.ptp(source, axis=0) == 0] = 1.0
+        standardise = layers.Normalization(mean=mean.tolist(), variance=variance.tolist())
     stages = [
-        scaling,
+        standardise,
         Squash(dtype="float32"),
         layers.Dense(256, "relu"),
         layers.Dense(256, "relu"),

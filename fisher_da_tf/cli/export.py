@@ -2,6 +2,7 @@
 
 from absl import flags as absl_flags
 
+from fisher_da_tf import quiet
 from fisher_da_tf.cli import flags, process
 
 
@@ -39,7 +40,7 @@ def run(values: absl_flags.FlagValues) -> None:
     process.start_tensorflow(gpus=False)
     from fisher_da_tf.commands.export import export
 
-    with process.without_native_notices():
+    with quiet.without_native_notices():
         exported = export(
             workdir,
             values.export_dir,

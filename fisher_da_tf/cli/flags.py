@@ -17,6 +17,7 @@ _GIVEN_TWICE = {
     "source": "To use several, put commas between them: --source=A,B.",
     "target": "A run has one target.",
     "ignore_columns": "To name several, put commas between them: --ignore_columns=a,b.",
+    "column_types": "To name several, put commas between them: --column_types=a:text,b:id.",
     "new_classes": "To name several, put commas between them: --new_classes=a,b.",
 }
 

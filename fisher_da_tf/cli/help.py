@@ -36,7 +36,7 @@ _PAGES = {
         usage="--source=DATA --target=DATA --workdir=FOLDER",
         example="--source=photos/studio --target=photos/phone --workdir=runs/phone",
         common_flags="source target workdir config backbone label_column ignore_columns "
-        "target_labels unknown refine steps seed",
+        "column_types target_labels unknown refine steps seed",
     ),
     "label": _Page(
         usage="--workdir=FOLDER",
@@ -72,7 +72,7 @@ _PAGES = {
 _SECTIONS = {
     "Inputs and outputs": "source target data tasks workdir config grid",
     "What to compare": "studies methods seeds label_counts",
-    "Reading data": "label_column ignore_columns skip_unreadable",
+    "Reading data": "label_column ignore_columns column_types skip_unreadable",
     "Target labels and classes": "target_labels new_classes unknown class_shares",
     "The model": "backbone views pooling center_domains feature_length bottleneck prediction",
     "Fine-tuning and distillation": "refine refine_steps finetune last_blocks batch_norm student "

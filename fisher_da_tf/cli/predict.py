@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from absl import flags as absl_flags
 
+from fisher_da_tf import quiet
 from fisher_da_tf.cli import flags, process
 from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.errors import UserError
@@ -58,7 +59,7 @@ def load_classifier(values: absl_flags.FlagValues) -> "Classifier":
 
     if values.workdir:
         return load_workdir(values.workdir, **flags.import_extensions(values))
-    with process.without_native_notices():
+    with quiet.without_native_notices():
         return load_export(Path(values.export_dir).expanduser())
 
 

@@ -4,17 +4,13 @@ import atexit
 import contextlib
 import ctypes
 import gc
-import importlib
 import logging
 import os
 import platform
-import sys
 from collections.abc import Iterator
-from pathlib import Path
 
+from fisher_da_tf import quiet
 from fisher_da_tf.cli import console
-
-_STDERR = 2  # The file descriptor.
 
 # Parameters of glibc's `mallopt`, from malloc.h.
 _M_TRIM_THRESHOLD = -1
@@ -34,9 +30,8 @@ def start_tensorflow(gpus: bool = True) -> None:
     choose_kernels()
     keep_freed_memory()
 
-    # A user who sets the log level wants to see TensorFlow's messages.
-    if "TF_CPP_MIN_LOG_LEVEL" not in os.environ:
-        _import_tensorflow_quietly()
+    with _without_garbage_collection():
+        quiet.import_tensorflow()
 
     logger = logging.getLogger("fisher_da_tf")
     logger.handlers = [console.WarningHandler()]
@@ -59,33 +54,6 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
-
-
-@contextlib.contextmanager
-def without_native_notices() -> Iterator[None]:
-    """Hides what C++ libraries write to standard error. Python's own messages still show."""
-    sys.stderr.flush()
-    with contextlib.ExitStack() as stack:
-        original = os.fdopen(os.dup(_STDERR), "w", buffering=1, errors="backslashreplace")
-        stack.enter_context(original)
-        if sys.stderr is sys.__stderr__:
-            stack.enter_context(contextlib.redirect_stderr(original))
-        stack.callback(os.dup2, original.fileno(), _STDERR)
-        null_device = stack.enter_context(Path(os.devnull).open("wb"))
-        os.dup2(null_device.fileno(), _STDERR)
-        yield
-
-
-def _import_tensorflow_quietly() -> None:
-    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-    with (
-        _without_garbage_collection(),
-        without_native_notices(),
-        # A library may keep the `sys.stderr` that it sees on import, so it must see the real one.
-        contextlib.redirect_stderr(sys.__stderr__),
-    ):
-        importlib.import_module("tensorflow")
-    logging.getLogger("tensorflow").setLevel(logging.ERROR)
 
 
 @contextlib.contextmanager

@@ -14,6 +14,7 @@ from fisher_da_tf.commands.steps.stored_model import load_run
 from fisher_da_tf.data.domain import Domain
 from fisher_da_tf.data.images.image_files import refuse_undecodable
 from fisher_da_tf.data.readers.reading import read_domain
+from fisher_da_tf.data.tables.encoding import encoded
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.runs.config_files import load_config
 from fisher_da_tf.runs.folder import RunFolder
@@ -152,9 +153,10 @@ def _sample(workdir: str, signatures: Signatures, examples: str, quantize: str) 
 
 def _single_file_inputs(domain: Domain, signatures: Signatures) -> np.ndarray:
     """Returns examples as a LiteRT or ONNX file takes them."""
-    batches = (batch for _, batch in domain_batches(domain))
     if domain.is_vectors:
-        return np.concatenate(list(batches))
+        encoding = signatures.about.encoding
+        return encoded(domain, encoding, {}).vectors if encoding else domain.vectors
+    batches = (batch for _, batch in domain_batches(domain, signatures.about))
     try:
         return np.concatenate([resized_pixels(batch, signatures.inputs) for batch in batches])
     except tf.errors.InvalidArgumentError:
@@ -164,7 +166,7 @@ def _single_file_inputs(domain: Domain, signatures: Signatures) -> np.ndarray:
 
 def _predict_classes(runtime: Runtime, domain: Domain) -> np.ndarray:
     classes = []
-    for signature, batch in domain_batches(domain):
+    for signature, batch in domain_batches(domain, runtime.about):
         classes.append(runtime.run(signature, batch)["class_id"])
     return np.concatenate(classes)
 
@@ -175,7 +177,7 @@ def _megabytes(path: Path) -> float:
 
 
 def _milliseconds(runtime: Runtime, domain: Domain) -> float:
-    signature, batch = next(domain_batches(domain.take([0])))
+    signature, batch = next(domain_batches(domain.take([0]), runtime.about))
     runtime.run(signature, batch)  # The first call with a new shape is slower.
     seconds = []
     for _ in range(_TIMED_CALLS):

@@ -26,6 +26,8 @@ from fisher_da_tf.data.readers.answers import Answer, write_answers
 from fisher_da_tf.data.readers.fingerprints import fingerprints
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.data.sources import Sources
+from fisher_da_tf.data.tables.encoding import encoded
+from fisher_da_tf.data.tables.screening import column_names
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.report.asking.page import MAX_SUGGESTIONS, Questionnaire, write_page
 from fisher_da_tf.runs import parsers
@@ -138,7 +140,8 @@ def label(
         earlier_file = Path(target_labels or folder.answers).expanduser()
         earlier = read_target_labels(earlier_file, target, reading, class_names, config.unknown)
 
-    vectors_of = functools.partial(_vectors, model, folder, config, target, keys)
+    examples = encoded(target, about.encoding, {}) if about.encoding else target
+    vectors_of = functools.partial(_vectors, model, folder, config, examples, keys)
     teach_rows, check_rows = pick_questions(
         _distinct_rows(ids, keys), vectors_of, decision, earlier, count, check, config.seed
     )
@@ -154,7 +157,7 @@ def label(
 
     suggestions = {}
     for index, row in enumerate(teach_rows, start=len(kept)):
-        suggestions[index] = _likeliest_classes(model, target, row)
+        suggestions[index] = _likeliest_classes(model, examples, row)
     next_command = _train_command(folder, config, extensions.flags, table, added_classes)
     questionnaire = Questionnaire(
         file_name=table.name,
@@ -277,11 +280,13 @@ def _likeliest_classes(model: FisherDA, target: Domain, row: int) -> list[int]:
     return np.argsort(-probabilities, kind="stable")[:MAX_SUGGESTIONS].tolist()
 
 
-def _named_values(table: Domain, row: int) -> dict[str, float]:
-    assert table.array is not None
-    values = table.array[row].tolist()
-    names = table.columns or [f"column {index}" for index in range(len(values))]
-    return dict(zip(names, values, strict=True))
+def _named_values(table: Domain, row: int) -> dict[str, str]:
+    """Returns a row's cells by name, after its id."""
+    named = {table.id_column.name: table.id_column.cells[row]} if table.id_column else {}
+    for name, number in zip(column_names([table]), table.vectors[row], strict=True):
+        # Seven digits are what a float32 holds.
+        named.setdefault(name, table.cells[name][row] if name in table.cells else f"{number:.7g}")
+    return named
 
 
 def _source_pictures(

@@ -4,13 +4,15 @@ A file's kind is told from its content, so the rule holds under any name and thr
 """
 
 import csv
+import functools
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from fisher_da_tf.data.readers import answers
 from fisher_da_tf.errors import UserError
+from fisher_da_tf.files import from_inert
 from fisher_da_tf.report.asking.page import GENERATOR_TAG
 from fisher_da_tf.runs.folder import RunFolder
 
@@ -57,9 +59,10 @@ def check_output(
         raise UserError(f"{flag} would overwrite {path}, which is not {kind.description}. {fix}")
 
 
-def check_predictions_output(path: Path, input_spec: str) -> None:
-    """Applies the rule to the file that `predict` writes."""
-    check_output(path, PREDICTIONS, fix="Give another file.", inputs=[input_spec])
+def check_predictions_output(path: Path, input_spec: str, header: Sequence[str] = ()) -> None:
+    """Applies the rule to the file that `predict` writes, with this header if it is known yet."""
+    kind = Kind("an unedited file of predictions", functools.partial(_is_predictions, header))
+    check_output(path, kind, fix="Give another file.", inputs=[input_spec])
 
 
 def check_benchmark_outputs(folder: Path, studies: Iterable[str]) -> None:
@@ -116,12 +119,15 @@ def _first_bytes(path: Path) -> bytes:
         return file.read(256)
 
 
-def _is_predictions(path: Path) -> bool:
+def _is_predictions(header: Sequence[str], path: Path) -> bool:
     """A spreadsheet changes the encoding, the separator or the digits, so its copy fails this."""
     rows = _csv_rows(path)
-    if next(rows, []) != ["path", "label", "confidence"]:
+    names = list(map(from_inert, next(rows, [])))
+    if names[:3] != ["path", "label", "confidence"] or len(names) > 4:
         return False
-    return all(len(row) == 3 and _WRITTEN_CONFIDENCE.fullmatch(row[2]) for row in rows)
+    if header and names not in (header[:3], header):  # A fourth column may be the user's own.
+        return False
+    return all(len(row) == len(names) and _WRITTEN_CONFIDENCE.fullmatch(row[2]) for row in rows)
 
 
 def _is_unanswered_questions(path: Path) -> bool:
@@ -153,7 +159,6 @@ def _is_benchmark_result(path: Path) -> bool:
     return all(line.startswith(("## ", "| ")) for line in lines if line)
 
 
-PREDICTIONS = Kind("an unedited file of predictions", _is_predictions)
 QUESTIONS = Kind("an unanswered file of questions", _is_unanswered_questions)
 LABELLING_PAGE = Kind("a labelling page", _is_labelling_page)
 BENCHMARK_RESULT = Kind("a benchmark's own result", _is_benchmark_result)

@@ -20,6 +20,7 @@ from fisher_da_tf.progress import progress_bar
 from fisher_da_tf.runs.predictions import (
     PredictionRow,
     prediction_rows,
+    predictions_header,
     read_prediction_rows,
     write_predictions,
 )
@@ -44,14 +45,14 @@ def predict(classifier: Classifier, spec: str, reading: Reading, output: str) ->
         UserError: If the input cannot be read, or writing the output would lose something.
     """
     path = Path(output).expanduser()
-    check_predictions_output(path, spec)
     domain, _ = read_domain(spec, classifier.reading(reading))
+    check_predictions_output(path, spec, predictions_header(domain))
     names = classifier.runtime.about.answer_names
     batches: Iterable[Decision] = _decisions(classifier, domain)
     if path.exists():
         batches = list(batches)
         _refuse_to_undo_corrections(path, prediction_rows(domain.ids, batches, names))
-    write_predictions(path.resolve(), domain.ids, batches, names)
+    write_predictions(path.resolve(), domain, batches, names)
     return len(domain)
 
 

@@ -37,7 +37,8 @@ def train(
         model_class: A subclass of `FisherDA` to train in its place.
         criterion: A subclass of `TransferCriterion` to add to those of `transfer`.
         teacher_class: A subclass of `Teacher` to make the pseudo-labels.
-        **settings: Any flags of the command, such as `source`, `target` and `workdir`. Several
+        **settings: Any flags of the command, such as `source`, `target` and `workdir`. A domain
+            may also be a data frame, an array, a list of image files, or a pair `(X, y)`. Several
             sources are a list.
 
     Returns:

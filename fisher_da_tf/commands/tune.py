@@ -104,6 +104,10 @@ def tune(
     _check_outputs(folder, [winner, table])
 
     inputs = read_inputs(**config.data_settings())
+    trials = [trial.for_data(inputs.task.target) for trial in trials]
+    preparations = {trial.reading.preparation for trial in (config, *trials)}
+    if inputs.task.target.is_vectors and len(preparations) > 1:
+        raise UserError("--grid cannot mix mlp and .keras files. Search each by itself.")
     encoders = EncoderPool(inherited_backbone(inputs.sources, extensions.classes))
     steps = {}
     notes = {}
@@ -152,8 +156,6 @@ def _check_trials(
     inherited = inherited_settings(config.source)
     for trial in trials:
         trial.check()
-        if trial.screens != config.screens and "mlp" in (trial.backbone, config.backbone):
-            raise UserError("--grid cannot mix mlp and .keras files. Search each by itself.")
         check_inherited(inherited, trial.with_full_paths().as_text())
         devices.check_batch_size(trial.batch_size, strategy)
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 from keras import ops
 
@@ -28,6 +29,7 @@ from fisher_da_tf.core.layers import FISHER_FORMS, FisherCenters, Shape, registe
 from fisher_da_tf.core.losses import Tensor
 from fisher_da_tf.core.optimizer import PaperSGD
 from fisher_da_tf.core.pooling import backbone_output
+from fisher_da_tf.core.table_encoder import TableEncoder
 from fisher_da_tf.core.terms import LossTerms, as_scalars, own_penalties, regularization
 
 # The trace difference is a sum over the batch, not a ratio, and so is far larger.
@@ -62,6 +64,8 @@ class FisherDA(keras.Model):
         class_names: K names for an export. The class numbers by default.
         confidence_calibration: Makes `predict`'s probabilities honest. A run fits it.
         unknown_gate: Tells examples of none of the classes. A run with `unknown` fits it.
+        table_encoder: Lets `predict` and `evaluate` take a dictionary of a table's raw columns. A
+            run on categories, dates or text fits it.
 
     Attributes:
         in_training: Whether `compute_losses` runs in a training step. A subclass passes it to
@@ -97,6 +101,7 @@ class FisherDA(keras.Model):
         class_names: Sequence[str] | None = None,
         confidence_calibration: Calibration | None = None,
         unknown_gate: UnknownGate | None = None,
+        table_encoder: TableEncoder | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -134,6 +139,7 @@ class FisherDA(keras.Model):
         self.criteria = get_criteria(transfer, transfer_weight)
         self.confidence_calibration = confidence_calibration
         self.unknown_gate = unknown_gate
+        self.table_encoder = table_encoder
         self.loss_terms = LossTerms()
         self.in_training = False
         self._one_hot_metrics = ""
@@ -144,13 +150,15 @@ class FisherDA(keras.Model):
 
     def call(self, inputs: Tensor | Mapping[str, Tensor], training: bool = False) -> Tensor:
         """Returns class probabilities [N, K] of target examples, or of a pair's source half."""
+        inputs = self._encoded(inputs)
         if isinstance(inputs, Mapping):
             return self.classify(self.embed(inputs["source"], "source", training))
         return self.calibrate(self.classify(self.embed(inputs, "target", training)))
 
     def pool(self, inputs: Tensor, training: bool = False) -> Tensor:
         """Returns the backbone's output as float32 vectors [N, D]."""
-        outputs = ops.cast(backbone_output(self.backbone, inputs, training), "float32")
+        outputs = backbone_output(self.backbone, self._encoded(inputs), training)
+        outputs = ops.cast(outputs, "float32")
         middle = tuple(range(1, len(outputs.shape) - 1))
         return ops.mean(outputs, axis=middle) if middle else outputs
 
@@ -193,6 +201,13 @@ class FisherDA(keras.Model):
         )
         return features, probabilities, decide(probabilities, *gated)
 
+    def _encoded(self, inputs: Any) -> Any:
+        """Turns a table's columns into vectors, and leaves any other inputs as they are."""
+        if not (self.table_encoder and isinstance(inputs, Mapping)):
+            return inputs
+        is_pair = "source" in inputs and len(np.shape(inputs["source"])) == 2
+        return inputs if is_pair else self.table_encoder.encode(inputs)
+
     # The loss, and the steps that use it.
 
     def compute_losses(self, batch: Batch) -> dict[str, Tensor]:
@@ -228,6 +243,7 @@ class FisherDA(keras.Model):
     def test_step(self, data: Any) -> dict[str, Tensor]:
         """Scores labelled target examples by the task loss, or a pair of batches by every term."""
         x, y, sample_weight = keras.utils.unpack_x_y_sample_weight(data)
+        x = self._encoded(x)
         if isinstance(x, Mapping):
             batch, terms = self._run(x, y, sample_weight, training=False)
             return self._log_pair(batch, terms, y)
@@ -380,6 +396,7 @@ class FisherDA(keras.Model):
         fitted = {
             "confidence_calibration": self.confidence_calibration,
             "unknown_gate": self.unknown_gate,
+            "table_encoder": self.table_encoder,
         }
         confidence = self.fisher_target_confidence  # A subclass may not take what it never got.
         return super().get_config() | {

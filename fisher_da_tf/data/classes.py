@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from fisher_da_tf.data.domain import Labels, class_number, tidy_name
-from fisher_da_tf.data.readers.tables import column_key
+from fisher_da_tf.data.domain import Domain, Labels, class_number, listed, tidy_name
+from fisher_da_tf.data.readers.text_files import column_key
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.examples import NO_CLASS, UNLABELLED
 
@@ -22,30 +22,38 @@ _CLASSES_SHOWN = 50
 logger = logging.getLogger(__name__)
 
 
-def complete_labels(labels: Labels | None, domain_name: str) -> Labels:
-    """Checks that every example of a source has a label, and warns of labels that look wrong.
+def labelled_source(
+    domain: Domain, labels: Labels | None, label_column: str
+) -> tuple[Domain, Labels]:
+    """Returns a source in which every example has a label, and warns of labels that look wrong.
 
-    Args:
-        labels: What `read_domain` returned for the source.
-        domain_name: The source's name, for messages.
-
-    Returns:
-        The same labels.
+    A table's rows without one are left out. An image without one is more likely misplaced.
     """
+    if labels is None and domain.header:
+        has_column = column_key(label_column) in map(column_key, domain.header)
+        problem = "no labels in its column" if has_column else "no column named"
+        raise UserError(
+            f"{domain.name} has {problem} {label_column!r}, and --source needs labels. Its columns "
+            f"are {listed(domain.header, _CLASSES_SHOWN)}. Name one with --label_column."
+        )
     if labels is None:
         raise UserError(
-            f"{domain_name} has no labels, and --source needs them. Give a folder per class, "
-            "a list of `path label` lines, an .npz with `y`, or a CSV whose label column is "
+            f"{domain.name} has no labels, and --source needs them. Give a folder per class, "
+            "a list of `path label` lines, an .npz with `y`, or a table whose label column is "
             "named by --label_column."
         )
     if labels.first_gap:
-        raise UserError(
-            f"{labels.first_gap} has no label ({labels.values.count('')} of {len(labels)} "
-            "examples have none). Give every example of --source a class, or remove it."
-        )
+        count = labels.values.count("")
+        gaps = f"{labels.first_gap} has no label ({count} of {len(labels)} examples have none)."
+        if not domain.is_vectors:
+            raise UserError(f"{gaps} Give every example of --source a class, or remove it.")
+        logger.warning(f"{gaps} They are left out.")
+        rows = [row for row, value in enumerate(labels.values) if value]
+        domain = domain.take(rows)
+        labels = labels.take(rows)
     _warn_of_placeholders(labels)
-    _warn_of_measurements(labels)
-    return labels
+    _check_are_classes(labels, refuses=domain.is_vectors)
+    return domain, labels
 
 
 def source_classes(sources: Sequence[Labels]) -> tuple[tuple[str, ...], np.ndarray]:
@@ -139,19 +147,31 @@ def _warn_of_placeholders(labels: Labels) -> None:
             )
 
 
-def _warn_of_measurements(labels: Labels) -> None:
-    """Warns of labels that are many scattered numbers, as those of a regression are."""
+def _check_are_classes(labels: Labels, refuses: bool) -> None:
+    """Warns of labels that are many scattered numbers, as those of a regression are.
+
+    With `refuses`, that is an error if many of them also occur only once.
+    """
+    counts = collections.Counter(labels.values)
     try:
-        numbers = np.array([float(value.replace(",", ".")) for value in set(labels.values)])
+        numbers = np.array([float(value.replace(",", ".")) for value in counts])
     except ValueError:
         return
-    are_scattered = (numbers % 1).any() or np.ptp(numbers) > 2 * len(numbers)
-    are_many = len(numbers) > max(_FEW_CLASSES, len(labels) / 10)
-    if are_scattered and are_many and not labels.named:
+    if labels.named or len(numbers) <= _FEW_CLASSES:
+        return
+    problem = (
+        f"{labels.domain_name} has {len(numbers):,} different numbers as labels, from "
+        f"{numbers.min():g} to {numbers.max():g}"
+    )
+    fix = "name another --label_column, or bin them into a few classes."
+    has_fractions = (numbers % 1).any()
+    are_lone = list(counts.values()).count(1) > max(len(numbers) / 5, _FEW_CLASSES)
+    if refuses and are_lone and (has_fractions or len(numbers) > len(labels) / 20):
+        raise UserError(f"{problem}. They look like measurements, and we only classify: {fix}")
+    are_scattered = has_fractions or np.ptp(numbers) > 2 * len(numbers)
+    if are_scattered and len(numbers) > len(labels) / 10:
         logger.warning(
-            f"{labels.domain_name} has {len(numbers):,} different numbers as labels, from "
-            f"{numbers.min():g} to {numbers.max():g}, and each becomes a class. If they are "
-            "measurements or ids, name another --label_column, or bin them into a few classes."
+            f"{problem}, and each becomes a class. If they are measurements or ids, {fix}"
         )
 
 

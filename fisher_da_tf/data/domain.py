@@ -1,16 +1,25 @@
 """A domain's examples, and the labels that are kept apart from them."""
 
 import dataclasses
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 _WHOLE_NUMBER = re.compile(r"([-+]?[0-9]{1,18})(?:\.0*|,00?)?")
 _EXPONENT_FORM = re.compile(r"-?[0-9]\.[0-9]+e\+0[0-9]")
 _MISSING_NUMBER = {"", "?", "na", "n/a", "#n/a", "nan", "none", "null"}
+
+
+class IdColumn(NamedTuple):
+    """The column by which a user knows a table's rows: its name, and its cells [N] as text."""
+
+    name: str
+    cells: np.ndarray
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -22,8 +31,15 @@ class Domain:
         ids: What identifies each example to the user: its file, or its row counted from 0.
         paths: The image files, or None if the examples are in `array`.
         array: uint8 images [N, H, W, 3] or float32 vectors [N, D], or None. NaN is a missing value.
+            A column of text holds a digest of each cell, so that rows that differ still do.
         columns: The names of the vectors' D columns, if they have any.
         idle: The columns that look like ids or dates, by name, each with that reason in words.
+        types: The type of each column that holds no numbers, such as `"category"`.
+        cells: Those columns' cells [N] as text, with "" for a missing one.
+        header: All columns of the table, features or not.
+        id_column: The one that identifies its rows, if there is one.
+        encoding: The JSON of the `TableEncoder` whose outputs `array` holds, if an earlier run's
+            summary stands in for the table.
     """
 
     name: str
@@ -32,6 +48,11 @@ class Domain:
     array: np.ndarray | None = None
     columns: tuple[str, ...] | None = None
     idle: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    types: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    cells: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    header: Sequence[str] = ()
+    id_column: IdColumn | None = None
+    encoding: str | None = None
 
     @classmethod
     def from_array(
@@ -54,11 +75,36 @@ class Domain:
         """Whether the examples are vectors rather than images."""
         return self.array is not None and self.array.ndim == 2
 
+    @property
+    def vectors(self) -> np.ndarray:
+        """`array`, where that is known to hold vectors."""
+        assert self.array is not None
+        return self.array
+
+    @property
+    def shown_ids(self) -> Sequence[str]:
+        """What a page calls each example: its cell in the id column, or else its id."""
+        if self.id_column is None:
+            return self.ids
+        name, cells = self.id_column
+        return [
+            f"{name} {cell}" if cell else row for cell, row in zip(cells, self.ids, strict=True)
+        ]
+
+    def numbers_only(self) -> "Domain":
+        """Returns the table without its columns of text."""
+        names = [name for name in self.columns or () if name not in self.types]
+        array = self.vectors[:, np.isin(self.columns or (), names)]
+        return dataclasses.replace(self, array=array, columns=tuple(names), types={}, cells={})
+
     def take(self, indices: Sequence[int] | np.ndarray) -> "Domain":
         """Returns the examples at `indices`, in that order."""
         rows = np.asarray(indices, dtype=np.intp)
+        id_column = self.id_column and IdColumn(self.id_column.name, self.id_column.cells[rows])
         return dataclasses.replace(
             self,
+            cells={name: cells[rows] for name, cells in self.cells.items()},
+            id_column=id_column,
             ids=tuple(self.ids[row] for row in rows),
             paths=None if self.paths is None else tuple(self.paths[row] for row in rows),
             array=None if self.array is None else self.array[rows],
@@ -72,14 +118,14 @@ class SyntheticSource(Domain):
     Their ids name the summary and a row, and so are the same on every machine.
 
     Attributes:
-        encoded: Whether they imitate a backbone's outputs for images, rather than a table's rows.
+        of_images: Whether they imitate a backbone's outputs for images, rather than a table's rows.
     """
 
-    encoded: bool = False
+    of_images: bool = False
 
     @property
     def is_vectors(self) -> bool:
-        return not self.encoded
+        return not self.of_images
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,7 +136,7 @@ class Labels:
         domain_name: The domain as the user gave it.
         values: Each example's label, or "" where it has none.
         numbered: Whether the labels are class numbers rather than class names.
-        folder_names: The folder that stands for each class number, if a list has such folders.
+        folder_names: The name of each class number: its folder in a list, or its spelling as 007.
         first_gap: Where the first example without a label is, for messages.
         named: Whether the labels are known to be names, as those of class folders are.
     """
@@ -121,11 +167,17 @@ class Labels:
         if not any(value_of.values()):
             return None
         values = tuple(value_of[cell] for cell in cells)
-        gaps = (place for place, value in zip(places, values, strict=False) if not value)
-        return cls(domain_name, values, numbered, first_gap=next(gaps, None), named=named)
+        first_gap = next(itertools.islice(places, values.index(""), None)) if "" in values else None
+        return cls(domain_name, values, numbered, first_gap=first_gap, named=named)
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def take(self, rows: Iterable[int]) -> "Labels":
+        """Returns the labels of some examples."""
+        values = tuple(self.values[row] for row in rows)
+        first_gap = self.first_gap if "" in values else None
+        return dataclasses.replace(self, values=values, first_gap=first_gap)
 
     @property
     def names(self) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fisher_da_tf.data.domain import Domain
-from fisher_da_tf.data.screening import Screening
+from fisher_da_tf.data.tables.preparing import Features
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -18,21 +18,21 @@ class Sources:
         domains: The source domains, whole.
         origins: [N], the index in `domains` of each example's domain.
         rows: [N], each example's row in its domain.
-        screening: Which of a table's columns are used, and what fills their missing values.
+        features: How a table's columns became these examples, if they were prepared.
     """
 
     domains: tuple[Domain, ...]
     origins: np.ndarray
     rows: np.ndarray
-    screening: Screening | None = None
+    features: Features | None = None
 
     @classmethod
-    def of(cls, domains: Sequence[Domain], screening: Screening | None = None) -> "Sources":
+    def of(cls, domains: Sequence[Domain], features: Features | None = None) -> "Sources":
         """Concatenates domains."""
         sizes = [len(domain) for domain in domains]
         origins = np.repeat(np.arange(len(domains)), sizes)
         rows = np.concatenate([np.arange(size) for size in sizes])
-        return cls(tuple(domains), origins, rows, screening)
+        return cls(tuple(domains), origins, rows, features)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -45,7 +45,14 @@ class Sources:
     @property
     def columns(self) -> tuple[str, ...] | None:
         """The names of their columns, if any of them has names."""
+        if self.features:
+            return self.features.columns
         return next((domain.columns for domain in self.domains if domain.columns), None)
+
+    @property
+    def encoding(self) -> str | None:
+        """The JSON of the `TableEncoder` that made their vectors, if one did."""
+        return self.features.encoding if self.features else None
 
     @property
     def shares(self) -> np.ndarray:

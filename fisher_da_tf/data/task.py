@@ -7,9 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from fisher_da_tf.data.cache import content_keys
-from fisher_da_tf.data.domain import Domain
-from fisher_da_tf.data.screening import Screening, refuse_missing
+from fisher_da_tf.data.domain import Domain, class_number
+from fisher_da_tf.data.readers.options import Preparation
 from fisher_da_tf.data.sources import Sources
+from fisher_da_tf.data.tables.preparing import prepare
+from fisher_da_tf.data.tables.screening import refuse_missing
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.examples import UNLABELLED
 from fisher_da_tf.sampling import SAMPLE_SIZE
@@ -50,7 +52,7 @@ class Task:
         labels: np.ndarray,
         class_names: Sequence[str],
         target: Domain,
-        screens: bool = False,
+        preparation: Preparation = Preparation.NONE,
     ) -> "Task":
         """Builds a task without target labels.
 
@@ -59,7 +61,7 @@ class Task:
             labels: The class ids of their examples, concatenated.
             class_names: The name of each class id.
             target: The target domain.
-            screens: Whether to drop a table's useless columns and fill in its missing values.
+            preparation: What becomes of a table's columns.
 
         Raises:
             UserError: If the domains hold different kinds of data, or missing values remain.
@@ -69,20 +71,17 @@ class Task:
         source_keys = np.concatenate([content_keys(source) for source in sources])
         target_keys = content_keys(target)
 
-        screening = None
+        features = None
         source_sort_keys = source_keys
         target_sort_keys = target_keys
-        if screens and target.is_vectors:
-            screening = Screening.of(sources, target)
-            sources = [screening.cleaned(source) for source in sources]
-            target = screening.cleaned(target)
-            source_sort_keys = np.concatenate([screening.sort_keys(source) for source in sources])
-            target_sort_keys = screening.sort_keys(target)
+        if preparation is not Preparation.NONE and target.is_vectors:
+            prepared = prepare(sources, labels, target, preparation)
+            sources, target, features, source_sort_keys, target_sort_keys = prepared
         for domain in (*sources, target):
             refuse_missing(domain, "Fill them in, or start a run with --backbone=mlp, which does.")
 
         unsorted = cls(
-            source=Sources.of(sources, screening),
+            source=Sources.of(sources, features),
             source_keys=source_keys,
             source_labels=labels,
             class_names=tuple(class_names),
@@ -120,7 +119,10 @@ class Task:
                 self.source.origins, return_index=True, return_inverse=True
             )
             arrays.append(first_examples[domain_of].astype("<i4"))
-        parts = [repr(self.class_names).encode()]
+        names = self.class_names
+        if self.target.is_vectors and all(map(class_number, names)):
+            names = tuple(map(class_number, names))  # 007 and 7 are one class.
+        parts = [repr(names).encode()]
         parts += [array.tobytes() for array in arrays]
         return hashlib.sha256(b"\n".join(parts)).hexdigest()
 
@@ -173,9 +175,14 @@ def _check_same_kind(source: Domain, target: Domain) -> None:
             f"{source.name} holds {_kind(source)}, but {target.name} holds {_kind(target)}. "
             "--source and --target must hold the same kind of data."
         )
+    if source.types.keys() != target.types.keys():
+        raise UserError(
+            f"Only one of {source.name} and {target.name} has columns of text. Give both as tables."
+        )
 
 
 def _kind(domain: Domain) -> str:
-    if domain.array is not None and domain.is_vectors:
-        return f"a table of {domain.array.shape[1]} feature columns"
-    return "images"
+    if not domain.is_vectors:
+        return "images"
+    width = len(domain.columns) if domain.columns else domain.vectors.shape[1]
+    return f"a table of {width} feature columns"

@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from fisher_da_tf.assessment.validators import VALIDATORS
 from fisher_da_tf.backbones.presets import PRESETS
-from fisher_da_tf.data.readers.options import Reading
+from fisher_da_tf.data.domain import Domain
+from fisher_da_tf.data.readers.options import COLUMN_TYPES, Preparation, Reading
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.runs import parsers
 from fisher_da_tf.runs.migrate import REMOVED_SETTINGS
@@ -17,6 +18,7 @@ from fisher_da_tf.runs.parsers import (
     COMMA_LIST,
     OR_NONE,
     AnswerName,
+    ColumnTypes,
     Count,
     Name,
     Names,
@@ -34,10 +36,12 @@ DATA_SETTINGS = (
     "new_classes",
     "label_column",
     "ignore_columns",
+    "column_types",
     "skip_unreadable",
 )
 TRANSFERS = ("adversarial", "mmd", "coral", "dan", "jan", "mada", "cdan", "mcc", "none")
 
+_NAME_LISTS = ("new_classes", "ignore_columns", "column_types")
 _Layers = Annotated[str, one_of("all", "last_stage", "none")]
 _OptionalNumber = Annotated[Number | None, OR_NONE]
 
@@ -62,6 +66,11 @@ class Config(BaseModel):
     """The column of a table that holds the labels."""
     ignore_columns: Names = ()
     """Columns of a table that are not features, with commas between."""
+    column_types: ColumnTypes = Field(
+        default=(),
+        description="Corrects how columns are taken, as in zip:category,note:text. The types are "
+        f"{', '.join(COLUMN_TYPES)}.",
+    )
     skip_unreadable: Switch = False
     """Leave out unreadable images, and go on."""
     unknown: AnswerName = ""
@@ -69,8 +78,8 @@ class Config(BaseModel):
 
     backbone: Name = Field(
         default="resnet50",
-        description=f"{', '.join(PRESETS)}, small_cnn, mlp (for tables), a KerasHub preset, "
-        "an hf:// handle or folder, or a .keras file.",
+        description=f"{', '.join(PRESETS)}, small_cnn, mlp, a KerasHub preset, an hf:// handle or "
+        "folder, or a .keras file. For a table, mlp takes the place of the default.",
     )
     finetune: _Layers = "none"
     """Which layers of a pretrained backbone train: all, last_stage or none."""
@@ -172,7 +181,7 @@ class Config(BaseModel):
         for name, value in values.items():
             place = f"{origin}: {name}" if origin else f"--{name}"
             _check_is_setting(name, place)
-            text = parsers.as_text(value, quoted=name in ("new_classes", "ignore_columns"))
+            text = parsers.as_text(value, quoted=name in _NAME_LISTS)
             parsed[name] = parsers.parse(place, SETTINGS[name].rebuild_annotation(), text)
         return self.model_copy(update=parsed)
 
@@ -181,6 +190,10 @@ class Config(BaseModel):
         for name in ("source", "target", "workdir"):
             if not getattr(self, name):
                 raise UserError(f"--{name} is missing. {help_of(name)}")
+        self.check_method()
+
+    def check_method(self) -> None:
+        """Refuses settings that contradict one another."""
         if not self.target_labels and (self.new_classes or self.validator == "taught"):
             flag = "--new_classes" if self.new_classes else "--validator=taught"
             raise UserError(f"{flag} needs answers. Give their file as --target_labels.")
@@ -221,21 +234,21 @@ class Config(BaseModel):
         return Reading(
             label_column=self.label_column,
             ignore_columns=self.ignore_columns,
+            column_types=tuple(map(parsers.column_type, self.column_types)),
             skip_unreadable=self.skip_unreadable,
             expects_images=None if is_own else self.backbone != "mlp",
+            preparation=Preparation.NONE if is_own else Preparation.ALL,
         )
 
-    @property
-    def screens(self) -> bool:
-        """Whether a table's ids and constant columns are left out, and its gaps filled in.
-
-        A user's own network takes the columns as they are.
-        """
-        return not self.backbone.endswith(".keras")
+    def for_data(self, target: Domain) -> "Config":
+        """Returns the settings with `mlp` for a table, if they have the default for images."""
+        if target.is_vectors and self.backbone == SETTINGS["backbone"].default:
+            return self.model_copy(update={"backbone": "mlp"})
+        return self
 
     def data_settings(self) -> dict[str, Any]:
         """Returns the arguments of `read_inputs`."""
-        names = "source", "target", "target_labels", "new_classes", "unknown", "reading", "screens"
+        names = "source", "target", "target_labels", "new_classes", "unknown", "reading"
         return {name: getattr(self, name) for name in names}
 
     def as_text(self) -> dict[str, str]:

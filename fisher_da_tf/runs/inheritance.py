@@ -36,6 +36,13 @@ def inherited_settings(source: str) -> dict[str, str]:
     return found
 
 
+def inherited_reading(source: str) -> dict[str, str]:
+    """Returns how the first run among `--source` found its labels, unless a flag says otherwise."""
+    for folder in filter(None, map(as_run, parsers.paths(source))):
+        return {"label_column": load_config(str(folder.config)).label_column}
+    return {}
+
+
 def check_inherited(inherited: Mapping[str, str], settings: Mapping[str, str]) -> None:
     """Refuses settings that ask for another backbone than the inherited one."""
     for name, value in inherited.items():

@@ -6,7 +6,7 @@ did. A resumed run keeps its weights and its settings, and goes on by today's me
 | Format | Differs from the next one in |
 | --- | --- |
 | 1 | checkpoints that hold variables by position, fewer settings, and no `summary.npz` |
-| 2 | the settings in `REMOVED_SETTINGS`, and no `defaults` or `backbones` in `run.json` |
+| 2 | the settings in `REMOVED_SETTINGS`, a table's numbers alone, and fewer keys in `run.json` |
 """
 
 from collections.abc import Mapping
@@ -73,7 +73,7 @@ def migrate_marker(marker: Mapping[str, Any]) -> dict[str, Any]:
         "defaults": defaults,
         "backbones": {},
         # The first layer's weights are for the columns that it was given.
-        "screens": stored["screen_columns"] == "true",
+        "preparation": "numbers" if stored["screen_columns"] == "true" else "none",
     }
 
 

@@ -3,11 +3,12 @@
 import csv
 import io
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError
 
+from fisher_da_tf.data.readers.options import COLUMN_TYPES
 from fisher_da_tf.errors import UserError
 
 _WORDS_FOR_NOTHING = ("", "none", "null", "~", "off")
@@ -37,6 +38,8 @@ def as_text(value: object, quoted: bool = False) -> str:
         return ""
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, Mapping):
+        value = [f"{key}:{item}" for key, item in value.items()]
     if not isinstance(value, list | tuple):
         return str(value)
     items = [as_text(item) for item in value]
@@ -52,6 +55,14 @@ def names(text: str) -> tuple[str, ...]:
     one_line = " ".join(text.split())
     cells = next(csv.reader([one_line], skipinitialspace=True))
     return tuple(dict.fromkeys(cell.strip() for cell in cells if cell.strip()))
+
+
+def column_type(text: str) -> tuple[str, str]:
+    """Splits `name:type`."""
+    name, _, kind = text.rpartition(":")
+    if not name.strip() or _word(kind) not in COLUMN_TYPES:
+        raise ValueError(f"should be name:type, with a type from {', '.join(COLUMN_TYPES)}")
+    return name.strip(), _word(kind)
 
 
 def paths(text: str) -> list[str]:
@@ -126,6 +137,10 @@ Count = Annotated[int, Field(ge=1, lt=2**31), _from_text(_scientific)]
 Number = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Switch = Annotated[bool, _from_text(str.strip)]
 Names = Annotated[tuple[str, ...], _from_text(names)]
+ColumnTypes = Annotated[
+    tuple[Annotated[str, AfterValidator(lambda text: ":".join(column_type(text)))], ...],
+    _from_text(names),
+]
 Name = Annotated[str, AfterValidator(_not_blank)]
 OptionalName = Annotated[str, _or_else("")]
 AnswerName = Annotated[

@@ -24,19 +24,31 @@ class PredictionRow(NamedTuple):
 
 
 def write_predictions(
-    path: Path, ids: Iterable[str], batches: Iterable[Decision], names: Sequence[str]
+    path: Path, examples: Domain, batches: Iterable[Decision], names: Sequence[str]
 ) -> None:
     """Streams a row of `path,label,confidence` for each example, whole or not at all.
 
     Args:
         path: The file to write.
-        ids: Each example's file or row number.
-        batches: The examples' classes and confidences, in the same order.
+        examples: What was predicted. A table's id column is added to the rows.
+        batches: The examples' classes and confidences, in their order.
         names: The name of each class, and last the name of the class -1, "unknown".
     """
-    rows = prediction_rows(ids, batches, names)
+    rows = prediction_rows(examples.ids, batches, names)
+    cells: Iterable[Sequence[str]]
     cells = ((row.path, row.label, f"{row.confidence:.6f}") for row in rows)
-    files.write_csv(path, PredictionRow._fields, cells)
+    if examples.id_column:
+        cells = ((*row, name) for row, name in zip(cells, examples.id_column.cells, strict=True))
+    files.write_csv(path, predictions_header(examples), cells)
+
+
+def predictions_header(examples: Domain) -> list[str]:
+    """Returns the columns that `write_predictions` writes for these examples."""
+    header = list(PredictionRow._fields)
+    if examples.id_column:
+        name = examples.id_column.name
+        header.append("id" if name.casefold() in header else name)
+    return header
 
 
 def prediction_rows(
@@ -53,7 +65,7 @@ def read_prediction_rows(path: Path) -> list[PredictionRow]:
     with path.open(encoding="utf-8-sig", newline="") as file:
         reader = csv.reader(file)
         next(reader, None)  # The header.
-        for example, label, confidence in reader:
+        for example, label, confidence, *_ in reader:
             example = files.from_inert(example)
             label = files.from_inert(label)
             rows.append(PredictionRow(example, label, float(confidence)))
@@ -76,6 +88,8 @@ def read_predictions(
             f"{folder.predictions} cannot be read. `{resume}` writes it again."
         ) from error
     ids = [row.path for row in rows]
+    if target.is_vectors and len(ids) == len(target):
+        ids = list(target.ids)  # A table's rows are known by their content, in the run's marker.
     if _file_names(ids) != _file_names(target.ids):
         new_run = command("train", {"config": folder.config, "workdir": free_path(folder.path)})
         raise UserError(

@@ -1,16 +1,18 @@
 """A request to train, as it meets the folder that it names."""
 
 import dataclasses
-import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+from fisher_da_tf.data.readers.options import Preparation, Reading
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.runs.config import DATA_SETTINGS, Config
 from fisher_da_tf.runs.config_files import load_config
 from fisher_da_tf.runs.folder import RunFolder
 from fisher_da_tf.runs.identity import Identity, fixed_settings
-from fisher_da_tf.runs.inheritance import check_inherited, inherited_settings
+from fisher_da_tf.runs.in_memory import with_named_domains
+from fisher_da_tf.runs.inheritance import check_inherited, inherited_reading, inherited_settings
 from fisher_da_tf.runs.shell import command, free_path
 
 _CODE_FLAGS = ("model_class", "criterion", "teacher_class")
@@ -31,41 +33,52 @@ class Request:
         config: All settings that this comes to.
         defaults: The fixed settings that were left out when the run began, at their defaults of
             that day. So the same command resumes a run after a release has changed a default.
-        screens: Whether a table's columns are screened. See `Config.screens`.
+        preparation: What becomes of a table's columns. A stored run's weights depend on it.
+        in_memory: The domains that were given as objects, by the name that `config` has for each.
     """
 
     flags: Mapping[str, object]
     config: Config
     defaults: Mapping[str, str]
-    screens: bool
+    preparation: Preparation
+    in_memory: Mapping[str, object]
 
     @classmethod
     def of(cls, name_or_file: str, settings: Mapping[str, object]) -> "Request":
         """Reads a config and the `settings` on top of it, and refuses what cannot work."""
-        for name in ("source", "target"):
-            _check_is_path(name, settings.get(name, ""))
+        settings, in_memory = with_named_domains(settings)
         given = load_config(name_or_file, settings)
         folder = RunFolder(given.workdir)
         if given.workdir and folder.marker.exists() and folder.has_progress:
             marker = folder.read_marker()
             defaults = marker["defaults"]
-            screens = marker["screens"]
+            preparation = Preparation(marker["preparation"])
         else:
             fixed = fixed_settings(given.as_text())
             defaults = {name: fixed[name] for name in fixed if name not in given.model_fields_set}
-            screens = True
+            preparation = Preparation.ALL
         inherited = inherited_settings(given.source)
-        config = load_config(name_or_file, settings, defaults | inherited)
+        below = defaults | inherited_reading(given.source) | inherited
+        config = load_config(name_or_file, settings, below)
         check_inherited(inherited, config.with_full_paths().as_text())
         config.check()
         if "target" in settings and "target_labels" not in settings and not folder.has_progress:
             _check_answers_belong(load_config(name_or_file), config)
         flags = {"config": name_or_file, **settings}
-        return cls(flags, config, defaults, screens and config.screens)
+        if config.reading.preparation is Preparation.NONE:
+            preparation = Preparation.NONE
+        return cls(flags, config, defaults, preparation, in_memory)
+
+    @property
+    def reading(self) -> Reading:
+        """How the data are read."""
+        return dataclasses.replace(
+            self.config.reading, preparation=self.preparation, in_memory=self.in_memory
+        )
 
     def data_settings(self) -> dict[str, Any]:
         """Returns the arguments of `read_inputs`."""
-        own = {"screens": self.screens, "config_file": self.flags["config"]}
+        own = {"reading": self.reading, "config_file": self.flags["config"]}
         return self.config.data_settings() | own
 
     def check(self, identity: Identity, code: Mapping[str, str]) -> None:
@@ -79,7 +92,10 @@ class Request:
         anew = command("train", {**self.flags, **code, "workdir": free_path(folder.path)})
         advice = f"To start a new run:\n  {anew}"
         if not folder.marker.exists():
-            taken = ", ".join(path.name for path in folder.outputs if path.exists())
+            outputs = folder.outputs
+            if self.config.target in self.in_memory:
+                outputs.append(Path(self.config.target))
+            taken = ", ".join(path.name for path in outputs if path.exists())
             if taken:
                 raise UserError(
                     f"{folder.path} holds {taken}, which a run would overwrite. {advice}"
@@ -116,19 +132,6 @@ class Request:
                 is_at_hand = code.get(flag, "").endswith(f":{name}")
                 flags[flag] = code[flag] if is_at_hand else f"your_file.py:{name}"
         return command("train", flags)
-
-
-def _check_is_path(name: str, value: object) -> None:
-    parts = value if isinstance(value, list | tuple) else [value]
-    for part in parts:
-        if not isinstance(part, str | os.PathLike):
-            raise UserError(
-                f"`{name}` takes paths, and a {type(part).__name__} is not supported. Save a data "
-                "frame with `to_parquet` or `to_csv`, or arrays with `np.savez(file, x=x, y=y)`, "
-                "and give that file."
-            )
-    if name == "target" and len(parts) > 1:
-        raise UserError("`target` takes one path. Put its images in one folder, or in a list file.")
 
 
 def _check_answers_belong(written: Config, asked: Config) -> None:

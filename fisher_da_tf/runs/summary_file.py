@@ -50,6 +50,7 @@ class SummaryFile:
         columns: A table's column names, if it has any.
         network: The backbone that made the vectors of images. A table's are its own rows.
         unused: The columns that the run left out, which hold zeros here.
+        encoding: The JSON of the `TableEncoder` that made a table's vectors, if one did.
     """
 
     sources: Sequence[Summarized]
@@ -57,12 +58,21 @@ class SummaryFile:
     columns: Sequence[str] | None
     network: Network | None
     unused: Sequence[str] = ()
+    encoding: str | None = None
+
+    @property
+    def types(self) -> dict[str, str]:
+        """The type of each column that holds no numbers."""
+        types = json.loads(self.encoding)["types"] if self.encoding else {}
+        return {name: kind for name, kind in types.items() if kind != "number"}
 
     def write(self, path: Path) -> None:
         """Writes plain arrays, whole or not at all."""
         named = [(source.name, source.class_names) for source in self.sources]
         about = json.dumps([named, self.class_names, self.columns, self.network, self.unused])
         arrays = {"about": np.frombuffer(about.encode(), "uint8")}
+        if self.encoding:
+            arrays["encoding"] = np.frombuffer(self.encoding.encode(), "uint8")
         for index, source in enumerate(self.sources):
             arrays |= grouped(str(index), vars(source.summary))
         with files.atomic_path(path) as partial:
@@ -84,7 +94,8 @@ class SummaryFile:
                 f"{path} is damaged. Run its command again, which writes it anew, or give the "
                 "source's own data."
             ) from error
-        return cls(sources, class_names, columns, network and Network(*network), unused)
+        encoding = arrays["encoding"].tobytes().decode() if "encoding" in arrays else None
+        return cls(sources, class_names, columns, network and Network(*network), unused, encoding)
 
     def synthetic_source(self, source: Summarized, name: str) -> tuple[SyntheticSource, Labels]:
         """Returns synthetic examples of one of the sources, as a domain called `name`."""
@@ -94,6 +105,13 @@ class SummaryFile:
         columns = None if self.columns is None else tuple(self.columns)
         idle = dict.fromkeys(self.unused, "was left out of the earlier run")
         domain = SyntheticSource(
-            name, ids, None, vectors, columns, idle, encoded=self.network is not None
+            name=name,
+            ids=ids,
+            array=vectors,
+            columns=columns,
+            idle=idle,
+            types=self.types,
+            encoding=self.encoding,
+            of_images=self.network is not None,
         )
         return domain, Labels(name, tuple(source.class_names[label] for label in labels))

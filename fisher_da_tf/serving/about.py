@@ -18,9 +18,10 @@ CLASS_NAMES_FILE = "class_names.txt"
 COLUMNS_FILE = "columns.txt"
 UNKNOWN_NAME_FILE = "unknown_name.txt"
 READING_FILE = "reading.json"
-METADATA_FILES = (CLASS_NAMES_FILE, COLUMNS_FILE, UNKNOWN_NAME_FILE, READING_FILE)
+ENCODING_FILE = "encoding.json"
+METADATA_FILES = (CLASS_NAMES_FILE, COLUMNS_FILE, UNKNOWN_NAME_FILE, READING_FILE, ENCODING_FILE)
 
-_READING_KEYS = ("used", "class_numbers", "least_side")
+_READING_KEYS = ("used", "class_numbers", "least_side", "id_column")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,10 +31,12 @@ class About:
     Attributes:
         class_names: The K labels.
         unknown_name: The label of an example of none of the classes, if the model has one.
-        columns: The names of a vector's D columns, if they are known.
+        columns: The names of a table's columns, if they are known.
         used: The indices of the columns that the model uses, if it fills in missing values.
         class_numbers: The class that each number stood for, if the source was a numbered list.
         least_side: The shortest side at which a JPEG may be decoded, if it may be reduced.
+        id_column: The column that identified the rows of the run's target, if one did.
+        encoding: The JSON of the `TableEncoder`, if the model takes raw cells by name.
     """
 
     class_names: Sequence[str]
@@ -42,6 +45,8 @@ class About:
     used: Sequence[int] | None = None
     class_numbers: Mapping[str, str] | None = None
     least_side: int | None = None
+    id_column: str | None = None
+    encoding: str | None = None
 
     @classmethod
     def of(
@@ -56,13 +61,19 @@ class About:
             unknown_name = as_written(model.unknown_gate.answer)
         if columns is not None:
             columns = list(columns)
+        used = _used_columns(model)
+        encoder = model.table_encoder
+        if encoder:
+            columns = list(json.loads(encoder.encoding)["types"])
+            used = sorted(map(columns.index, encoder.dtypes))
         return cls(
             class_names=[as_written(name) for name in model.class_names],
             unknown_name=unknown_name or None,
             columns=columns or None,
-            used=_used_columns(model),
+            used=used,
             class_numbers=class_numbers or None,
             least_side=least_side(model),
+            encoding=encoder.encoding if encoder else None,
         )
 
     @classmethod
@@ -75,6 +86,8 @@ class About:
             fields["unknown_name"] = read_names(folder / UNKNOWN_NAME_FILE)[0]
         if (folder / COLUMNS_FILE).exists():
             fields["columns"] = read_names(folder / COLUMNS_FILE)
+        if (folder / ENCODING_FILE).exists():
+            fields["encoding"] = (folder / ENCODING_FILE).read_text("utf-8")
         return cls(read_names(folder / CLASS_NAMES_FILE), **fields)
 
     def texts(self) -> dict[str, str]:
@@ -84,6 +97,8 @@ class About:
             texts[COLUMNS_FILE] = _as_lines(self.columns, COLUMNS_FILE)
         if self.unknown_name:
             texts[UNKNOWN_NAME_FILE] = _as_lines([self.unknown_name], UNKNOWN_NAME_FILE)
+        if self.encoding:
+            texts[ENCODING_FILE] = self.encoding
         reading = {key: getattr(self, key) for key in _READING_KEYS}
         if any(reading.values()):
             texts[READING_FILE] = json.dumps(reading)
@@ -102,12 +117,21 @@ class About:
         """The label of each class number. The last, at -1, is that of an unknown example."""
         return [*self.class_names, self.unknown_name or ""]
 
+    @property
+    def used_columns(self) -> list[str]:
+        """The names of the columns that the model uses, if they are known."""
+        columns = self.columns or []
+        return [columns[index] for index in self.used] if columns and self.used else list(columns)
+
     def matched(self, reading: Reading) -> Reading:
         """Returns the options that read a table's columns in the model's order."""
-        unused = set()
-        if self.columns and self.used:
-            unused = set(self.columns) - {self.columns[index] for index in self.used}
-        return dataclasses.replace(reading, columns=self.columns, unused=unused)
+        unused = set(self.columns or ()) - set(self.used_columns)
+        types = json.loads(self.encoding)["types"] if self.encoding else {}
+        types = {name: kind for name, kind in types.items() if kind != "number"}
+        if self.id_column and self.id_column not in (self.columns or ()):
+            types[self.id_column] = "id"
+        reading = dataclasses.replace(reading, column_types=())  # The model has settled them.
+        return reading.matched_to(self.columns, types, unused)
 
 
 def read_names(path: Path) -> list[str]:
@@ -122,7 +146,7 @@ def is_reading_text(text: str) -> bool:
         reading = json.loads(text)
     except ValueError:
         return False
-    return isinstance(reading, dict) and reading.keys() == set(_READING_KEYS)
+    return isinstance(reading, dict) and "used" in reading and reading.keys() <= set(_READING_KEYS)
 
 
 def _as_lines(names: Sequence[str], file_name: str) -> str:

@@ -18,6 +18,8 @@ from fisher_da_tf.data.readers.arrays import array_domain, as_images
 from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
+from fisher_da_tf.serving.about import About
+from fisher_da_tf.serving.columns import as_records
 
 _IMAGES_AT_ONCE = 16
 _VECTORS_AT_ONCE = 1024
@@ -36,7 +38,7 @@ def as_domain(examples: Any, reading: Reading) -> Domain | None:
 
 
 def _vectors(examples: Any, reading: Reading) -> Domain:
-    from fisher_da_tf.data.readers import features, frames
+    from fisher_da_tf.data.readers import memory  # It needs pandas, which is slow to import.
 
     if isinstance(examples, bytes | Image.Image):
         raise UserError(f"{_NAME} is an image, but the model takes vectors.")
@@ -46,8 +48,11 @@ def _vectors(examples: Any, reading: Reading) -> Domain:
         if rows and all(isinstance(row, Mapping) for row in rows):
             keys = dict.fromkeys(key for row in rows for key in row)
             examples = {key: [row.get(key) for row in rows] for key in keys}
-    if frames.is_frame(examples) or isinstance(examples, Mapping):
-        return features.read_features(frames.frame_grid(_NAME, examples), reading)[0]
+    has_text = any(name in (reading.columns or ()) for name, _ in reading.column_types)
+    if memory.is_table(examples) or isinstance(examples, Mapping):
+        return memory.read_in_memory(_NAME, examples, reading)[0]
+    if has_text:
+        return memory.read_in_memory(_NAME, np.array(examples, object), reading)[0]
     try:
         vectors: np.ndarray = np.atleast_2d(np.ma.asarray(examples, "float64").filled(np.nan))
     except (TypeError, ValueError) as error:
@@ -65,19 +70,20 @@ def _by_name(row: Any, reading: Reading) -> Any:
     return row.to_dict() if is_named else row
 
 
-def domain_batches(domain: Domain) -> Iterator[tuple[str, np.ndarray]]:
+def domain_batches(domain: Domain, about: About) -> Iterator[tuple[str, np.ndarray]]:
     """Yields the name of a signature, and a batch for it."""
     if domain.paths is not None:
         yield from _file_batches(path.read_bytes() for path in domain.paths)
         return
     assert domain.array is not None
+    array = as_records(domain, about.used_columns) if about.encoding else domain.array
     name = "serving_default"
     size = _VECTORS_AT_ONCE
     if not domain.is_vectors:
         name = "from_pixels"
         size = min(_IMAGES_AT_ONCE, 3 * _PIXELS_AT_ONCE // domain.array[0].size + 1)
     for start in range(0, len(domain), size):
-        yield name, domain.array[start : start + size]
+        yield name, array[start : start + size]
 
 
 def image_batches(images: Any) -> Iterator[tuple[str, np.ndarray]]:

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -26,8 +27,8 @@ def on_the_cpu() -> Iterator[None]:
         tf.config.experimental.enable_tensor_float_32_execution(was_enabled)
 
 
-def model_outputs(model: FisherDA, samples: np.ndarray) -> dict[str, np.ndarray]:
-    """Returns what the model's own layers make of vectors or RGB images."""
+def model_outputs(model: FisherDA, samples: Any) -> dict[str, np.ndarray]:
+    """Returns what the model's own layers make of vectors, a table's columns or RGB images."""
     inputs = InputFormat.of(model)
     examples = samples if inputs.is_vectors else inputs.from_pixels(samples)
     with network.in_float32(model):

@@ -11,7 +11,7 @@ from fisher_da_tf.core.decision import Decision, decide
 from fisher_da_tf.data.domain import Domain
 from fisher_da_tf.data.images.image_files import decodes, refuse_undecodable
 from fisher_da_tf.data.readers.options import Reading
-from fisher_da_tf.data.screening import refuse_missing, warn_of_missing
+from fisher_da_tf.data.tables.screening import refuse_missing, warn_of_missing
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.serving import batching
 from fisher_da_tf.serving.about import About
@@ -72,7 +72,7 @@ class Classifier:
     Attributes:
         class_names: The K labels.
         unknown_name: The label of an example of none of the classes, if the model has one.
-        columns: The order of a vector's columns, if the source was a table with names.
+        columns: The columns that the model takes, in order, if the source was a table with names.
 
     Example:
 
@@ -125,11 +125,13 @@ class Classifier:
     def check_kind(self, domain: Domain) -> None:
         """Refuses examples of another kind than the model takes."""
         width = domain.array.shape[1] if domain.array is not None and domain.is_vectors else None
-        if width != self.runtime.vector_width:
-            held, taken = (
-                f"vectors of {count} numbers" if count else "images"
-                for count in (width, self.runtime.vector_width)
-            )
+        held = f"vectors of {width} numbers" if width else "images"
+        if self.runtime.about.encoding:
+            if not domain.types:
+                raise UserError(f"{domain.name} holds {held}, but the model takes a table's cells.")
+        elif width != self.runtime.vector_width:
+            count = self.runtime.vector_width
+            taken = f"vectors of {count} numbers" if count else "images"
             raise UserError(f"{domain.name} holds {held}, but the model takes {taken}.")
 
     def answers(self, domain: Domain) -> Iterator[tuple[Decision, np.ndarray]]:
@@ -140,7 +142,7 @@ class Classifier:
             warn_of_missing(domain, used)
         else:
             refuse_missing(domain, "This model cannot fill them in. Do so, or train it anew.")
-        return self._answers(batching.domain_batches(domain), domain)
+        return self._answers(batching.domain_batches(domain, self.runtime.about), domain)
 
     def _answers(
         self, batches: Iterable[tuple[str, np.ndarray]], domain: Domain | None = None

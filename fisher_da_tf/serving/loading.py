@@ -4,8 +4,9 @@ import contextlib
 import glob
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -23,7 +24,7 @@ class LoadedExport:
 
     Attributes:
         about: Its names.
-        vector_width: D, or `None` if the model takes images.
+        vector_width: The number of its columns, or `None` if the model takes images.
     """
 
     def __init__(self, export_dir: Path, uses_gpus: bool = True) -> None:
@@ -45,17 +46,29 @@ class LoadedExport:
                 f"{folder} is damaged, or was not written by `fisher-da export`. Export it again."
             ) from error
         self._tensors = {
-            name: ([x.name for x in s.inputs.values()], {k: x.name for k, x in s.outputs.items()})
-            for name, s in graph.signature_def.items()
+            name: (_tensor_names(signature.inputs), _tensor_names(signature.outputs))
+            for name, signature in graph.signature_def.items()
         }
-        vectors = graph.signature_def["serving_default"].inputs.get("features")
-        self.vector_width: int | None = vectors.tensor_shape.dim[1].size if vectors else None
+        inputs = graph.signature_def["serving_default"].inputs
+        self.vector_width: int | None = None
+        if self.about.encoding:
+            self.vector_width = len(inputs)
+        elif "features" in inputs:
+            self.vector_width = inputs["features"].tensor_shape.dim[1].size
 
     def run(self, signature: str, batch: np.ndarray) -> dict[str, np.ndarray]:
         """Returns a signature's outputs by name."""
-        (feed,), fetches = self._tensors[signature]
-        outputs = self._session.run(fetches, {feed: never_alone(batch)})
+        inputs, fetches = self._tensors[signature]
+        whole = never_alone(batch)
+        feeds = {
+            tensor: whole[key] if batch.dtype.names else whole for key, tensor in inputs.items()
+        }
+        outputs = self._session.run(fetches, feeds)
         return {name: x[: len(batch)] for name, x in outputs.items()}
+
+
+def _tensor_names(tensors: Mapping[str, Any]) -> dict[str, str]:
+    return {key: tensor.name for key, tensor in tensors.items()}
 
 
 @contextlib.contextmanager

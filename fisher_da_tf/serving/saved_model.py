@@ -11,6 +11,7 @@ from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.serving import checking, versions
 from fisher_da_tf.serving.about import About
+from fisher_da_tf.serving.columns import as_inputs, column_specs, name_inputs, sample_records
 from fisher_da_tf.serving.inputs import InputFormat
 from fisher_da_tf.serving.loading import LoadedExport
 from fisher_da_tf.serving.signatures import Signatures
@@ -51,7 +52,9 @@ def write_saved_model(model: FisherDA, export_dir: Path, about: About) -> Path:
     versions.check_export_dir(export_dir)
     signatures = Signatures(model, about)
     samples = signatures.inputs.samples(margin=9)
-    expected = checking.model_outputs(model, samples)
+    if about.encoding:
+        samples = sample_records(about.encoding)
+    expected = checking.model_outputs(model, as_inputs(samples))
     requests = dict.fromkeys(signatures.functions, samples)
     if not signatures.inputs.is_vectors:
         encoded = np.array([tf.io.encode_png(image).numpy() for image in samples], object)
@@ -64,6 +67,8 @@ def write_saved_model(model: FisherDA, export_dir: Path, about: About) -> Path:
         try:
             tf.saved_model.save(signatures.root, str(folder), signatures.functions, options)
             _write_warmup(folder, signatures, requests)
+            if model.table_encoder:
+                name_inputs(folder, column_specs(model.table_encoder))
         except tf.errors.OpError as error:  # TensorFlow's own kind, where Python has OSError.
             raise UserError(f"{export_dir} cannot be written to: {error.message}") from error
         loaded = LoadedExport(folder, uses_gpus=False)
@@ -82,5 +87,7 @@ def _write_warmup(folder: Path, signatures: Signatures, requests: Mapping[str, n
             (spec,) = signatures.functions[name].input_signature
             log = prediction_log_pb2.PredictionLog()
             log.predict_log.request.model_spec.signature_name = name
-            log.predict_log.request.inputs[spec.name].CopyFrom(tf.make_tensor_proto(batch))
+            inputs = as_inputs(batch) if isinstance(spec, Mapping) else {spec.name: batch}
+            for key, values in inputs.items():
+                log.predict_log.request.inputs[key].CopyFrom(tf.make_tensor_proto(values))
             writer.write(log.SerializeToString())

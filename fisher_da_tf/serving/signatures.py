@@ -1,6 +1,7 @@
 """The functions that an export offers."""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 import tensorflow as tf
@@ -11,9 +12,11 @@ from fisher_da_tf.core.workarounds import never_alone
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.serving import network
 from fisher_da_tf.serving.about import About
+from fisher_da_tf.serving.columns import as_inputs, column_specs
 from fisher_da_tf.serving.inputs import InputFormat
 
 Outputs = dict[str, tf.Tensor]
+Spec: TypeAlias = tf.TensorSpec | dict[str, tf.TensorSpec]
 
 
 class Signatures:
@@ -29,15 +32,24 @@ class Signatures:
     def __init__(self, model: FisherDA, about: About | None = None) -> None:
         self.inputs = inputs = InputFormat.of(model)
         self.about = about or About.of(model)
-        if self.about.columns and len(self.about.columns) != self.vector_width:
+        self._encoder = model.table_encoder
+        if (
+            not self._encoder
+            and self.about.columns
+            and len(self.about.columns) != self.vector_width
+        ):
             raise UserError(
                 f"Give one name for each number in a vector. Received: columns={self.about.columns}"
             )
         self._network = network.trace(model, inputs.shape)
         self.root = tf.Module()
         self.root.weights = list(self._network.variables)
-        if inputs.is_vectors:
-            spec = tf.TensorSpec((None, *inputs.shape), name="features")
+        spec: Spec
+        if self._encoder:
+            spec = column_specs(self._encoder)
+            prepare = tf.function(self._encoder.encode, autograph=False)
+        elif inputs.is_vectors:
+            spec = self._vector_spec
             prepare = tf.identity
         else:
             spec = tf.TensorSpec((None,), tf.string, "image_bytes")
@@ -58,8 +70,12 @@ class Signatures:
     def fixed_size(self) -> tf.types.experimental.Callable:
         """The signature of a single file, which takes vectors or pixels of the model's size."""
         if self.inputs.is_vectors:
-            return self.functions["serving_default"]
+            return _signature(self._vector_spec, self._classify)
         return self._for_pixels(*self.inputs.shape[:2])
+
+    @property
+    def _vector_spec(self) -> tf.TensorSpec:
+        return tf.TensorSpec((None, *self.inputs.shape), name="features")
 
     def _for_pixels(self, height: int | None, width: int | None) -> tf.types.experimental.Callable:
         """Returns the signature that classifies uint8 images [N, height, width, 3]."""
@@ -68,7 +84,7 @@ class Signatures:
 
     def run(self, signature: str, batch: np.ndarray) -> dict[str, np.ndarray]:
         """Returns a signature's outputs by name."""
-        outputs = self.functions[signature](never_alone(batch))
+        outputs = self.functions[signature](as_inputs(never_alone(batch)))
         return {name: x.numpy()[: len(batch)] for name, x in outputs.items()}
 
     def _classify(self, examples: tf.Tensor) -> Outputs:
@@ -83,6 +99,6 @@ class Signatures:
 
 
 def _signature(
-    spec: tf.TensorSpec, function: Callable[[tf.Tensor], Outputs]
+    spec: Spec, function: Callable[[tf.Tensor], Outputs]
 ) -> tf.types.experimental.Callable:
     return tf.function(function, input_signature=[spec], autograph=False)

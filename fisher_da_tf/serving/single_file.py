@@ -8,11 +8,13 @@ import tensorflow as tf
 
 from fisher_da_tf import files
 from fisher_da_tf.core.model import FisherDA
+from fisher_da_tf.core.table_encoder import TableEncoder
 from fisher_da_tf.core.views import resize
 from fisher_da_tf.data.images.decoding import decode_image
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.serving import checking, versions
 from fisher_da_tf.serving.about import METADATA_FILES, READING_FILE, About, is_reading_text
+from fisher_da_tf.serving.columns import as_inputs
 from fisher_da_tf.serving.inputs import InputFormat
 from fisher_da_tf.serving.signatures import Signatures
 
@@ -44,6 +46,7 @@ class SingleFile(abc.ABC):
     def __init__(self, content: bytes, about: About) -> None:
         self.about = about
         self.shape = self.start(content)
+        self._encoder = TableEncoder(about.encoding) if about.encoding else None
 
     @classmethod
     def open(cls, path: Path) -> "SingleFile":
@@ -135,10 +138,12 @@ class SingleFile(abc.ABC):
         return self.shape[0] if len(self.shape) == 1 else None
 
     def run(self, signature: str, batch: np.ndarray) -> dict[str, np.ndarray]:
-        """Returns the outputs by name, for vectors, encoded images or pixels of any size."""
+        """Returns the outputs by name, for vectors, rows, encoded images or pixels of any size."""
         del signature  # The batch's type tells encoded images from pixels.
         if not self.vector_width:
             batch = resized_pixels(batch, InputFormat(self.shape, self.about.least_side))
+        if self._encoder:  # Neither format has the ops for text.
+            batch = self._encoder.encode(as_inputs(batch)).numpy()
         return self.infer(batch)
 
     @abc.abstractmethod

@@ -17,22 +17,22 @@ from fisher_da_tf.errors import UserError
 _Labelled = tuple[Domain, Labels]
 
 
-def read_named_task(named: NamedTask, reading: Reading, screens: bool) -> Inputs:
+def read_named_task(named: NamedTask, reading: Reading) -> Inputs:
     """Returns the task and, apart, its target's labels."""
     sources = read_sources(named.sources, reading)
-    check_summaries(sources, reading, screens)
+    check_summaries(sources, reading)
     for index, source in enumerate(sources):
         domain, labels = _keep(source.domain, source.labels, named.source_classes)
         sources[index] = dataclasses.replace(source, domain=domain, labels=labels)
 
     def read(spec: str) -> _Labelled:
-        domain, labels = read_domain(spec, matched(reading, sources, screens))
+        domain, labels = read_domain(spec, matched(reading, sources))
         if labels is None:
             raise UserError(f"{spec} has no labels, and a benchmark needs them on both sides.")
         return domain, labels
 
     target = _keep(*_join([*map(read, named.targets)]), named.target_classes)
-    inputs = split_off_truth(sources, *target, screens=screens)
+    inputs = split_off_truth(sources, *target, preparation=reading.preparation)
     if inputs.truth is None:
         raise UserError(f"{target[0].name} has no labels that {inputs.task.source.name} has too.")
     return inputs
@@ -46,8 +46,7 @@ def _keep(domain: Domain, labels: Labels, classes: Sequence[str]) -> _Labelled:
     if missing:
         raise UserError(f"{domain.name} has no class {missing[0]!r}. Check the file of --tasks.")
     rows = np.flatnonzero(np.isin(names, classes))
-    values = tuple(labels.values[row] for row in rows)
-    return domain.take(rows), dataclasses.replace(labels, values=values, first_gap=None)
+    return domain.take(rows), labels.take(rows)
 
 
 def _join(parts: Sequence[_Labelled]) -> _Labelled:
@@ -62,4 +61,7 @@ def _join(parts: Sequence[_Labelled]) -> _Labelled:
     paths = tuple(itertools.chain(*(domain.paths or () for domain in domains)))
     array = np.concatenate(arrays) if arrays else None
     values = tuple(itertools.chain(*(labels.names for _, labels in parts)))
-    return Domain(name, ids, paths or None, array, domains[0].columns), Labels(name, values)
+    first = domains[0]
+    cells = {key: np.concatenate([domain.cells[key] for domain in domains]) for key in first.cells}
+    joined = Domain(name, ids, paths or None, array, first.columns, types=first.types, cells=cells)
+    return joined, Labels(name, values)

@@ -75,7 +75,8 @@ class _Runner:
 
     def record(self, trial: Trial) -> Record:
         config = self._config_of(trial)
-        inputs = self._read(trial.task, config.reading, config.screens)
+        inputs = self._read(trial.task, config.reading)
+        config = config.for_data(inputs.task.target)
         assert inputs.truth
         task, truth = _thin_out(trial, inputs.task, inputs.truth)
         check_unknown_name(config.unknown, task.class_names)

@@ -4,14 +4,17 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from fisher_da_tf.commands.steps.describing import without_warnings
 from fisher_da_tf.data.cache import content_keys, digest_of
-from fisher_da_tf.data.domain import Domain, tidy_name
+from fisher_da_tf.data.domain import Domain
 from fisher_da_tf.data.readers.answers import Answer, holds_predictions, read_answers
 from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.data.readers.reading import read_domain
+from fisher_da_tf.data.readers.text_files import column_key
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.runs.config_files import load_config
 from fisher_da_tf.runs.folder import RunFolder
+from fisher_da_tf.runs.predictions import read_prediction_rows
 
 logger = logging.getLogger(__name__)
 
@@ -73,7 +76,8 @@ def _is_target_of(run: RunFolder, target: Domain) -> bool:
     if run_target.resolve() == Path(target.name).expanduser().resolve():
         return True
     try:
-        original, _ = read_domain(str(run_target), columns=target.columns)
+        reading = Reading().matched_to(target.columns, target.types, unused=())
+        original, _ = read_domain(str(run_target), reading)
     except UserError:
         return False
     return bool(set(content_keys(original)) & set(content_keys(target)))
@@ -85,9 +89,11 @@ def _check_order(path: Path, target: Domain, run: RunFolder) -> None:
     run_columns = marker.get("columns")
     if "target_rows" not in marker:  # Format 1 does not record it.
         return
+    if target.types and run_columns and tuple(run_columns) == target.numbers_only().columns:
+        target = target.numbers_only()
     if run_columns and tuple(run_columns) != target.columns:  # The digests cannot be compared.
         return
-    run_size = len(run.predictions.read_bytes().splitlines()) - 1
+    run_size = len(read_prediction_rows(run.predictions))
     keys = content_keys(target)
     if marker["target_rows"] not in (digest_of(keys), digest_of(keys[:run_size])):
         raise UserError(
@@ -102,8 +108,13 @@ def _with_ignored_columns(target: Domain, reading: Reading) -> Domain | None:
     """Reads a table again with its ignored columns, which the questions may have been drawn on."""
     if not (target.columns and reading.ignore_columns):
         return None
-    columns = [*target.columns, *map(tidy_name, reading.ignore_columns)]
+    keys = set(map(column_key, reading.ignore_columns))
     try:
-        return read_domain(target.name, reading, columns=columns, unused=columns)[0]
+        # Without the flag, they would have been read as a source's columns are.
+        with without_warnings():
+            inferred, _ = read_domain(target.name, reading, columns=None, ignore_columns=())
+        types = {name: kind for name, kind in inferred.types.items() if name not in target.columns}
+        columns = [*target.columns, *(x for x in inferred.columns or () if column_key(x) in keys)]
+        return read_domain(target.name, reading.matched_to(columns, types, unused=columns))[0]
     except UserError:  # An array has no names, and so no such columns.
         return None

@@ -11,6 +11,7 @@ from fisher_da_tf.commands.steps.plan import Plan
 from fisher_da_tf.core.decision import Calibration, Decision
 from fisher_da_tf.core.gate import UnknownGate
 from fisher_da_tf.core.model import FisherDA
+from fisher_da_tf.core.table_encoder import TableEncoder
 from fisher_da_tf.data.task import Task
 from fisher_da_tf.fitted import Fitted, Predicted
 from fisher_da_tf.training import weights
@@ -63,6 +64,7 @@ def build_model(
         task.class_names,
         confidence_calibration=Calibration(*calibrate(fitted, ensemble, calibration_rows)),
         unknown_gate=_gate(fitted, ensemble, plan.unknown) if plan.unknown else None,
+        table_encoder=TableEncoder(task.source.encoding) if task.source.encoding else None,
     )
     classes, confidences = predict_pooled(model, fitted.target.pooled.arrays)
     return Built(model, stage, Predicted(fitted, classes, confidences))

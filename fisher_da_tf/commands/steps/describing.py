@@ -14,16 +14,36 @@ _COLUMNS_SHOWN = 30
 
 
 def describe(sources: Sequence[Source], task: Task, target_labels: Labels | None) -> list[str]:
-    """Returns a line for each domain, and one for a table's columns."""
+    """Returns a line for each domain, and one for each type of a table's columns."""
     lines = [f"Source {_domain(source.domain, source.labels)}" for source in sources]
     note = " Its labels only score the run." if target_labels else ""
     lines.append(f"Target {_domain(task.target, target_labels)}{note}")
-    columns = task.source.columns
-    if columns:
-        screening = task.source.screening
-        used = [columns[at] for at in sorted(screening.used)] if screening else columns
-        lines.append(f"Columns used ({len(used):,}): {listed(used, _COLUMNS_SHOWN)}.")
+    features = task.source.features
+    by_type = collections.defaultdict(list)
+    for name in task.source.columns or ():
+        if features is None:
+            by_type["number"].append(name)
+        elif name not in features.unused:
+            by_type[features.types.get(name, "number")].append(name)
+    if task.target.id_column:
+        by_type["id"].append(task.target.id_column.name)
+    for kind, names in by_type.items():
+        lines.append(f"Columns taken as {kind} ({len(names):,}): {listed(names, _COLUMNS_SHOWN)}.")
+    if features and features.types:
+        lines.append("To correct a type, add a flag such as --column_types=zip:category.")
     return lines
+
+
+@contextlib.contextmanager
+def without_warnings() -> Iterator[None]:
+    """Hides our warnings, as when a file is read for a second time."""
+    logger = logging.getLogger("fisher_da_tf")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 @contextlib.contextmanager

@@ -46,7 +46,9 @@ def load_encoder(config: Config, source: Sources, inherited: Backbone | None = N
         config.pooling,
         vectors,
         last_blocks=config.last_blocks,
-        screening=source.screening,
+        scaling=source.features.scaling(vectors)
+        if source.features and vectors is not None
+        else None,
     )
     backbone = dataclasses.replace(backbone, reduces_jpegs=True)
     frozen_count = frozen_count_for(backbone, config, "finetune")

@@ -15,9 +15,10 @@ from fisher_da_tf.commands.steps.encoders import EncoderPool
 from fisher_da_tf.commands.steps.extensions import Extensions
 from fisher_da_tf.commands.steps.plan import Plan
 from fisher_da_tf.commands.steps.source_summaries import summarize_sources
-from fisher_da_tf.commands.steps.sources import class_numbers, inherited_backbone
+from fisher_da_tf.commands.steps.sources import class_numbers, inherited_backbone, matched
 from fisher_da_tf.commands.steps.tasks import Inputs
 from fisher_da_tf.data.cache import digest_of
+from fisher_da_tf.data.readers import memory
 from fisher_da_tf.data.readers.answers import write_answers
 from fisher_da_tf.progress import say
 from fisher_da_tf.report.page import write_report
@@ -66,6 +67,7 @@ class Run:
     def opened(self, inputs: Inputs) -> Iterator[None]:
         """Locks the folder, and refuses it if it holds another run."""
         self._inputs = inputs
+        self.config = self.config.for_data(inputs.task.target)
         self._identity = Identity.of(self.config, self.extensions.names, inputs.task.fingerprint())
         self._all_sources = Store(inputs.task, self.strategy, self.config.cache_dir)
         lock = self.folder.locked() if self.is_chief else contextlib.nullcontext()
@@ -93,8 +95,9 @@ class Run:
             task = store.task
             marker = {
                 **dataclasses.asdict(identity),
-                "defaults": self._request.defaults,
-                "screens": self._request.screens,
+                "defaults": {name: identity.settings[name] for name in self._request.defaults},
+                "preparation": self._request.preparation,
+                "id_column": task.target.id_column and task.target.id_column.name,
                 "columns": task.source.columns,
                 "target_rows": digest_of(task.target_keys[task.input_order]),
                 "class_numbers": class_numbers(self._inputs.sources),
@@ -102,6 +105,7 @@ class Run:
             }
             self.folder.claim(marker)
             save_config(self.config, self.folder.config)
+            self._save_target()
         self.wait_for_workers()
 
     def wait_for_workers(self) -> None:
@@ -122,9 +126,11 @@ class Run:
                 built.model.save(partial)
                 for outdated in (folder.predictions, folder.results, folder.report, folder.summary):
                     outdated.unlink(missing_ok=True)
-        ids = [task.target.ids[row] for row in task.input_order]
+        target = dataclasses.replace(task.target, array=None).take(task.input_order)
         names = [*task.class_names, self.config.unknown]
-        write_predictions(folder.predictions, ids, [built.decision.take(task.input_order)], names)
+        write_predictions(
+            folder.predictions, target, [built.decision.take(task.input_order)], names
+        )
         summary.result().write(folder.summary)
         if self._inputs.answers:
             write_answers(folder.answers, self._inputs.answers)
@@ -138,6 +144,13 @@ class Run:
             self.lap("report")
             results["timings"] = self.timings
             write_json(self.folder.results, results)
+
+    def _save_target(self) -> None:
+        """Keeps a target that was given in memory, which `label` and `export` will read."""
+        reading = self._request.reading
+        if self.config.target in reading.in_memory:
+            data = reading.in_memory[self.config.target]
+            memory.save(Path(self.config.target), data, matched(reading, self._inputs.sources))
 
 
 def _backbone_digests(plan: Plan) -> dict[str, str]:

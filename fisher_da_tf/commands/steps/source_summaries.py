@@ -8,7 +8,6 @@ from fisher_da_tf.adaptation.source_summary import SourceSummary
 from fisher_da_tf.backbones.stored import stored_backbone
 from fisher_da_tf.commands.steps.building import Built
 from fisher_da_tf.commands.steps.sources import Source
-from fisher_da_tf.data.screening import column_names
 from fisher_da_tf.data.task import Task
 from fisher_da_tf.runs.summary_file import Network, Summarized, SummaryFile
 from fisher_da_tf.sampling import LEAST_PER_CLASS, SAMPLE_SIZE, stratified_rows
@@ -44,10 +43,9 @@ def summarize_sources(
     if not task.target.is_vectors:
         used = built.stage.encoder.backbone
         network = Network.of(stored_backbone(built.model.backbone, used.identity, used.prefers_xla))
-    unused = []
-    if task.source.screening:
-        unused = np.delete(column_names(task.source.domains), task.source.screening.used).tolist()
-    return SummaryFile(summaries, task.class_names, task.source.columns, network, unused)
+    unused = task.source.features.unused if task.source.features else ()
+    columns = task.source.columns
+    return SummaryFile(summaries, task.class_names, columns, network, unused, task.source.encoding)
 
 
 def _vectors(

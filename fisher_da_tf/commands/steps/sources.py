@@ -8,12 +8,12 @@ from pathlib import Path
 from fisher_da_tf.backbones.backbone import Backbone
 from fisher_da_tf.backbones.stored import stored_backbone
 from fisher_da_tf.commands.steps.stored_model import load_run
-from fisher_da_tf.data.classes import complete_labels
+from fisher_da_tf.data.classes import labelled_source
 from fisher_da_tf.data.domain import Domain, Labels
-from fisher_da_tf.data.readers.options import Reading
+from fisher_da_tf.data.readers.options import Preparation, Reading
 from fisher_da_tf.data.readers.reading import read_domain
-from fisher_da_tf.data.readers.tables import column_key
-from fisher_da_tf.data.screening import idle_columns
+from fisher_da_tf.data.readers.text_files import column_key
+from fisher_da_tf.data.tables.screening import idle_columns
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.runs import parsers
 from fisher_da_tf.runs.folder import RunFolder
@@ -52,7 +52,7 @@ def read_sources(specs: Sequence[str], reading: Reading) -> list[Source]:
         sources += _read_summary(folder, sources)
     for spec in specs:
         if not as_run(spec):
-            sources.append(_read_data(spec, matched(reading, sources)))
+            sources.append(_read_data(spec, matched(reading, sources, is_source=True)))
     read = {source.domain.name for source in sources if not source.summarized}
     for name in read & {source.summarized.name for source in sources if source.summarized}:
         logger.warning(f"{name} counts twice: a run in --source holds its summary too.")
@@ -69,31 +69,44 @@ def columns_of(sources: Sequence[Source]) -> tuple[str, ...] | None:
     return next((source.domain.columns for source in sources if source.domain.columns), None)
 
 
-def matched(reading: Reading, sources: Sequence[Source], screens: bool = False) -> Reading:
-    """Returns how to read a further table. One that is to be screened may lack idle columns."""
+def matched(reading: Reading, sources: Sequence[Source], is_source: bool = False) -> Reading:
+    """Returns how to read a further table. A target may lack any column that is left out."""
     columns = columns_of(sources)
     domains = [source.domain for source in sources]
     unused: Collection[str] = {name for domain in domains for name in domain.idle}
-    if screens and columns and all(domain.columns == columns for domain in domains):
+    leaves_out = not is_source and reading.preparation is not Preparation.NONE
+    if leaves_out and columns and all(domain.columns == columns for domain in domains):
         unused = idle_columns(domains)
-    return dataclasses.replace(reading, columns=columns, unused=unused)
+    types = {name: kind for domain in domains for name, kind in domain.types.items()}
+    return reading.matched_to(columns, types, unused)
 
 
-def check_summaries(sources: Sequence[Source], reading: Reading, screens: bool) -> None:
+def check_summaries(sources: Sequence[Source], reading: Reading) -> None:
     """Refuses other columns than those that a run in `--source` has settled on."""
     for folder, file in (source.run for source in sources if source.run):
-        used = {column_key(name) for name in file.columns or () if name not in file.unused}
+        used_names = [name for name in file.columns or () if name not in file.unused]
+        used = set(map(column_key, used_names))
         for name in reading.ignore_columns:
             if column_key(name) in used:
                 raise UserError(
                     f"--ignore_columns has {name!r}, which {folder.path} was trained with. Give "
                     "the source's own data in that run's place."
                 )
-        if file.unused and not screens:
+        if (file.unused or file.encoding) and reading.preparation is Preparation.NONE:
             raise UserError(
-                f"{folder.path} left out {file.unused[0]!r}, so it needs --backbone=mlp. To use "
-                "that column, give the source's own data."
+                f"{folder.path} left out or encoded columns, so it needs --backbone=mlp. For "
+                "another, give the source's own data."
             )
+        types = file.types
+        for name, kind in reading.column_types:
+            settled = [
+                types.get(x, "number") for x in used_names if column_key(x) == column_key(name)
+            ]
+            if settled and settled[0].partition("_")[0] != kind.partition("_")[0]:
+                raise UserError(
+                    f"--column_types has {name}:{kind}, and {folder.path} took it as {settled[0]}. "
+                    "Give the source's own data in that run's place."
+                )
 
 
 def class_numbers(sources: Sequence[Source]) -> Mapping[str, str]:
@@ -118,7 +131,7 @@ def inherited_backbone(sources: Sequence[Source], code: Mapping[str, type]) -> B
 
 def _read_data(spec: str, reading: Reading) -> Source:
     domain, labels = read_domain(spec, reading)
-    return Source(domain, complete_labels(labels, domain.name))
+    return Source(*labelled_source(domain, labels, reading.label_column))
 
 
 def _check_distinct(specs: Sequence[str]) -> None:
@@ -134,8 +147,10 @@ def _read_summary(folder: RunFolder, earlier: Sequence[Source]) -> list[Source]:
     file = SummaryFile.read(folder.summary)
     columns = columns_of(earlier)
     networks = {source.run[1].network for source in earlier if source.run} | {file.network}
-    if len(networks) > 1 or (columns and file.columns and list(columns) != list(file.columns)):
-        what = "weights in its backbone" if file.network else "columns"
+    encodings = {source.domain.encoding for source in earlier} | {file.encoding}
+    has_other_columns = columns and file.columns and list(columns) != list(file.columns)
+    if len(networks) > 1 or len(encodings) > 1 or has_other_columns:
+        what = "weights in its backbone" if file.network else "columns or categories"
         raise UserError(
             f"{folder.path} has other {what} than another run in --source. Give one of them."
         )

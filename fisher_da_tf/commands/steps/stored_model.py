@@ -1,5 +1,7 @@
 """Loading the model in a run's folder."""
 
+import dataclasses
+
 import keras
 
 from fisher_da_tf.core.model import FisherDA
@@ -42,4 +44,5 @@ def load_run(workdir: str, **code: type) -> tuple[FisherDA, About]:
         ) from error
     if not isinstance(model, FisherDA):
         raise UserError(f"{folder.model} is not the run's model. {again} writes it again.")
-    return model, About.of(model, marker.get("columns"), marker.get("class_numbers"))
+    about = About.of(model, marker.get("columns"), marker.get("class_numbers"))
+    return model, dataclasses.replace(about, id_column=marker.get("id_column"))

@@ -82,7 +82,7 @@ def summarize(
         rival_probabilities=rival_probabilities,
         source_only_predictions=classes_before,
         class_shares=class_shares,
-        target_ids=task.target.ids,
+        target_ids=task.target.shown_ids,
         load_image=functools.partial(load_pixels, task.target) if has_images else None,
         load_source_image=functools.partial(_source_picture, task) if has_images else None,
         measured=measured,

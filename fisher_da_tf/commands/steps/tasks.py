@@ -20,7 +20,7 @@ from fisher_da_tf.commands.steps.sources import (
 from fisher_da_tf.data.classes import check_unknown_name, match_classes, source_classes
 from fisher_da_tf.data.domain import Domain, Labels, tidy_name
 from fisher_da_tf.data.readers.answers import NONE_OF_THESE, Answer
-from fisher_da_tf.data.readers.options import Reading
+from fisher_da_tf.data.readers.options import Preparation, Reading
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.data.task import Task
 from fisher_da_tf.errors import UserError
@@ -83,7 +83,6 @@ def read_inputs(
     new_classes: Sequence[str] = (),
     unknown: str = "",
     reading: Reading,
-    screens: bool,
     config_file: str | Path = "",
 ) -> Inputs:
     """Reads the sources, the target and any answers about it.
@@ -95,7 +94,6 @@ def read_inputs(
         new_classes: Classes that only the answers have.
         unknown: The name for examples of no class, or "".
         reading: How to read the domains.
-        screens: Whether to drop a table's useless columns and fill in its missing values.
         config_file: The command's `--config`. If it is an earlier run's, answers without
             fingerprints are checked against the order of that run's target.
 
@@ -104,13 +102,13 @@ def read_inputs(
     """
     with recorded_warnings() as warnings:
         sources = read_sources(parsers.paths(source), reading)
-        check_summaries(sources, reading, screens)
+        check_summaries(sources, reading)
         if len(sources) == 1:
             source_classes([sources[0].labels])  # Reports its faults before the wait for a target.
-        reading = matched(reading, sources, screens)
+        reading = matched(reading, sources)
         domain, labels = read_domain(target, reading)
         warn_if_predictions(domain)
-        inputs = split_off_truth(sources, domain, labels, new_classes, screens)
+        inputs = split_off_truth(sources, domain, labels, new_classes, reading.preparation)
         class_names = inputs.task.class_names
         check_unknown_name(unknown, class_names)
         if target_labels:
@@ -127,7 +125,7 @@ def split_off_truth(
     target: Domain,
     target_labels: Labels | None,
     new_classes: Sequence[str] = (),
-    screens: bool = False,
+    preparation: Preparation = Preparation.NONE,
 ) -> Inputs:
     """Makes a task of domains that are already read, and keeps the target's labels out of it.
 
@@ -136,14 +134,14 @@ def split_off_truth(
         target: The domain to adapt to.
         target_labels: The target's own labels, if it has any.
         new_classes: Classes to add to those of the sources.
-        screens: Whether to drop a table's useless columns and fill in its missing values.
+        preparation: What becomes of a table's columns.
     """
     source_names, source_ids = source_classes([source.labels for source in sources])
     class_names = _order_classes(sources, source_names, new_classes)
     class_ids = {name: class_id for class_id, name in enumerate(class_names)}
     renumbering = np.array([class_ids[name] for name in source_names], "int32")
     domains = [source.domain for source in sources]
-    task = Task.of(domains, renumbering[source_ids], class_names, target, screens)
+    task = Task.of(domains, renumbering[source_ids], class_names, target, preparation)
 
     truth = None
     if target_labels is not None:

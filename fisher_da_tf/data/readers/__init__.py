@@ -3,11 +3,11 @@
 | Input | Reader | Helped by |
 | --- | --- | --- |
 | a folder of images | `folders` | `metadata` |
-| a list or CSV of images | `lists` | `tables`, `locating`, `id_columns`, `label_columns` |
-| a CSV of features | `vectors`, then `features` | `tables`, `cells` |
-| Parquet, or a data frame | `frames`, then `features` | `cells` |
+| a list or CSV of images | `lists` | `text_files`, `locating`, `id_columns`, `label_columns` |
+| a CSV, Excel or Parquet table | the package `data.tables` | `text_files` |
+| a data frame, an array or image paths | `memory` | `data.tables`, `arrays` |
 | an .npz file | `arrays` | |
 | `tfds:NAME` | `tfds` | |
 | `demo:NAME` | `demo` | |
-| the file of `--target_labels` | `answers` | `tables`, `finding` |
+| the file of `--target_labels` | `answers` | `text_files`, `finding` |
 """

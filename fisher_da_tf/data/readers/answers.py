@@ -17,7 +17,7 @@ from fisher_da_tf import files
 from fisher_da_tf.data.domain import Domain, class_number, tidy_name
 from fisher_da_tf.data.readers.finding import Finder, as_written
 from fisher_da_tf.data.readers.fingerprints import DIGITS, PREFIX, FingerprintIndex, fingerprints
-from fisher_da_tf.data.readers.tables import DELIMITERS, Row, TextFile, column_key
+from fisher_da_tf.data.readers.text_files import DELIMITERS, Row, TextFile, column_key
 from fisher_da_tf.errors import UserError
 
 NONE_OF_THESE = "none of these"

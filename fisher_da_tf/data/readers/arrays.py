@@ -21,7 +21,7 @@ def read_npz(name: str, path: Path, columns: Sequence[str] | None) -> tuple[Doma
     """Reads the examples `x` and, if they are there, the labels `y`."""
     arrays = _load(name, path)
     domain = array_domain(name, arrays["x"], columns)
-    return domain, _labels(name, arrays["y"], len(domain)) if "y" in arrays else None
+    return domain, array_labels(name, arrays["y"], len(domain)) if "y" in arrays else None
 
 
 def array_domain(name: str, x: np.ndarray, columns: Sequence[str] | None) -> Domain:
@@ -102,7 +102,8 @@ def as_images(name: str, x: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(np.broadcast_to(x, (*x.shape[:3], 3)))
 
 
-def _labels(name: str, y: np.ndarray, count: int) -> Labels | None:
+def array_labels(name: str, y: np.ndarray, count: int) -> Labels | None:
+    """Returns the labels of `count` examples, from numbers, strings or one-hot rows."""
     if y.shape in ((count, 1), (1, count)):
         y = y.ravel()
     elif y.ndim == 2 and y.dtype.kind in "buif" and _is_one_hot(y):

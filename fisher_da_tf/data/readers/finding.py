@@ -60,7 +60,7 @@ class Finder:
         if domain.paths is None:
             return UserError(
                 f"{place}: {name!r} is not a row of the target, {domain.name}. Its rows are "
-                f"numbered from 0 to {len(domain) - 1}, as in predictions.csv."
+                f"numbered from 0 to {domain.ids[-1]}, as in predictions.csv."
             )
         return UserError(
             f"{place}: {name!r} is not in the target, {domain.name}. The nearest match is "

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fisher_da_tf.data.domain import Domain
-from fisher_da_tf.data.readers.tables import column_key
+from fisher_da_tf.data.readers.text_files import column_key
 
 # The letters keep a spreadsheet from reading a fingerprint such as 12e345 as a number.
 PREFIX = "fp"
@@ -46,6 +46,8 @@ class FingerprintIndex:
         self._domains = [domain]
         if with_more_columns is not None:
             self._domains.append(with_more_columns)
+        # The questions may have been drawn by a run that took a table's numbers alone.
+        self._domains += [table.numbers_only() for table in self._domains if table.types]
 
     def matches(self, row: int, fingerprint: str) -> bool:
         """Whether `row` has this fingerprint. Only that one example is read."""

@@ -11,7 +11,7 @@ from fisher_da_tf.data.images.image_files import ImageEntry, image_domain, is_im
 from fisher_da_tf.data.readers.lists import folder_names
 from fisher_da_tf.data.readers.metadata import METADATA_FILES, listed_labels
 from fisher_da_tf.data.readers.options import Reading
-from fisher_da_tf.data.readers.tables import column_key
+from fisher_da_tf.data.readers.text_files import column_key
 from fisher_da_tf.errors import UserError
 
 _CLUTTER = {

@@ -7,7 +7,13 @@ from collections.abc import Sequence
 
 from fisher_da_tf.data.readers.label_columns import LABEL_HEADERS
 from fisher_da_tf.data.readers.locating import Ids
-from fisher_da_tf.data.readers.tables import Row, cell_at, column_key, names_rows, starts_comment
+from fisher_da_tf.data.readers.text_files import (
+    Row,
+    cell_at,
+    column_key,
+    names_rows,
+    starts_comment,
+)
 
 COLUMNS_SEARCHED = 50
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from fisher_da_tf.data.domain import class_number
 from fisher_da_tf.data.readers.options import Reading
-from fisher_da_tf.data.readers.tables import Row, TextFile, cell_at, column_key, names_rows
+from fisher_da_tf.data.readers.text_files import Row, TextFile, cell_at, column_key, names_rows
 from fisher_da_tf.errors import UserError
 
 LABEL_HEADERS = ("label", "labels", "class", "class name", "category", "class id", "target")

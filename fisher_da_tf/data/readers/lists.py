@@ -19,8 +19,9 @@ from fisher_da_tf.data.readers.id_columns import COLUMNS_SEARCHED, first_id, hol
 from fisher_da_tf.data.readers.label_columns import find_labels, in_column, is_mark
 from fisher_da_tf.data.readers.locating import Ids, Paths, is_file, other_starts
 from fisher_da_tf.data.readers.options import Reading
-from fisher_da_tf.data.readers.tables import (
+from fisher_da_tf.data.readers.text_files import (
     DELIMITERS,
+    HEADER_WITHIN,
     SAMPLE_SIZE,
     Row,
     TextFile,
@@ -35,6 +36,8 @@ from fisher_da_tf.files import from_inert
 _AGREEMENT = 0.9
 _SUFFIX = "|".join(map(re.escape, IMAGE_SUFFIXES))
 _PATH_THEN_LABEL = re.compile(rf"(.*(?:{_SUFFIX})[\"']?)(?:\s+(.*))?", re.IGNORECASE)
+_MENTIONS_IMAGE = re.compile(_SUFFIX, re.IGNORECASE)
+_BOX_AND_SIZE = 6  # The most columns of numbers that a list of images is likely to have.
 _SEVERAL_NUMBERS = re.compile(r"[-\d.]+(\s+[-\d.]+)+")
 _NUMBER = re.compile(r"[-+\d.,e]+")
 _FOLDERS_OF_LISTS = {"annotations", "csv", "labels", "lists", "meta", "metadata", "splits"}
@@ -69,7 +72,7 @@ def list_entries(
     """Returns what a list in `folder` says, unchecked. `find_labels` explains `guesses`."""
     samples = _samples(text)
     paths = Paths(folder)
-    is_ours = any(rows[0].cells in _OUR_HEADERS for rows in samples.values() if rows)
+    is_ours = any(rows[0].cells[:3] in _OUR_HEADERS for rows in samples.values() if rows)
     is_list = any(_score(rows, paths) for rows in samples.values())
     if is_ours and not is_list and "confidence" in text.lines[0]:
         raise UserError(
@@ -84,6 +87,8 @@ def list_entries(
         tried = [*map(Paths, other_starts(folder))]
         tried.insert(len(tried) if is_ours else 0, ids)
         paths = next((other for other in tried if _finds_any(samples, other)), paths)
+        if not is_ours and not _finds_any(samples, paths) and _is_table(text, samples, reading):
+            return None
         if not (is_ours or isinstance(paths, Ids) or paths.folder == folder):
             logger.warning(f"The paths in {text.name} start at {paths.folder.absolute()}.")
     elif not is_list:
@@ -105,6 +110,18 @@ def _holds_ids(samples: _Samples, ids: Ids, reading: Reading) -> bool:
     if _wants_vectors(reading) or (not reading.expects_images and _numeric(samples, reading) > 1):
         return False
     return any(holds_ids(rows, ids, bool(reading.expects_images)) for rows in samples.values())
+
+
+def _is_table(text: TextFile, samples: _Samples, reading: Reading) -> bool:
+    """Whether a file that names images, of which none is found, holds features instead."""
+    rows = samples[None]
+    mentions = sum(bool(_MENTIONS_IMAGE.search(" ".join(row.cells))) for row in rows)
+    if _wants_vectors(reading) or 2 * mentions < len(rows) - HEADER_WITHIN:
+        return len(samples) > 1
+    if _numeric(samples, reading) <= _BOX_AND_SIZE:
+        return False
+    logger.warning(f"{text.name} names images that are not found, so it is read as a table.")
+    return True
 
 
 def _wants_vectors(reading: Reading) -> bool:

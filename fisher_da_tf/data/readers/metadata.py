@@ -12,7 +12,7 @@ from fisher_da_tf.data.images.image_files import ImageEntry
 from fisher_da_tf.data.readers.lists import list_entries
 from fisher_da_tf.data.readers.locating import Paths
 from fisher_da_tf.data.readers.options import Reading
-from fisher_da_tf.data.readers.tables import DELIMITERS, TextFile, column_key
+from fisher_da_tf.data.readers.text_files import DELIMITERS, TextFile, column_key
 from fisher_da_tf.errors import UserError
 
 METADATA_FILES = ("metadata.csv", "metadata.jsonl", "_classes.csv")

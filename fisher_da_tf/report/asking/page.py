@@ -67,7 +67,7 @@ class Questionnaire:
     asked: Sequence[int]
     suggestions: Mapping[int, Sequence[int]]
     load_image: Callable[[int], np.ndarray] | None
-    load_values: Callable[[int], Mapping[str, float]] | None
+    load_values: Callable[[int], Mapping[str, str]] | None
     load_source_images: Callable[[int, int], Sequence[np.ndarray]] | None
 
 
@@ -148,8 +148,7 @@ def _table_values(questionnaire: Questionnaire) -> tuple[list[str], Sequence[lis
     for index in questionnaire.asked:
         named_values = questionnaire.load_values(questionnaire.answers[index].row)
         columns = list(named_values)
-        # Seven digits are what a float32 holds.
-        rows.append([f"{value:.7g}" for value in named_values.values()])
+        rows.append(list(named_values.values()))
     return columns, rows
 
 
