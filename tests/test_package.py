@@ -25,7 +25,7 @@ PUBLIC = """
     FisherCenters GradientReversal TransferCriterion Adversarial CDAN CORAL DAN JAN MADA MCC MMD
     within_scatter between_scatter trace_ratio trace_difference entropy mmd joint_mmd coral
     class_confusion Teacher Lesson Examples Discriminant Committee Guided label load Classifier
-    Predictions
+    Predictions AdaptiveClassifier
 """.split()  # noqa: SIM905
 
 

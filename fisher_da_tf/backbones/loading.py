@@ -15,6 +15,7 @@ from fisher_da_tf.backbones import families, hub, preprocessing, scratch, suppor
 from fisher_da_tf.backbones.backbone import Backbone
 from fisher_da_tf.backbones.presets import PRESETS
 from fisher_da_tf.core.checks import check_at_least
+from fisher_da_tf.data.tables.preparing import Features
 from fisher_da_tf.errors import UserError
 
 _ADVICE = (
@@ -33,7 +34,7 @@ def load_backbone(
     pooling: str = "average",
     source_vectors: np.ndarray | None = None,
     last_blocks: int = 1,
-    scaling: Mapping[str, Any] | None = None,
+    features: Features | None = None,
 ) -> Backbone:
     """Loads or builds a backbone.
 
@@ -44,7 +45,7 @@ def load_backbone(
         pooling: How a pretrained feature map becomes a vector: `"average"` or `"cubic"`.
         source_vectors: [N, D], if the data are vectors. `mlp` standardises by them.
         last_blocks: How many of a transformer's blocks its last stage holds, at most all.
-        scaling: How `mlp` does so instead: the arguments of a `ColumnScaling`.
+        features: How those vectors were prepared, if they were.
 
     Raises:
         WeightsUnavailableError: If its files cannot be downloaded.
@@ -57,7 +58,7 @@ def load_backbone(
     if source_vectors is not None:
         if name != "mlp":
             raise UserError(f"The data are a table, but {name} takes images. Use --backbone=mlp.")
-        return scratch.mlp(source_vectors, scaling)
+        return scratch.mlp(source_vectors, features)
     if name == "mlp":
         raise UserError("The data are images, but mlp takes vectors. Use --backbone=resnet50.")
     if name == "small_cnn":

@@ -1,14 +1,16 @@
 """Small backbones that are trained from scratch."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 from keras import layers
 
 from fisher_da_tf.backbones.backbone import Backbone, chain
 from fisher_da_tf.core.columns import ColumnScaling
 from fisher_da_tf.core.layers import Squash
+from fisher_da_tf.data.tables.preparing import Features
+
+# Both are in standard deviations of a column.
+_LIMIT = 2.0
+_NOISE = 0.5
 
 
 def small_cnn() -> Backbone:
@@ -27,27 +29,27 @@ def small_cnn() -> Backbone:
     return Backbone("small_cnn", [rescaling, network], shape, size=24, pretrained=False)
 
 
-def mlp(source: np.ndarray, scaling: Mapping[str, Any] | None = None) -> Backbone:
+def mlp(source: np.ndarray, features: Features | None = None) -> Backbone:
     """Two dense layers for vectors, which it first standardises.
 
-    Values far from the source's are then drawn in, so that no column drowns the others.
+    Values far from the source's are then drawn in, so that no column drowns the others. Noise in
+    training makes it spread its trust over many columns, as any one of them may shift.
 
     Args:
         source: [N, D], the vectors to standardise by.
-        scaling: The arguments of a `ColumnScaling` to do so instead, which also fills in gaps.
+        features: How they were prepared, if they were. The network then also fills in gaps.
     """
-    if scaling:
-        standardise = ColumnScaling(**scaling)
+    if features:
+        standardise = ColumnScaling(**features.scaling(source))
     else:
         mean = source.mean(axis=0, dtype="float64")
         variance = source.var(axis=0, dtype="float64")
         # A column that is constant in the source would blow up any other value in the target.
         variance[np.ptp(source, axis=0) == 0] = 1.0
         standardise = layers.Normalization(mean=mean.tolist(), variance=variance.tolist())
-    stages = [
-        standardise,
-        Squash(dtype="float32"),
-        layers.Dense(256, "relu"),
-        layers.Dense(256, "relu"),
-    ]
+    if features and features.is_robust:
+        stages = [standardise, Squash(_LIMIT, dtype="float32"), layers.GaussianNoise(_NOISE)]
+    else:  # As the weights in a stored run of format 1 or 2 expect.
+        stages = [standardise, Squash(dtype="float32")]
+    stages += [layers.Dense(256, "relu"), layers.Dense(256, "relu")]
     return Backbone("mlp", stages, source.shape[1:], pretrained=False, fixed_count=2)

@@ -159,10 +159,17 @@ class RunningMean(keras.layers.Layer):
 
 @register
 class Squash(keras.layers.Layer):
-    """Draws standardised values in to at most ±5. Those near 0 stay as they are."""
+    """Draws standardised values in to at most ±`limit`. Those near 0 stay as they are."""
+
+    def __init__(self, limit: float = 5.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.limit = limit
 
     def call(self, inputs: Tensor) -> Tensor:
-        return 5 * ops.tanh(inputs / 5)
+        return self.limit * ops.tanh(inputs / self.limit)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"limit": self.limit}
 
 
 def _add_state(layer: keras.layers.Layer, name: str, shape: Shape, dtype: str) -> keras.Variable:

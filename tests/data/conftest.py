@@ -1,7 +1,7 @@
 import pytest
 from PIL import Image
 
-from fisher_da_tf.data.classes import complete_labels, source_classes
+from fisher_da_tf.data.classes import labelled_source, source_classes
 from fisher_da_tf.data.readers.reading import read_domain
 
 
@@ -24,7 +24,8 @@ def read_source():
 
     def read(spec, **options):
         domain, labels = read_domain(str(spec), **options)
-        names, ids = source_classes([complete_labels(labels, domain.name)])
+        domain, labels = labelled_source(domain, labels, "label")
+        names, ids = source_classes([labels])
         return [(example, names[index]) for example, index in zip(domain.ids, ids, strict=True)]
 
     return read

@@ -3,8 +3,8 @@ import dataclasses
 import numpy as np
 import pytest
 
-from fisher_da_tf.data.classes import MAX_CLASSES, complete_labels, match_classes, source_classes
-from fisher_da_tf.data.domain import Labels
+from fisher_da_tf.data.classes import MAX_CLASSES, labelled_source, match_classes, source_classes
+from fisher_da_tf.data.domain import Domain, Labels
 from fisher_da_tf.errors import UserError
 
 
@@ -83,7 +83,8 @@ def test_bare_numbers_are_not_positions(caplog):
     ids=["-1", "a word", "real numbers", "prices", "signs", "one example each"],
 )
 def test_labels_that_are_hardly_classes_are_warned_of(values, warning, caplog):
-    complete_labels(labels(values), "d")
+    given = labels(values)
+    labelled_source(Domain("d", given.values, given.values), given, "label")
     assert warning in caplog.text if warning else not caplog.text
 
 

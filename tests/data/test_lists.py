@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from fisher_da_tf import files
-from fisher_da_tf.data.readers import tables
+from fisher_da_tf.data.readers import text_files
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
 
@@ -118,9 +118,9 @@ def test_other_encodings_are_named_as_the_cause(write, encoding, line):
 
 def test_limits_on_text(write):
     with pytest.raises(UserError, match="line 1 is longer than the limit"):
-        read_domain(write("a" * (tables.MAX_LINE_LENGTH + 1)))
+        read_domain(write("a" * (text_files.MAX_LINE_LENGTH + 1)))
     with Path("list.txt").open("wb") as file:
-        file.truncate(tables.MAX_TEXT_BYTES + 1)
+        file.truncate(text_files.MAX_TEXT_BYTES + 1)
     with pytest.raises(UserError, match="larger than the limit"):
         read_domain("list.txt")
 

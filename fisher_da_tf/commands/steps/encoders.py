@@ -46,9 +46,7 @@ def load_encoder(config: Config, source: Sources, inherited: Backbone | None = N
         config.pooling,
         vectors,
         last_blocks=config.last_blocks,
-        scaling=source.features.scaling(vectors)
-        if source.features and vectors is not None
-        else None,
+        features=source.features,
     )
     backbone = dataclasses.replace(backbone, reduces_jpegs=True)
     frozen_count = frozen_count_for(backbone, config, "finetune")

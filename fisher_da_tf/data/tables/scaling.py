@@ -16,7 +16,7 @@ def robust_moments(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     for column in vectors.T:
         values = column[~np.isnan(column)].astype("float64")
         for share in (0.1, 0.01):  # The second serves a column that is mostly one value.
-            low, high = np.quantile(values, (share, 1 - share))
+            low, high = np.quantile(values, (share, 1 - share), method="nearest")
             if low < high:
                 reach = _WILD * (high - low)
                 values = values[(low - reach <= values) & (values <= high + reach)]

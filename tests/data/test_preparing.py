@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from fisher_da_tf.backbones.scratch import mlp
 from fisher_da_tf.data.domain import Domain
+from fisher_da_tf.data.readers.options import Preparation
+from fisher_da_tf.data.tables.scaling import robust_moments
 from fisher_da_tf.data.task import Task
 from fisher_da_tf.errors import UserError
 
@@ -14,14 +16,18 @@ TABLES = np.random.default_rng(0).normal([[[0]], [[2]]], size=(2, 40, 4))
 TABLES[:, ::7, 1] = np.nan
 
 
-def task_of(tables, names, screens=True, idle=None):
+def task_of(tables, names, preparation=Preparation.ALL, idle=None):
     source, target = (Domain.from_array("d", x.astype("float32"), names, idle) for x in tables)
-    return Task.of([source], np.arange(40) % 2, ["x", "y"], target, screens)
+    return Task.of([source], np.arange(40) % 2, ["x", "y"], target, preparation)
+
+
+def scaling_of(task):
+    return mlp(task.source.vectors, task.source.features).stages[0]
 
 
 def as_trained_on(task):
     """Returns all that a run's dense layers and teachers get, in its order."""
-    scaling = mlp(task.source.vectors, task.source.screening).stages[0]
+    scaling = scaling_of(task)
     return np.r_[scaling(task.source.vectors), scaling(task.target.array)], task.source_labels
 
 
@@ -46,12 +52,36 @@ def test_a_missing_value_is_its_own_domains_median_in_training_and_in_the_model(
     assert "missing values in 6 of its 40 rows" in caplog.text
     filled = task.target.array[task.input_order]
     assert filled[0, 1] == pytest.approx(np.nanmedian(TABLES[1, :, 1]))
-    scaling = mlp(task.source.vectors, task.source.screening).stages[0]
+    scaling = scaling_of(task)
     np.testing.assert_allclose(scaling(TABLES[1]), scaling(filled), atol=1e-6)
 
 
 def test_what_cannot_be_screened_is_refused():
     with pytest.raises(UserError, match=r"missing values .* 'b'.*--backbone=mlp"):
-        task_of(TABLES, [*"abcd"], screens=False)
+        task_of(TABLES, [*"abcd"], preparation=Preparation.NONE)
     with pytest.raises(UserError, match="no column that could tell"):
         task_of(np.ones_like(TABLES), None)
+
+
+def test_a_wild_row_does_not_change_how_the_others_are_scaled():
+    wild = TABLES.copy()
+    wild[0, 1] = -999_999
+    scaled = scaling_of(task_of(wild, None))(TABLES[1])
+    np.testing.assert_allclose(scaled, scaling_of(task_of(TABLES, None))(TABLES[1]), atol=0.4)
+
+
+@pytest.mark.parametrize("rare", [0, 1, 2, 3, 20])
+def test_a_column_that_is_nearly_constant_keeps_a_scale(rare):
+    column = (np.arange(150) < rare + 1).astype("float32")[:, None]
+    assert robust_moments(column)[1] == pytest.approx(column.std())
+
+
+@pytest.mark.parametrize("factor", [1000, 0.01])
+def test_a_column_in_another_unit_is_converted_and_named(caplog, factor):
+    tables = np.random.default_rng(0).normal(5, size=(2, 40, 4))
+    expected = task_of(tables, [*"abcd"])
+    assert "unit" not in caplog.text
+    tables[1, :, 2] *= factor
+    found = task_of(tables, [*"abcd"])
+    assert "Column 'c'" in caplog.text
+    np.testing.assert_allclose(as_trained_on(found)[0], as_trained_on(expected)[0], atol=1e-4)

@@ -1,15 +1,19 @@
 import csv
+import io
+import json
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
+from PIL import Image
 from pyarrow import parquet
 
-from fisher_da_tf.data.readers import cells, frames
 from fisher_da_tf.data.readers.reading import read_domain
+from fisher_da_tf.data.tables import column_types, table
 from fisher_da_tf.errors import UserError
 
 
@@ -46,8 +50,10 @@ def read(tmp_path):
 def test_tables_as_people_save_them(read, text):
     domain, labels = read(text)
     assert domain.is_vectors and domain.array.dtype == np.float32
-    assert domain.array.tolist() == [[1.5, -2], [3, 40]]
-    assert (domain.columns, domain.ids, labels.values) == (("a", "b"), ("0", "1"), ("cat", "dog"))
+    numbers = [name not in domain.types for name in domain.columns]
+    assert domain.array[:, numbers].tolist() == [[1.5, -2], [3, 40]]
+    assert np.array(domain.columns)[numbers].tolist() == ["a", "b"]
+    assert labels.values == ("cat", "dog")
 
 
 def test_a_target_is_matched_to_the_source_by_column_name(read):
@@ -79,7 +85,6 @@ def test_the_label_column_can_be_named(read):
         ("a,b,label\n1,5%,x\n2,7%,y\n", "line 2, column 'b': '5%'"),
         ("a,b,label\n1,2,x\n3\n", "line 3 has 1 values"),
         ("a,b\n1,1e39\n", "line 2, column 'b': '1e39'"),
-        ("a,kind\n1,cat\n", "column 'kind'.*--label_column"),
         ("a,b\n1,2\n1,2,3\n", "line 3 has 3 values"),
         ("a;b\n1,234;2\n", "line 2: '1,234' may hold"),
         ("a;b\n1,5;1.200\n", "column 'b': '1.200'.*one kind of decimal mark"),
@@ -107,13 +112,13 @@ def test_doubtful_tables_are_refused_by_row_and_column(read, text, message):
 )
 def test_any_written_table_reads_back(tmp_path_factory, x, marks, title, order):
     names = [f"f {column}" for column in range(x.shape[1])]
-    table = [["label", *names]]
-    table += [
+    lines = [["label", *names]]
+    lines += [
         [str(n), *(f"{v:.9e}".replace(".", marks[1]) for v in row)] for n, row in enumerate(x)
     ]
     path = tmp_path_factory.getbasetemp() / "table.csv"
     with path.open("w", newline="") as file:
-        rows = ([row[at] for at in order if at < len(row)] for row in table)
+        rows = ([row[at] for at in order if at < len(row)] for row in lines)
         csv.writer(file, delimiter=marks[0]).writerows([title, *rows])
     domain, labels = read_domain(str(path), columns=names)
     np.testing.assert_array_equal(domain.array, x)
@@ -145,12 +150,12 @@ RANDOM = np.random.default_rng(0)
         ("customer_id", np.arange(5), "identifies rows"),
         ("PassengerId", RANDOM.integers(0, 9, 50), "identifies rows"),
         ("record", 10**12 + 10 * RANDOM.permutation(50), "identifies rows"),
-        ("case", np.cumsum(RANDOM.integers(1, 99, 50)), "identifies rows"),
+        ("depth", np.cumsum(RANDOM.integers(1, 99, 50)), None),
         ("Serial No", RANDOM.integers(0, 10**9, 50), "identifies rows"),
-        ("day", 20240101 + RANDOM.integers(0, 28, 50), "holds dates"),
-        ("timestamp", 1.7e9 + RANDOM.random(50), "holds dates"),
-        ("created_at", 1.7e12 + RANDOM.integers(0, 9, 50), "holds dates"),
-        ("Day", 45322 + RANDOM.integers(0, 9, 50), "holds dates"),
+        ("day", 20240101 + RANDOM.integers(0, 28, 50), column_types.HOLDS_DATES),
+        ("timestamp", 1.7e9 + RANDOM.random(50), column_types.HOLDS_DATES),
+        ("created_at", 1.7e12 + RANDOM.integers(0, 9, 50), column_types.HOLDS_DATES),
+        ("Day", 45322 + RANDOM.integers(0, 9, 50), column_types.HOLDS_DATES),
         ("customerid", RANDOM.integers(0, 10**9, 50), "identifies rows"),
         ("amount_paid", RANDOM.integers(0, 10**6, 50), None),
         ("sales_to_date", RANDOM.random(50), None),
@@ -162,11 +167,11 @@ RANDOM = np.random.default_rng(0)
     ],
 )
 def test_ids_and_dates_are_told_from_measurements(name, numbers, reason):
-    assert cells.why_no_feature(name, numbers.astype(float)) == reason
+    assert column_types.why_no_feature(name, numbers.astype(float)) == reason
 
 
 def test_parquet_reads_as_csv_does(tmp_path, monkeypatch, caplog):
-    table = pa.table(
+    rows = pa.table(
         {
             "a": [1.5, None],
             "when": np.array(["2024-01-31", "2024-02-01"], "datetime64[D]"),
@@ -176,14 +181,14 @@ def test_parquet_reads_as_csv_does(tmp_path, monkeypatch, caplog):
             "__index_level_0__": [4, 9],
         }
     )
-    parquet.write_table(table, path := tmp_path / "d.parquet")
-    parquet.write_to_dataset(table, tmp_path / "parts.parquet", ["label"])
+    parquet.write_table(rows, path := tmp_path / "d.parquet")
+    parquet.write_to_dataset(rows, tmp_path / "parts.parquet", ["label"])
     for name in ("d.parquet", "parts.parquet"):
         domain, labels = read_domain(str(tmp_path / name))
-        np.testing.assert_array_equal(domain.array, [[1.5, -2], [np.nan, 40]])
-        assert (domain.columns, labels.values) == (("a", "b"), ("cat", "dog"))
-    assert "'when' holds dates" in caplog.text and "'tags' has no numbers" in caplog.text
-    monkeypatch.setattr(frames, "MAX_CELLS", 11)
+        np.testing.assert_array_equal(domain.array[:, [0, 2]], [[1.5, -2], [np.nan, 40]])
+        assert (domain.columns, labels.values) == (("a", "when", "b"), ("cat", "dog"))
+    assert domain.types == {"when": "date"} and "'tags' is left out" in caplog.text
+    monkeypatch.setattr(table, "MAX_CELLS", 11)
     with pytest.raises(UserError, match="larger than the limit"):
         read_domain(str(path))
     path.write_bytes(path.read_bytes()[:-9])
@@ -197,9 +202,126 @@ def test_a_row_of_missing_values_is_no_comment_and_no_header(read):
     assert np.isnan(read("a,b\n?,?\n", columns=["a", "b"])[0].array).all()
 
 
-def test_categories_that_are_mostly_numbers_and_a_targets_dates_are_left_out(read):
-    assert read("a,doors,label\n" + "1,2,x\n2,4,y\n3,5more,x\n" * 3)[0].columns == ("a",)
-    assert read("day,a\n2024-01-31,1\n")[0].columns == ("a",)
+WORDS = "red green blue pale dark very light deep".split()  # noqa: SIM905
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        (["2", "4", "5more"] * 3, "category"),
+        (["True", "False", ""] * 3, "boolean"),
+        (["yes", "NO"] * 3, "boolean"),
+        (["F", "N"] * 3, "category"),
+        (["2024-01-31", "2024-02-01 10:30", "NA"], "date"),
+        (["31/01/2024", "01/02/2024"], "date_dmy"),
+        (["1/31/2024 1:05 PM", "2/1/2024 9:00 AM"], "date_mdy"),
+        ([" ".join(RANDOM.choice(WORDS, 4)) for _ in range(60)], "text"),
+        ([f"city {number % 2000}" for number in range(6000)], "category"),
+    ],
+)
+def test_each_column_gets_its_type(read, cells, kind):
+    domain, _ = read("x,a,label\n" + "".join(f"{cell},0.5,cat\n" for cell in cells))
+    assert domain.types == {"x": kind}
+
+
+def test_a_type_can_be_given_and_dates_are_never_guessed(read, caplog):
+    text = "zip,day,label\n1010,01/02/2024,x\n2020,03/04/2024,y\n"
+    assert read(text)[0].columns == ("zip",)
+    assert "--column_types=day:date_dmy" in caplog.text
+    domain, _ = read(text, column_types=[("zip", "category"), ("day", "date_mdy")])
+    assert domain.cells["zip"].tolist() == ["1010", "2020"]
+    assert domain.cells["day"][0].startswith("2024-01-02")
+
+
+FRAME = pd.DataFrame(
+    {
+        "size": [1.5, np.nan, 3.0],
+        "colour": ["red", "grün", None],
+        "sold": [True, False, True],
+        "day": pd.to_datetime(["2024-01-31", None, "2023-12-01"]),
+        "label": ["cat", "dog", "cat"],
+    }
+)
+
+
+@pytest.mark.parametrize(
+    "suffix", ["csv.gz", "csv.bz2", "csv.xz", "csv.zip", "xlsx", "parquet", "tsv"]
+)
+def test_every_format_gives_the_same_table(read, tmp_path, suffix):
+    path = tmp_path / f"other.{suffix}"
+    if "sv" in suffix:
+        FRAME.to_csv(path, sep="\t" if suffix == "tsv" else ",", index=False)
+    else:
+        (FRAME.to_excel if suffix == "xlsx" else FRAME.to_parquet)(path, index=False)
+    expected, expected_labels = read(FRAME.to_csv(index=False))
+    domain, labels = read_domain(str(path))
+    assert domain.types == {"colour": "category", "sold": "boolean", "day": "date"}
+    np.testing.assert_array_equal(domain.array, expected.array)
+    assert (domain.ids, labels.values) == (expected.ids, expected_labels.values)
+
+
+def test_sentences_line_breaks_and_long_cells_are_no_header(read):
+    rows = [f"I bought {n} of these and would buy {n + 1} more,{n % 2}" for n in range(40)]
+    domain, labels = read("\n".join(["text,label", *rows, "so long " * 20_000 + ",1"]))
+    assert (domain.types, len(labels)) == ({"text": "text"}, 41)
+    assert read('"size\n(cm)",label\n1,x\n2,y\n')[0].columns == ("size (cm)",)
+
+
+def test_a_table_from_r(read):
+    domain, labels = read(
+        '"a" "kind" "label"\n"1" 1.5 "u v" "cat"\n"2" NA "w" NA\n"3" 2 NA "dog"\n'
+    )
+    np.testing.assert_array_equal(domain.array[:, 0], [1.5, np.nan, 2])
+    assert (domain.cells["kind"].tolist(), labels.values) == (["u v", "w", ""], ("cat", "", "dog"))
+
+
+def test_classes_and_row_numbers_stay_as_written(read_source, tmp_path):
+    text = "a,label\n1.5,001\n,\n\n2.5,002\n"
+    (tmp_path / "d.csv").write_text(text)
+    assert read_source(tmp_path / "d.csv") == [("0", "001"), ("2", "002")]
+    assert pd.read_csv(io.StringIO(text)).a[2] == 2.5
+
+
+def test_a_source_without_classes_is_refused_for_the_true_reason(read_source, tmp_path):
+    (tmp_path / "d.csv").write_text("a,kind\n1,cat\n2,dog\n")
+    with pytest.raises(UserError, match=r"no column named 'label'.*'a', 'kind'"):
+        read_source(tmp_path / "d.csv")
+    counts = np.random.default_rng(0).integers(0, 600, 1500)
+    (tmp_path / "d.csv").write_text("a,label\n" + "".join(f"0.5,{n}\n" for n in counts))
+    with pytest.raises(UserError, match="only classif"):
+        read_source(tmp_path / "d.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("d.arff", b"@relation r\n@attribute a numeric\n@data\n1\n2\n"),
+        ("d.libsvm", b"1 1:0.5 2:1\n0 1:0.25 3:1\n"),
+        ("d.txt", b"1 1:0.5 2:1\n0 1:0.25 3:1\n"),
+        ("d.dcm", bytes(128) + b"DICM" + bytes(64)),
+    ],
+)
+def test_an_unknown_format_is_told_which_are_read(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(UserError, match="CSV") as refusal:
+        read_domain(str(tmp_path / name))
+    assert "Parquet" in str(refusal.value) and "header row" not in str(refusal.value)
+
+
+def test_parquet_as_the_hub_serves_it(tmp_path):
+    names = {"info": {"features": {"label": {"names": ["cat", "dog"]}}}}
+    metadata = {"huggingface": json.dumps(names)}
+    Image.new("RGB", (4, 3)).save(picture := io.BytesIO(), "PNG")
+    columns = {
+        "embedding": [[0.5, 1.0], [2.0, 3.0]],
+        "image": [{"bytes": picture.getvalue(), "path": None}] * 2,
+    }
+    for name, cells in columns.items():
+        rows = pa.table({name: cells, "label": [1, 0]}, metadata=metadata)
+        parquet.write_table(rows, tmp_path / "d.parquet")
+        domain, labels = read_domain(str(tmp_path / "d.parquet"))
+        assert (labels.values, domain.is_vectors) == (("dog", "cat"), name == "embedding")
+        assert not domain.is_vectors or domain.array.tolist() == cells
 
 
 def test_parquet_parts_may_differ_and_outer_folders_are_no_columns(tmp_path):
@@ -220,7 +342,7 @@ def test_parquet_parts_may_differ_and_outer_folders_are_no_columns(tmp_path):
     [([[0], [1]], "holds lists"), ([b"x", b"y"], "bytes"), ([0] * 3, "2 rows")],
 )
 def test_unusable_parquet_is_refused(tmp_path, monkeypatch, labels, message):
-    monkeypatch.setattr(frames, "MAX_ROWS", 2)
+    monkeypatch.setattr(table, "MAX_ROWS", 2)
     parquet.write_table(pa.table({"a": range(len(labels)), "label": labels}), tmp_path / "d.pq")
     with pytest.raises(UserError, match=message):
         read_domain(str(tmp_path / "d.pq"))
