@@ -35,8 +35,6 @@ def main(folder: str | Path = "runs/wine") -> dict[str, Any]:
         target=folder / "target.csv",  # Its labels only score the result, and may be left out.
         workdir=folder / "run",
         label_column="cultivar",
-        backbone="mlp",
-        finetune="all",
         steps=200,
     )
 

@@ -4,6 +4,7 @@ import importlib
 
 import keras
 import numpy as np
+import pandas as pd
 import pytest
 from keras import layers
 from PIL import Image
@@ -23,6 +24,34 @@ def blobs():
         return {"x": 4 * np.eye(4, 8)[y] + noise, "y": y}
 
     return blobs
+
+
+@pytest.fixture(scope="session")
+def bookings():
+    """Returns a frame with every type of column. Some have names that TensorFlow cannot take."""
+
+    def bookings(count, seed=0):
+        rng = np.random.default_rng(seed)
+        kept = rng.random(count) < 0.5
+        days = rng.integers(0, 120, count) + 180 * kept
+        moods = np.where(kept, "Très GOOD!", "awful, sadly")
+        frame = pd.DataFrame(
+            {
+                "BookingId": [f"B{seed}-{row:04}" for row in range(count)],
+                "nights": rng.integers(1, 9, count) + seed / 2,
+                "class": np.where(kept, "First class", rng.choice(["low", f"new {seed}"], count)),
+                "paid": kept,
+                "día": (pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")).strftime(
+                    "%d/%m/%Y"
+                ),
+                "self": [f"Room {rng.integers(50)} wasn't big but {mood}" for mood in moods],
+                "agent": [f"agent {number}" for number in rng.integers(0, 90, count)],
+            }
+        )
+        gaps = rng.random(frame.shape) < [0, *[0.03] * 6]
+        return frame.mask(gaps).assign(label=np.where(kept, "kept", "cancelled"))
+
+    return bookings
 
 
 @pytest.fixture(scope="session")

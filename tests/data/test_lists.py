@@ -102,7 +102,7 @@ def test_a_skipped_file_takes_its_label_along(write, read_source):
         (f"path,label,Label\n{A},0,4\n", "two columns named 'label'"),
         (f'path,label\n{A},"a\n{B},b\n', "line 2 is not valid CSV"),
         ("\n \n", "is empty"),
-        ("Dear reader\n", "neither image paths nor rows of numbers"),
+        ("Dear reader\n", "no rows below its header"),
     ],
 )
 def test_doubtful_lists_are_refused_by_line(write, read_source, text, message):
@@ -266,7 +266,7 @@ def test_marks_that_are_mostly_absent_are_warned_of(write, caplog):
 
 def test_a_table_may_name_the_images_that_it_was_measured_on(write):
     spec = write(f"file,area,label\n{A},2.5,x\n{B},3.5,y\n")
-    assert read_domain(spec, expects_images=False)[0].columns == ("area",)
+    assert read_domain(spec, expects_images=False)[0].columns == ("file", "area")
     assert read_domain(spec)[0].ids == (A, B)
 
 

@@ -18,7 +18,7 @@ def test_reading_does_not_import_tensorflow():
 
 
 @pytest.mark.parametrize(
-    ("name", "fix"), [("d.zip", "Unpack it"), ("d.xlsx", "as CSV"), ("d.pkl", "as .npz")]
+    ("name", "fix"), [("d.zip", "cannot be unpacked"), ("d.xlsx", "as CSV"), ("d.pkl", "as .npz")]
 )
 def test_other_formats_are_refused_with_the_fix(tmp_path, name, fix):
     (tmp_path / name).write_bytes(b"\x80")

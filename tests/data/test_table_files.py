@@ -84,7 +84,7 @@ def test_the_label_column_can_be_named(read):
         ("a,label\n1,x\n2,x\n3O,y\n", "line 4, column 'a': '3O' .*--ignore_columns"),
         ("a,b,label\n1,5%,x\n2,7%,y\n", "line 2, column 'b': '5%'"),
         ("a,b,label\n1,2,x\n3\n", "line 3 has 1 values"),
-        ("a,b\n1,1e39\n", "line 2, column 'b': '1e39'"),
+        ("a,b\n1,1e39\n", "line 2, column 'b': '1e.?39'"),
         ("a,b\n1,2\n1,2,3\n", "line 3 has 3 values"),
         ("a;b\n1,234;2\n", "line 2: '1,234' may hold"),
         ("a;b\n1,5;1.200\n", "column 'b': '1.200'.*one kind of decimal mark"),

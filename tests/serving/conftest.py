@@ -5,24 +5,12 @@ import io
 
 import numpy as np
 import pytest
-import tensorflow as tf
 from PIL import Image
 
 import fisher_da_tf as fda
 from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.backbones.scratch import small_cnn
-
-
-class Session:
-    def __init__(self, version):
-        self.session = tf.compat.v1.Session(graph=tf.Graph())
-        with self.session.graph.as_default():
-            self.graph = tf.compat.v1.saved_model.load(self.session, ["serve"], str(version))
-
-    def __call__(self, signature="serving_default", **inputs):
-        tensors = self.graph.signature_def[signature]
-        feeds = {tensors.inputs[name].name: value for name, value in inputs.items()}
-        return self.session.run({name: x.name for name, x in tensors.outputs.items()}, feeds)
+from tests.serving.stand_ins import Session
 
 
 @pytest.fixture(scope="session")

@@ -15,6 +15,18 @@ import tensorflow as tf
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 
+class Session:
+    def __init__(self, version):
+        self.session = tf.compat.v1.Session(graph=tf.Graph())
+        with self.session.graph.as_default():
+            self.graph = tf.compat.v1.saved_model.load(self.session, ["serve"], str(version))
+
+    def __call__(self, signature="serving_default", /, **inputs):
+        tensors = self.graph.signature_def[signature]
+        feeds = {tensors.inputs[name].name: value for name, value in inputs.items()}
+        return self.session.run({name: x.name for name, x in tensors.outputs.items()}, feeds)
+
+
 @contextlib.contextmanager
 def rest_server(session):
     def from_json(value):

@@ -72,7 +72,11 @@ class _Body:
             if column_key(name) == column_key(reading.label_column)
         ]
         self._numeric = self._columns_with(is_number) - set(self._label)
-        self.frame = self._parse(self._kept_as_text(reading))
+        as_text = self._kept_as_text(reading)
+        self.frame = self._parse(as_text)
+        floats = self.frame.select_dtypes("float").dropna(axis=1, how="all").columns
+        if len(floats) and self._has_commas():  # Then 1.200 may be no fraction.
+            self.frame = self._parse({*as_text, *floats})
 
     def place(self, row: int) -> str:
         """Names a row's first line in a message."""
@@ -166,6 +170,10 @@ class _Body:
             if column_key(name) in typed or names_ids(name)
         }
         return {*self._label, *named, *self._columns_with(_PADDED_NUMBER.fullmatch)}
+
+    def _has_commas(self) -> bool:
+        texts = self.frame.select_dtypes("str")
+        return any(column.str.match(r"\D?\d*,\d").any() for _, column in texts.items())
 
     def _columns_with(self, test: Callable[[str], object]) -> set[int]:
         rows = self._layout.body
