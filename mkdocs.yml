@@ -19,6 +19,7 @@ validation:
 nav:
   - index.md
   - tutorial.md
+  - notebook.md
   - How do I…:
       - how-to/judge.md
       - how-to/label.md

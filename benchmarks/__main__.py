@@ -36,6 +36,11 @@ def _head(rounds: int) -> Iterator[str]:
     return comparison.compare(case, "ours.head", {"`adapt`": "adapt_library.head"}, rounds)
 
 
+def _table(rounds: int) -> Iterator[str]:
+    peers = {"`pandas.read_csv`": "tables.pandas_alone"}
+    return comparison.compare("Reading a million rows", "tables.ours", peers, rounds)
+
+
 def _export(batch: int, rounds: int) -> Iterator[str]:
     peers = {"stock Keras": f"stock.export {batch}"}
     return comparison.compare(f"Export, batch {batch}", f"ours.export {batch}", peers, rounds)
@@ -52,6 +57,7 @@ CASES: dict[str, Callable[[int], Iterator[str]]] = {
     "siglip2_base": partial(_features, "siglip2_base", "few"),
     "large_photos": partial(_features, "resnet50", "large"),
     "head": _head,
+    "table": _table,
     **{f"export_{batch}": partial(_export, batch) for batch in (1, 32)},
     **{f"int8_{format}": partial(_quantized, format) for format in ("onnx", "litert")},
     "help": commands.start_up,

@@ -2,7 +2,7 @@
 
 The model takes raw cells by column name. Its `encoding.json` says which of them are numbers.
 
-python examples/rest_rows.py serving/1/assets.extra/encoding.json rows.csv
+python examples/rest_rows.py serving/1/assets/encoding.json rows.csv
 """
 
 import argparse

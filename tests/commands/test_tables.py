@@ -48,7 +48,7 @@ def test_a_messy_table_gives_the_clean_ones_answers_everywhere(blobs, tmp_path, 
             "target": write(tmp_path / "t.csv", target),
         }
         results, predictions = train(name, settings | files | more)
-        found[name] = np.loadtxt(predictions.splitlines()[1:], delimiter=",")
+        found[name] = np.loadtxt(predictions.splitlines()[1:], delimiter=",")[:, :3]
     np.testing.assert_allclose(found["messy"], found["clean"], atol=2e-3)
     assert results["target_accuracy"] > 0.9
     said = capsys.readouterr().err

@@ -120,6 +120,16 @@ def test_training_in_keras_code(tmp_path, monkeypatch):
     assert np.mean(np.argmax(names["taught"](names["x_target"]), axis=1) == names["y"]) > 0.95
 
 
+@pytest.mark.slow
+def test_the_notebook_tutorial_beats_a_plain_classifier(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("\n".join(blocks("docs/notebook.md", "python")), names)
+    plain, adapted = names["accuracies"]
+    assert adapted > max(plain, 0.9)
+    assert names["labelled"].cultivar.notna().all()
+
+
 def test_no_page_has_commands_that_no_test_runs():
     with_commands = {Path(page).stem for page in PAGES if blocks(page, "sh")}
     assert with_commands == {"README", "tutorial", "devices", *HOW_TO}
