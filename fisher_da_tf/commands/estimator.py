@@ -41,7 +41,9 @@ _WITHOUT_ADAPTATION = {
 class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
     """A scikit-learn classifier that adapts to unlabelled examples from where it will be used.
 
-    It trains as `train` does, and needs no folder.
+    It trains as `train` does, and needs no folder. It passes scikit-learn's `check_estimator`,
+    except that its probabilities are float32: they can differ in the seventh digit when rows are
+    reordered or left out, which the two `check_methods_*_invariance` may notice.
 
     Args:
         config: `"fast"`, `"accurate"`, `"best"`, `"paper"` or a YAML file.

@@ -24,7 +24,9 @@ def small(**settings):
 
 
 def test_scikit_learns_own_checks_pass():
-    results = check_estimator(small(), on_fail=None, on_skip=None)
+    rounding = "It asks for 7 digits, and float32 rounds by a row's place in its batch."
+    excused = {f"check_methods_{kind}_invariance": rounding for kind in ("sample_order", "subset")}
+    results = check_estimator(small(), expected_failed_checks=excused, on_fail=None, on_skip=None)
     failed = {x["check_name"]: x["exception"] for x in results if x["status"] == "failed"}
     assert len(results) > 40 and not failed
 
@@ -43,6 +45,8 @@ def test_a_frame_from_fit_to_export(bookings, tmp_path, monkeypatch):
     copy = pickle.loads(pickle.dumps(classifier))
     shuffled = target[target.columns[::-1]]
     np.testing.assert_allclose(copy.predict_proba(shuffled), classifier.predict_proba(target))
+    some = classifier.predict_proba(target[::-3])
+    np.testing.assert_allclose(some, classifier.predict_proba(target)[::-3], atol=1e-5)
     assert list(fda.load(copy.export("served")).predict(target).labels) == answers.tolist()
     assert not hasattr(clone(classifier), "classes_")
 

@@ -14,10 +14,11 @@ from sklearn.utils.extmath import randomized_svd
 from fisher_da_tf.core.table_encoder import tokens
 from fisher_da_tf.data.tables import cells
 
-_MAX_TOKENS = {"category": 50_000, "text": 10_000}
+_MAX_TOKENS = {"category": 50_000, "text": 20_000}
 _MAX_WIDTH = 32  # Of each block of features: one-hot categories, class scores, or topics.
 _ONE_HOT = 2.0  # The standard deviation of a category that half the rows have is then 1.
-_TOPIC_WEIGHT = 0.3  # Topics mostly tell domains apart, so they count for less than class scores.
+_TOPIC_WEIGHT = 0.1  # Topics mostly tell domains apart, so they count for less than class scores.
+_PENALTY = 4.0
 _FOLDS = 5
 _DIGITS = 4
 
@@ -43,6 +44,7 @@ REWRITES = {
         ("['\u2019]", ""),
         (_PUNCTUATION, " "),
         ("([\u3040-\u9fff])", r" \1 "),  # Chinese and Japanese leave no spaces.
+        ("([a-z]{5})([a-z]*)", r"\1\2 \1~"),  # A long word also counts by its start, as a stem.
     ],
 }
 
@@ -113,8 +115,10 @@ def _class_scores(rows: sparse.csr_array, labels: np.ndarray) -> tuple[np.ndarra
     def fit(chosen: np.ndarray) -> np.ndarray:
         if not chosen.any():
             return np.zeros((rows.shape[1], wanted.shape[1]))
-        ridge = Ridge(fit_intercept=False, solver="lsqr").fit(rows[chosen], wanted[chosen])
-        return ridge.coef_.reshape(wanted.shape[1], -1).T
+        ratios = _log_count_ratios(rows[chosen], labels[chosen])
+        ridge = Ridge(_PENALTY, fit_intercept=False, solver="lsqr")
+        ridge.fit(rows[chosen] @ sparse.diags_array(ratios), wanted[chosen])
+        return (ridge.coef_.reshape(wanted.shape[1], -1) * ratios).T
 
     folds = np.arange(len(labels)) % _FOLDS
     scores = np.zeros_like(wanted)
@@ -122,6 +126,13 @@ def _class_scores(rows: sparse.csr_array, labels: np.ndarray) -> tuple[np.ndarra
         scores[folds == fold] = rows[folds == fold] @ fit(folds != fold)
     deviations = _deviations(scores)
     return fit(folds >= 0) / deviations, scores / deviations
+
+
+def _log_count_ratios(rows: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
+    """Returns [V], how unevenly classes use each token, as NBSVM has it (Wang and Manning, 2012)."""
+    groups = labels % _MAX_WIDTH
+    counts = 1 + np.stack([rows[groups == group].sign().sum(axis=0) for group in set(groups)])
+    return np.ptp(np.log(counts / counts.sum(axis=1, keepdims=True)), axis=0)
 
 
 def _class_codes(labels: np.ndarray) -> np.ndarray:
