@@ -85,3 +85,10 @@ def test_a_column_in_another_unit_is_converted_and_named(caplog, factor):
     found = task_of(tables, [*"abcd"])
     assert "Column 'c'" in caplog.text
     np.testing.assert_allclose(as_trained_on(found)[0], as_trained_on(expected)[0], atol=1e-4)
+
+
+def test_columns_that_drift_by_degrees_are_in_no_other_unit(caplog):
+    tables = np.random.default_rng(0).normal(5, size=(2, 40, 4))
+    tables[1] *= [4, 7, 12, 1000]
+    task_of(tables, [*"abcd"])
+    assert [name for name in "abcd" if f"Column {name!r}" in caplog.text] == ["d"]

@@ -129,7 +129,7 @@ def _class_scores(rows: sparse.csr_array, labels: np.ndarray) -> tuple[np.ndarra
 
 
 def _log_count_ratios(rows: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
-    """Returns [V], how unevenly classes use each token, as NBSVM has it (Wang and Manning, 2012)."""
+    """Returns [V], how unevenly classes use each token, as in NBSVM (Wang and Manning, 2012)."""
     groups = labels % _MAX_WIDTH
     counts = 1 + np.stack([rows[groups == group].sign().sum(axis=0) for group in set(groups)])
     return np.ptp(np.log(counts / counts.sum(axis=1, keepdims=True)), axis=0)
