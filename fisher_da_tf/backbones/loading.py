@@ -14,8 +14,8 @@ import numpy as np
 from fisher_da_tf.backbones import families, hub, preprocessing, scratch, support, towers
 from fisher_da_tf.backbones.backbone import Backbone
 from fisher_da_tf.backbones.presets import PRESETS
+from fisher_da_tf.backbones.scratch import Features
 from fisher_da_tf.core.checks import check_at_least
-from fisher_da_tf.data.tables.preparing import Features
 from fisher_da_tf.errors import UserError
 
 _ADVICE = (

@@ -1,12 +1,13 @@
 """Small backbones that are trained from scratch."""
 
+from typing import Any, Protocol
+
 import numpy as np
 from keras import layers
 
 from fisher_da_tf.backbones.backbone import Backbone, chain
 from fisher_da_tf.core.columns import ColumnScaling
 from fisher_da_tf.core.layers import Squash
-from fisher_da_tf.data.tables.preparing import Features
 
 # Both are in standard deviations of a column.
 _LIMIT = 2.0
@@ -27,6 +28,15 @@ def small_cnn() -> Backbone:
     network = chain([*stages, layers.Flatten()], shape)
     rescaling = layers.Rescaling(1 / 127.5, -1.0)
     return Backbone("small_cnn", [rescaling, network], shape, size=24, pretrained=False)
+
+
+class Features(Protocol):
+    """How a table's columns were prepared. See `data.tables.preparing.Features`."""
+
+    @property
+    def is_robust(self) -> bool: ...
+
+    def scaling(self, source: np.ndarray) -> dict[str, Any]: ...
 
 
 def mlp(source: np.ndarray, features: Features | None = None) -> Backbone:

@@ -157,7 +157,8 @@ def _check_are_classes(labels: Labels, refuses: bool) -> None:
         numbers = np.array([float(value.replace(",", ".")) for value in counts])
     except ValueError:
         return
-    if labels.named or len(numbers) <= _FEW_CLASSES:
+    are_numbered = any(set(numbers) == set(range(start, start + len(numbers))) for start in (0, 1))
+    if labels.named or are_numbered or len(numbers) <= _FEW_CLASSES:
         return
     problem = (
         f"{labels.domain_name} has {len(numbers):,} different numbers as labels, from "

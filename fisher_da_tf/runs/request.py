@@ -17,7 +17,6 @@ from fisher_da_tf.runs.shell import command, free_path
 
 _CODE_FLAGS = ("model_class", "criterion", "teacher_class")
 _STEP_FLAGS = {
-    "source_only": "steps",
     "adapted": "steps",
     "refined": "refine_steps",
     "tuned_student": "student_steps",
@@ -111,6 +110,8 @@ class Request:
             raise UserError(f"{folder.path} holds another run: {'; '.join(changes)}. {advice}")
         for stage, flag in _STEP_FLAGS.items():
             step = folder.checkpoints.newest_step(stage)
+            if stage == "adapted" and not step:  # The run stopped in the stage before.
+                step = folder.checkpoints.newest_step("source_only")
             limit = getattr(self.config, flag)
             if step > limit:
                 raise UserError(

@@ -53,7 +53,7 @@ def test_a_messy_table_gives_the_clean_ones_answers_everywhere(blobs, tmp_path, 
     assert results["target_accuracy"] > 0.9
     said = capsys.readouterr().err
     assert "120 rows in 4 classes: '0', '1', '2', '3'. The smallest is '0', with 30" in said
-    assert "Columns used (8): 'h', 'g'" in said
+    assert "Columns taken as number (8): 'h', 'g'" in said
 
     del target["flag"]
     target["customer_id"] = ["C1"] * 120

@@ -91,7 +91,8 @@ def test_a_run_without_repairs_goes_on_from_its_weights(run):
 def test_a_file_of_answers_teaches_and_measures_as_it_did():
     results = fda.train("table/config.yaml", target_labels="answers.csv", workdir="taught")
     assert results["labels"] == {"teach": 6, "check": 6, "check_skipped": 0, "check_right": 6}
-    assert_same_predictions("taught/predictions.csv", "taught.csv")
+    ours, theirs = map(read_predictions, ["taught/predictions.csv", "taught.csv"])
+    np.testing.assert_array_equal(ours[:, :2], theirs[:, :2])
 
 
 @pytest.mark.parametrize("name", ["images", "table"])

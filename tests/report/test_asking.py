@@ -224,13 +224,13 @@ def test_none_of_these_is_never_on_a_key_that_starts_a_name():
 
 
 def test_a_row_of_a_table_shows_its_named_values(browser, ask):
-    values = {"__proto__": np.float32(0.1), "<b>z</b>": np.nan, "2": 1234567, "1": -2e-9}
+    values = {"__proto__": "0.1", "<b>z</b>": "<i>", "2": "1234567", "1": ""}
     answers = [Answer(7, "7", "", TEACH)]
     table = {"load_image": None, "load_source_images": None, "load_values": {7: values}.get}
     browser.open(ask([TEACH], answers=answers, **table))
     assert browser.each("h1") == ["Which class is row 7?"]
     assert browser.each("dt") == list(values)
-    assert browser.each("dd") == ["0.1", "nan", "1234567", "-2e-09"]
+    assert browser.each("dd") == list(values.values())
     assert not browser.each("#source")
 
 
