@@ -346,3 +346,11 @@ def test_unusable_parquet_is_refused(tmp_path, monkeypatch, labels, message):
     parquet.write_table(pa.table({"a": range(len(labels)), "label": labels}), tmp_path / "d.pq")
     with pytest.raises(UserError, match=message):
         read_domain(str(tmp_path / "d.pq"))
+
+
+def test_a_stray_quotation_mark_swallows_no_rows(read):
+    with pytest.raises(UserError, match="line 3 opens a quotation mark"):
+        read('text\tlabel\nfine\tx\n"Great\tx\ndull\ty\n"Bad he said\ty\n')
+    long = "word " * 30_000
+    _, labels = read(f'text,label\n"a ""b""\nc",x\n"{long}\nd",y\n')
+    assert labels.values == ("x", "y")

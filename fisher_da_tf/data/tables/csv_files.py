@@ -1,5 +1,6 @@
 """Parsing a CSV with pandas, and setting aside the lines that are no examples."""
 
+import csv
 import functools
 import io
 import re
@@ -36,6 +37,7 @@ def csv_table(text: TextFile, reading: Reading) -> Table:
     is_empty = body.empty_rows()
     is_comment = body.comments()
     is_example = ~(is_empty | is_comment | body.repeated_headers())
+    body.refuse_stray_quotes()
     body.refuse_totals()
     body.refuse_long_rows(is_example)
     body.refuse_short_rows(is_example)
@@ -112,6 +114,20 @@ class _Body:
             for row in np.flatnonzero(self.frame[column] == self._names[column]).tolist():
                 marked[row] = self._cells(row)[: last + 1] == self._names
         return marked
+
+    def refuse_stray_quotes(self) -> None:
+        """Refuses a quotation mark that takes the lines up to the next one for a single cell."""
+        delimiter = self._layout.delimiter
+        for row in np.flatnonzero(np.diff(self._lines) > 1).tolist():
+            lines = [self.written(row).rstrip()]
+            try:
+                next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+            except csv.Error as error:
+                if "field limit" not in str(error):  # pandas has no such limit.
+                    raise UserError(
+                        f"{self.place(row)} opens a quotation mark that runs into the next rows. "
+                        "Put quotation marks around the whole cell, and double those within it."
+                    ) from error
 
     def refuse_totals(self) -> None:
         """Refuses a row that sums up the others."""
