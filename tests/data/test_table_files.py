@@ -89,6 +89,7 @@ def test_the_label_column_can_be_named(read):
         ("a;b\n1,234;2\n", "line 2: '1,234' may hold"),
         ("a;b\n1,5;1.200\n", "column 'b': '1.200'.*one kind of decimal mark"),
         ("lot_id,a,label\n7,1,x\n8,2,y\nTotal,3,\n", "line 4 holds totals"),
+        ("lot,a\nB7,1\nB8,2\nTotal:,3\n,\n", "line 4 holds totals"),
         ("a,a\n1,2\n", "names 'a' twice"),
         ("1,2\n3,4\n", "line 1 .* Add a header row"),
         ("1,cat\n3,dog\n", "line 1 .* Add a header row"),
@@ -354,3 +355,8 @@ def test_a_stray_quotation_mark_swallows_no_rows(read):
     long = "word " * 30_000
     _, labels = read(f'text,label\n"a ""b""\nc",x\n"{long}\nd",y\n')
     assert labels.values == ("x", "y")
+
+
+def test_total_may_be_a_category_or_a_class(read):
+    assert len(read("loss,a\nTotal,1\nPartial,2\nTotal,3\n")[0]) == 3
+    assert len(read("label,a\nPartial,1\nPartial,2\nTotal,3\n")[0]) == 3

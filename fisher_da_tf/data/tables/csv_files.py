@@ -23,7 +23,8 @@ from fisher_da_tf.data.tables.headers import Layout, find_layout, is_number
 from fisher_da_tf.data.tables.table import Table, check_size
 from fisher_da_tf.errors import UserError
 
-_TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
+_TOTALS = "(?:grand )?totals?:?"
+_SUMMARIES = f"{_TOTALS}|(?:sum|average|mean):?"
 _PADDED_NUMBER = re.compile(r"0[0-9]+")
 _TOO_MANY_CELLS = re.compile(r"in line (\d+), saw (\d+)")
 _OPEN_QUOTE = re.compile(r"starting at row (\d+)")
@@ -130,10 +131,14 @@ class _Body:
                     ) from error
 
     def refuse_totals(self) -> None:
-        """Refuses a row that sums up the others."""
-        if 0 in self._numeric:
-            for row in self._rows_starting(lambda first: first.str.lower().isin(_TOTALS)):
-                raise UserError(f"{self.place(row)} holds totals, and no example. Remove it.")
+        """Refuses a row that sums up the others. Among words, only one last `Total` is such."""
+        among_numbers = 0 in self._numeric
+        pattern = _SUMMARIES if among_numbers else _TOTALS
+        rows = self._rows_starting(lambda first: first.str.fullmatch(pattern, case=False))
+        if not (len(rows) and self._numeric) or 0 in self._label:
+            return
+        if among_numbers or 1 < rows[0] == self.frame[0].last_valid_index():
+            raise UserError(f"{self.place(rows[0])} holds totals, and no example. Remove it.")
 
     def refuse_long_rows(self, is_example: np.ndarray) -> None:
         """Refuses a value that no column is named for."""
