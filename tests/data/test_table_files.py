@@ -360,3 +360,27 @@ def test_a_stray_quotation_mark_swallows_no_rows(read):
 def test_total_may_be_a_category_or_a_class(read):
     assert len(read("loss,a\nTotal,1\nPartial,2\nTotal,3\n")[0]) == 3
     assert len(read("label,a\nPartial,1\nPartial,2\nTotal,3\n")[0]) == 3
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "({}.5)",
+        "{}.5-",
+        "1\xa0{}.5",
+        "1\u202f{}",
+        "1\u2019{}",
+        "₹{}",
+        "{}\xa0€",
+        "{}.5 kg",
+        "{}.5°C",
+    ],
+)
+def test_formatted_numbers_are_no_ids_or_categories(read, form):
+    rows = [f"{form.format(number)},x\n" for number in range(100, 130)]
+    with pytest.raises(UserError, match=r"line 2, column 'a': .* Write plain numbers"):
+        read("a,label\n" + "".join(rows))
+
+
+def test_a_few_sizes_are_categories():
+    assert column_types.infer_type("engine", pd.Series(["1.6L", "2.0L"] * 20)) == "category"

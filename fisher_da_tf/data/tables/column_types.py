@@ -12,7 +12,12 @@ from fisher_da_tf.data.tables import cells, dates
 IDENTIFIES_ROWS = "identifies rows"
 HOLDS_DATES = "holds dates as plain numbers"
 
-_DRESSED_NUMBER = r"[-+<>$€£¥ ]*(\d{1,3}([., ']\d{3})+|\d+)([.,]\d+)? ?[%$€£¥]?"
+_SPACES = " \xa0\u202f"
+_APOSTROPHES = "'\u2019"
+_CURRENCIES = "$£¥\u20a0-\u20bf"
+_AMOUNT = rf"(\d{{1,3}}([.,{_APOSTROPHES}{_SPACES}]\d{{3}})+|\d+)([.,]\d+)?"
+_DRESSED_NUMBER = f"[-+<>({_CURRENCIES}{_SPACES}]*{_AMOUNT}[{_SPACES}]?[%{_CURRENCIES}]?[-)]?"
+_WITH_UNIT = rf"[-+]?\d+[.,]\d+[{_SPACES}]?[a-zµ°][a-z/²³]{{0,4}}"
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _ID_WORDS = {"id", "uid", "uuid", "guid"}
 _COUNTER_WORDS = {"no", "nr", "num", "number", "key", "serial", "index", "code"}
@@ -50,6 +55,8 @@ def infer_type(name: str, column: pd.Series) -> str:
     if _are_booleans(texts):
         return "boolean"
     is_number = cells.matches(texts, f"{cells.NUMBER}|{_DRESSED_NUMBER}|[-+]?inf(inity)?")
+    if len(texts) > 2 * _FEW_CATEGORIES:  # A few, such as 1.6L and 2.0L, are categories.
+        is_number = is_number | cells.matches(texts, _WITH_UNIT)
     sample = texts.sort_values().iloc[:: len(texts) // _SAMPLE_SIZE + 1]
     if counts[is_number].sum() < counts.sum() / 2 and dates.fitting_types(sample):
         return "date"

@@ -158,7 +158,10 @@ def _numbers(table: Table, index: int, decimal_comma: bool, is_needed: bool) -> 
         cell = str(table.column(index).iloc[row])[:80]
         fix = "Write a number, or leave the cell empty"
         if any(map(str.isdigit, cell)):
-            fix = "Write plain numbers, with one kind of decimal mark and no thousands separator"
+            fix = (
+                "Write plain numbers such as -1234.5, with one kind of decimal mark, and no unit "
+                "or thousands separator"
+            )
         raise _bad_cell(table, index, row, f"{cell!r} is not a finite number. {fix}")
     return np.where(is_wrong, np.nan, numbers)
 
