@@ -384,3 +384,9 @@ def test_formatted_numbers_are_no_ids_or_categories(read, form):
 
 def test_a_few_sizes_are_categories():
     assert column_types.infer_type("engine", pd.Series(["1.6L", "2.0L"] * 20)) == "category"
+
+
+def test_a_duration_is_a_number_of_seconds(tmp_path):
+    pd.DataFrame({"stay": pd.to_timedelta(["90s", "1h"])}).to_parquet(tmp_path / "d.parquet")
+    domain, _ = read_domain(str(tmp_path / "d.parquet"))
+    assert domain.array.tolist() == [[90], [3600]]

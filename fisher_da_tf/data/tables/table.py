@@ -41,6 +41,7 @@ class Table:
         """Takes a data frame of pandas, Polars or Arrow, or a mapping from names to columns.
 
         A named index counts as a column, and a column of vectors as one column for each number.
+        A duration counts as its seconds.
         """
         frame = as_frame(name, data)
         header = []
@@ -49,7 +50,8 @@ class Table:
             vectors = _vectors(name, column)
             if vectors is None:
                 header.append(str(title))
-                columns.append(column)
+                is_duration = column.dtype.kind == "m"
+                columns.append(column.dt.total_seconds() if is_duration else column)
             else:
                 header += [f"{title}[{index}]" for index in range(vectors.shape[1])]
                 columns += list(vectors.T)
