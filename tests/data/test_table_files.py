@@ -390,3 +390,13 @@ def test_a_duration_is_a_number_of_seconds(tmp_path):
     pd.DataFrame({"stay": pd.to_timedelta(["90s", "1h"])}).to_parquet(tmp_path / "d.parquet")
     domain, _ = read_domain(str(tmp_path / "d.parquet"))
     assert domain.array.tolist() == [[90], [3600]]
+
+
+def test_parquet_may_be_named_after_its_compression(tmp_path):
+    pd.DataFrame({"a": [1.5, 2]}).to_parquet(tmp_path / "d.parquet.gzip", compression="gzip")
+    assert read_domain(str(tmp_path / "d.parquet.gzip"))[0].array.tolist() == [[1.5], [2]]
+
+
+def test_json_lines_are_no_csv(read):
+    with pytest.raises(UserError, match="in the JSON format"):
+        read('{"a":1,"b":2}\n{"a":3,"b":4}\n')

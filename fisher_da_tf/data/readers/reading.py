@@ -21,7 +21,7 @@ IN_MEMORY = "memory:"  # How the name of a source starts that a program gave as 
 _ACCEPTED = (
     "a folder of images, a list, a CSV, Excel or Parquet table, an .npz file, or tfds:NAME[:SPLIT]"
 )
-_PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
+_PARQUET_SUFFIXES = (".parquet", ".parq", ".pq", ".parquet.gzip", ".parquet.gz", ".parquet.snappy")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _OTHER_FORMATS = {
     "Unpack it first.": ".tar .tgz .7z .rar .zst",
@@ -34,6 +34,7 @@ _OTHER_FORMATS = {
 # Text formats that go by any name, and how their first line looks.
 _OTHER_TEXTS = {
     "ARFF": re.compile(r"@relation\s.*", re.IGNORECASE),
+    "JSON": re.compile(r'\[?\{\s*"[^"]*"\s*:.*'),
     "libsvm": re.compile(r"[-+.\d]+( +\d+:[-+.\de]+){2,}"),
 }
 
@@ -84,7 +85,8 @@ def read_domain(
 
 def _read_path(spec: str, path: Path, reading: Reading) -> tuple[Domain, Labels | None]:
     suffix = path.suffix.lower()
-    if suffix in _PARQUET_SUFFIXES or (path.is_dir() and _holds_only_parquet(path)):
+    is_parquet = path.name.lower().endswith(_PARQUET_SUFFIXES)
+    if is_parquet or (path.is_dir() and _holds_only_parquet(path)):
         from fisher_da_tf.data.tables.parquet import read_parquet
 
         return read_parquet(spec, path, reading)
