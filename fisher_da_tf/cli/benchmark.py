@@ -5,6 +5,7 @@ from pathlib import Path
 from absl import flags as absl_flags
 
 from fisher_da_tf.cli import flags, process
+from fisher_da_tf.commands.benchmark.families import find_families, suite_of
 from fisher_da_tf.commands.benchmark.plan import (
     LABEL_COUNTS,
     METHODS,
@@ -18,27 +19,28 @@ from fisher_da_tf.runs.config_files import load_config
 
 # The tasks and the studies decide these for each run.
 _SET_BY_THE_PLAN = ("source", "target", "target_labels", "new_classes", "seed")
+_SEEDS = (0, 1, 2)
 _MAX_SEED = 10**9
 _MAX_LABELS = 1000
 
 
 def define_flags(values: absl_flags.FlagValues) -> None:
     descriptions = {
-        "data": "A folder with a subfolder or an .npz file for each domain. With a file of tasks, "
-        "the folder that its paths are relative to.",
+        "data": "A folder with a subfolder or a file for each domain, or a folder of such "
+        "families. With a file of tasks, the folder that its paths are relative to.",
         "tasks": "A .yaml file of tasks, or SOURCE:TARGET pairs such as amazon:webcam with commas "
         "between. All pairs in --data by default.",
-        "studies": f"The experiments to run, with commas between: {', '.join(STUDIES)}.",
+        "studies": f"The experiments to run, with commas between: {', '.join(STUDIES)}. "
+        "`suite` by default for a folder of families, and else `methods`.",
         "methods": "What the studies `methods` and `validators` compare, with commas between. "
         "`config` is what `train` would do, and the default for a file of tasks. Otherwise the "
         "default is the paper's methods. +td and +tr add the Fisher loss, as a trace difference or "
         f"a trace ratio. Any of: {', '.join(METHODS)}.",
-        "seeds": "Each run is repeated with each of these seeds.",
+        "seeds": "Each run is repeated with each of these seeds. By default 0 for a folder of "
+        "families, and else 0,1,2.",
         "label_counts": "The numbers of target labels that the study `labels` tries.",
     }
     defaults = {
-        "studies": "methods",
-        "seeds": "0,1,2",
         "label_counts": ",".join(map(str, LABEL_COUNTS)),
     }
     for name, description in descriptions.items():
@@ -66,24 +68,34 @@ def run(values: absl_flags.FlagValues) -> None:
 
 def _read_plan(values: absl_flags.FlagValues) -> Plan:
     has_task_file = values.tasks.lower().endswith((".yaml", ".yml"))
-    default_methods = ["config"] if has_task_file else PAPER_METHODS
+    studies = _choices(values, "studies", STUDIES)
+    if has_task_file:
+        plan = Plan(["methods"], ["config"], _read_task_file(values), _SEEDS)
+    else:
+        plan = _plan_for_folder(values, wants_suite="suite" in studies)
     return Plan(
-        studies=_choices(values, "studies", STUDIES) or ["methods"],
-        methods=_choices(values, "methods", tuple(METHODS)) or default_methods,
-        seeds=_whole_numbers(values, "seeds", 0, _MAX_SEED) or [0],
+        studies=studies or plan.studies,
+        methods=_choices(values, "methods", tuple(METHODS)) or plan.methods,
+        seeds=_whole_numbers(values, "seeds", 0, _MAX_SEED) or plan.seeds,
         label_counts=sorted(_whole_numbers(values, "label_counts", 1, _MAX_LABELS)),
-        tasks=_read_task_file(values) if has_task_file else _read_pairs(values),
+        tasks=plan.tasks,
     )
+
+
+def _plan_for_folder(values: absl_flags.FlagValues, wants_suite: bool) -> Plan:
+    """Returns the suite for a folder of families, and the paper's table for one of domains."""
+    data = Path(flags.required(values, "data")).expanduser()
+    families = {} if values.tasks else find_families(data)
+    # One folder of image domains is an unpacked archive, such as Office-Home's.
+    is_archive = len(families) == 1 and all(map(Path.is_dir, *families.values()))
+    if families and (wants_suite or not is_archive):
+        return Plan(["suite"], ["config"], suite_of(families), [0])
+    return Plan(["methods"], PAPER_METHODS, pairs_in(data, _split(values.tasks)), _SEEDS)
 
 
 def _read_task_file(values: absl_flags.FlagValues) -> list[NamedTask]:
     data = Path(values.data).expanduser() if values.data else None
     return read_tasks(Path(values.tasks).expanduser(), data)
-
-
-def _read_pairs(values: absl_flags.FlagValues) -> list[NamedTask]:
-    data = Path(flags.required(values, "data")).expanduser()
-    return pairs_in(data, _split(values.tasks))
 
 
 def _choices(values: absl_flags.FlagValues, name: str, allowed: tuple[str, ...]) -> list[str]:

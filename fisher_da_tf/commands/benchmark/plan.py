@@ -6,7 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from fisher_da_tf.commands.benchmark.tasks import NamedTask
 
-STUDIES = ("methods", "ablation", "source_fraction", "sensitivity", "skew", "validators", "labels")
+STUDIES = (
+    "suite",
+    "methods",
+    "ablation",
+    "source_fraction",
+    "sensitivity",
+    "skew",
+    "validators",
+    "labels",
+)
+BASELINES = "baselines"  # The row of the study `suite` in which other tools run.
 FORMS = {"": "none", "+td": "trace_difference", "+tr": "trace_ratio"}
 SKEWS = ("partial", "long_tail")
 LABEL_COUNTS = (10, 25, 50, 100)
@@ -111,6 +121,9 @@ class Plan:
         ]
 
     def _candidates(self, task: NamedTask, seed: int) -> Iterator[Trial]:
+        yield Trial("suite", "config", task, seed, {}, with_baseline=True)
+        if seed == self.seeds[0]:
+            yield Trial("suite", BASELINES, task, seed, {})
         for name in self.methods:
             is_recipe = name.startswith("config")
             yield Trial("methods", name, task, seed, METHODS[name], with_baseline=is_recipe)

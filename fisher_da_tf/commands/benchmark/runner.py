@@ -19,8 +19,10 @@ from fisher_da_tf.assessment.selection import select_model
 from fisher_da_tf.assessment.truth import Truth
 from fisher_da_tf.assessment.validators import UNSUPERVISED
 from fisher_da_tf.assessment.verdict import assess
+from fisher_da_tf.backbones.encoder import Encoder
+from fisher_da_tf.commands.benchmark.baselines import HAS_SKADA, baseline_classes
 from fisher_da_tf.commands.benchmark.labels import check_coverage, taught_labels
-from fisher_da_tf.commands.benchmark.plan import Plan, Trial
+from fisher_da_tf.commands.benchmark.plan import BASELINES, Plan, Trial
 from fisher_da_tf.commands.benchmark.reading import read_named_task
 from fisher_da_tf.commands.steps import plan as steps
 from fisher_da_tf.commands.steps import results
@@ -40,7 +42,7 @@ from fisher_da_tf.runs.inheritance import check_inherited, inherited_settings
 from fisher_da_tf.training import devices
 from fisher_da_tf.training.divergence import DivergedError
 from fisher_da_tf.training.fitting import fit_stages
-from fisher_da_tf.training.store import Store
+from fisher_da_tf.training.store import Store, mean_of_views
 
 Record: TypeAlias = dict[str, Any]
 
@@ -85,6 +87,7 @@ class _Runner:
             inherited = inherited_backbone(inputs.sources, self._extensions.classes)
             encoders = EncoderPool(inherited) if inherited else self._encoders
             record = self._train(trial, config, encoders, task, truth)
+            record["is_table"] = task.target.is_vectors
             with files.atomic_path(path) as partial:
                 np.savez(partial, allow_pickle=False, **record)
             keras.backend.clear_session()
@@ -109,6 +112,7 @@ class _Runner:
             self._code,
             trial.with_baseline,
             trial.all_validators,
+            trial.row == BASELINES and (BASELINES, HAS_SKADA),
             trial.taught and (trial.taught, trial.chosen),
         )
         name = hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
@@ -118,6 +122,8 @@ class _Runner:
         self, trial: Trial, config: Config, encoders: EncoderPool, task: Task, truth: Truth
     ) -> Record:
         encoder, store = encoders.prepare(config, Store(task, self._strategy, config.cache_dir))
+        if trial.row == BASELINES:
+            return _baselines(store, encoder, truth)
         first_run = self.record(dataclasses.replace(trial, taught=0)) if trial.taught else {}
         if "classes" in first_run:  # Unless it diverged.
             labels = taught_labels(trial, first_run, store, encoder, truth)
@@ -138,7 +144,8 @@ class _Runner:
 
 def _code_fingerprint(extensions: Extensions) -> list[str]:
     """Stands for the method: a record is stale once our code, the user's or a library changes."""
-    ours = sorted(Path(fisher_da_tf.__file__).parent.rglob("*.py"))
+    package = Path(fisher_da_tf.__file__).parent
+    ours = sorted([*package.rglob("*.py"), *package.rglob("*.json")])
     libraries = [importlib.metadata.version(name) for name in _LIBRARIES]
     return [*map(files.digest, (*ours, *extensions.files.values())), tf.__version__, *libraries]
 
@@ -158,6 +165,14 @@ def _thin_out(trial: Trial, task: Task, truth: Truth) -> tuple[Task, Truth]:
         }
         target_rows = truth.thinned_rows(shares[trial.skew], rng)
     return task.subset(source_rows, target_rows), truth.take(target_rows)
+
+
+def _baselines(store: Store, encoder: Encoder, truth: Truth) -> Record:
+    """Scores other tools on the vectors that a run adapts on."""
+    stored = store.examples(encoder.untrained())
+    source, target = (mean_of_views(each, np.arange(len(each))) for each in stored)
+    answers = baseline_classes(source, target.arrays, store.task.target.is_vectors)
+    return grouped("baselines", {name: truth.score(classes).of_all for name, classes in answers})
 
 
 def _run(trial: Trial, plan: steps.Plan, store: Store, truth: Truth) -> Record:
@@ -200,7 +215,9 @@ def _run(trial: Trial, plan: steps.Plan, store: Store, truth: Truth) -> Record:
         "estimated_accuracy": verdict.accuracy.expected,
         "low": verdict.accuracy.low,
         "high": verdict.accuracy.high,
+        "range_width": verdict.accuracy.high - verdict.accuracy.low,
         "outcome": verdict.outcome,
+        "advice": verdict.advice,
         "mean_confidence": confidences.mean(),
         "unknown_share": selection.ensemble.unknown.mean(),
         "true_unknown_share": measured.selected.others / labelled,

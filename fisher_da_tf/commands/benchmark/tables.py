@@ -11,9 +11,10 @@ import numpy as np
 
 from fisher_da_tf import files
 from fisher_da_tf.assessment.validators import UNSUPERVISED, VALIDATORS, best_index
-from fisher_da_tf.commands.benchmark.plan import SENSITIVITY, Plan, Trial
+from fisher_da_tf.commands.benchmark.plan import BASELINES, SENSITIVITY, Plan, Trial
 from fisher_da_tf.commands.benchmark.published import published
 from fisher_da_tf.commands.benchmark.runner import Record
+from fisher_da_tf.commands.benchmark.suite import suite_table
 from fisher_da_tf.commands.benchmark.tasks import NamedTask
 from fisher_da_tf.commands.benchmark.verdicts import honesty_table, verdict_table
 from fisher_da_tf.fitted import replaces_best
@@ -65,6 +66,7 @@ def write_tables(plan: Plan, records: Records, folder: Path) -> str:
         runs = (
             [t.row, t.value, t.task, t.seed, published(t.row, t.task), *map(r.get, _COLUMNS)]
             for t, r in own
+            if t.row != BASELINES
         )
         header = ("method", "value", "task", "seed", "paper_percent", *_COLUMNS)
         cells = (
@@ -72,6 +74,16 @@ def write_tables(plan: Plan, records: Records, folder: Path) -> str:
         )
         files.write_csv(folder / f"{study}.csv", header, cells)
     return "".join(texts)
+
+
+def _suite(records: Records, folder: Path) -> dict[str, Table]:
+    baselines = [record for trial, record in records if trial.row == BASELINES]
+    by_task: dict[str, list[Record]] = collections.defaultdict(list)
+    for trial, record in records:
+        if trial.row != BASELINES:
+            by_task[str(trial.task)].append(record)
+    runs = [run for runs in by_task.values() for run in runs]
+    return {"Each task": verdict_table(by_task), "The suite": suite_table(runs, baselines)}
 
 
 def _methods(records: Records, folder: Path) -> dict[str, Table]:
@@ -221,6 +233,7 @@ def _validators(records: Records, _: Path) -> dict[str, Table]:
 
 
 _TABLES: dict[str, Callable[[Records, Path], dict[str, Table]]] = {
+    "suite": _suite,
     "methods": _methods,
     "ablation": _ablation,
     "source_fraction": _source_fraction,

@@ -38,7 +38,20 @@ class NamedTask:
 
 def domain_name(path: str | Path) -> str:
     """Returns a folder's name, or a file's without its extension."""
-    return Path(path).name.removesuffix(".npz")
+    path = Path(path)
+    return path.stem if is_domain_file(path) else path.name
+
+
+def is_domain_file(path: Path) -> bool:
+    """Whether a benchmark takes a file of this name for a domain."""
+    return path.suffix.lower() in (".npz", ".csv", ".parquet")
+
+
+def entries(folder: Path) -> list[Path]:
+    """Returns what a folder of data holds in alphabetical order, without hidden files."""
+    if not folder.is_dir():
+        raise UserError(f"--data={folder} is not a folder.")
+    return [path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "__"))]
 
 
 def pairs_in(data: Path, chosen: Sequence[str]) -> list[NamedTask]:
@@ -115,12 +128,10 @@ def _task(name: str, path: Path, start: int, lines: Lines, root: Path) -> NamedT
 
 
 def _find_domains(data: Path) -> dict[str, str]:
-    if not data.is_dir():
-        raise UserError(f"--data={data} is not a folder.")
-    entries = [path for path in sorted(data.iterdir()) if not path.name.startswith((".", "__"))]
-    found = [path for path in entries if path.is_dir() or path.suffix == ".npz"]
+    found = [path for path in entries(data) if path.is_dir() or path.suffix == ".npz"]
+    found = found or [*filter(is_domain_file, entries(data))]  # A CSV beside folders is a list.
     if len(found) == 1 and found[0].is_dir():  # Office-Home's archive unpacks to one more level.
         return _find_domains(found[0])
     if len(found) < 2:
-        raise UserError(f"--data={data} must hold two or more domains, as folders or .npz files.")
+        raise UserError(f"--data={data} must hold two or more domains, as folders or files.")
     return {domain_name(path): str(path) for path in found}

@@ -1,7 +1,7 @@
 """Tables that set what each run said of itself beside the truth."""
 
 import collections
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,27 +10,27 @@ from fisher_da_tf.assessment.truth import HARM
 
 _Runs = Sequence[Mapping[str, Any]]
 
-_GAIN = 0.05  # A gain that a verdict should not miss.
+GAIN = 0.05  # A gain that a verdict should not miss.
 
 
 def verdict_table(by_task: Mapping[str, _Runs]) -> list[list[str]]:
     """Returns a header, a row for each task's runs, and their mean. Figures are in percent."""
     everything = [run for runs in by_task.values() for run in runs]
     columns: dict[str, Callable[[_Runs], str]] = {
-        "Source only": lambda runs: _mean(runs, "source_only_accuracy_all"),
-        "Selected": lambda runs: _mean(runs, "target_accuracy_all"),
+        "Source only": lambda runs: mean(runs, "source_only_accuracy_all"),
+        "Selected": lambda runs: mean(runs, "target_accuracy_all"),
         "Gain": lambda runs: _gains(runs, np.mean),
-        "Range": lambda runs: f"{_mean(runs, 'low', 0)}–{_mean(runs, 'high', 0)}",
-        "Holds": lambda runs: f"{sum(map(_holds, runs))} of {len(runs)}",
+        "Range": lambda runs: f"{mean(runs, 'low', 0)}–{mean(runs, 'high', 0)}",
+        "Holds": lambda runs: f"{sum(map(holds, runs))} of {len(runs)}",
         "Outcome": _outcomes,
-        "Confidence": lambda runs: _mean(runs, "mean_confidence"),
-        "Calibration error": lambda runs: _mean(runs, "calibration_error"),
+        "Confidence": lambda runs: mean(runs, "mean_confidence"),
+        "Calibration error": lambda runs: mean(runs, "calibration_error"),
         "Unknown share (true)": lambda runs: (
-            f"{_mean(runs, 'unknown_share', 0)} ({_mean(runs, 'true_unknown_share', 0)})"
+            f"{mean(runs, 'unknown_share', 0)} ({mean(runs, 'true_unknown_share', 0)})"
         ),
     }
     if any("h_score" in run for run in everything):
-        columns["H-score"] = lambda runs: _mean(runs, "h_score")
+        columns["H-score"] = lambda runs: mean(runs, "h_score")
     rows = {**by_task, "Mean": everything}
     return [
         ["Task", *columns],
@@ -40,37 +40,40 @@ def verdict_table(by_task: Mapping[str, _Runs]) -> list[list[str]]:
 
 def honesty_table(runs: _Runs) -> list[list[str]]:
     """Returns a header and one row on the worst that `runs` did and said."""
-
-    def helped(chosen: _Runs) -> str:
-        return f"{sum(run['outcome'] == 'helped' for run in chosen)} of {len(chosen)}"
-
-    widths = [{"width": run["high"] - run["low"]} for run in runs if "low" in run]
     cells = {
         "Worst gain": _gains(runs, np.min),
-        "Mean width of the range": _mean(widths, "width"),
-        "“Helped”, of the runs that lost over 2": helped([r for r in runs if _gain(r) < -HARM]),
-        "“Helped”, of those that gained over 5": helped([r for r in runs if _gain(r) > _GAIN]),
+        "Mean width of the range": mean(runs, "range_width"),
+        "“Helped”, of the runs that lost over 2": helped([r for r in runs if gain(r) < -HARM]),
+        "“Helped”, of those that gained over 5": helped([r for r in runs if gain(r) > GAIN]),
     }
     return [[*cells], [*cells.values()]]
 
 
-def _gain(run: Mapping[str, Any]) -> float:
-    """It is NaN for a run that has no source-only model, or no model at all."""
+def helped(runs: Iterable[Mapping[str, Any]]) -> str:
+    """Writes how many of some runs had the outcome `helped`."""
+    outcomes = [run["outcome"] for run in runs]
+    return f"{outcomes.count('helped')} of {len(outcomes)}"
+
+
+def gain(run: Mapping[str, Any]) -> float:
+    """Returns the accuracy above the source-only model's, or NaN if either is missing."""
     return float(
         run.get("target_accuracy_all", np.nan) - run.get("source_only_accuracy_all", np.nan)
     )
 
 
 def _gains(runs: _Runs, reduce: Callable[[list[float]], Any]) -> str:
-    known = [gain for gain in map(_gain, runs) if not np.isnan(gain)]
+    known = [each for each in map(gain, runs) if not np.isnan(each)]
     return f"{100 * reduce(known):+.1f}" if known else ""
 
 
-def _holds(run: Mapping[str, Any]) -> bool:
+def holds(run: Mapping[str, Any]) -> bool:
+    """Whether a run's range contains its accuracy."""
     return "low" in run and bool(run["low"] <= run["target_accuracy_all"] <= run["high"])
 
 
-def _mean(runs: _Runs, key: str, decimals: int = 1) -> str:
+def mean(runs: _Runs, key: str, decimals: int = 1) -> str:
+    """Writes a figure's mean in percent, over the runs that have it."""
     values = [run[key] for run in runs if key in run]
     return f"{100 * np.mean(values):.{decimals}f}" if values else ""
 
