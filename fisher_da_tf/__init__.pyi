@@ -1,6 +1,6 @@
 """The public names. `__init__.py` imports each from here on first use."""
 
-from .adaptation.committee.teacher import Committee as Committee
+from .adaptation.committee import Committee as Committee
 from .adaptation.discriminant import Discriminant as Discriminant
 from .adaptation.guided.teacher import Guided as Guided
 from .adaptation.teacher import Lesson as Lesson

@@ -24,6 +24,7 @@ class Examples:
         labels: [N], class numbers, -1 for an example without a label, or -2 for one that is of
             none of the classes. A target has those of its teach rows alone.
         keys: [N]. Equal examples have equal keys.
+        kept_out: [N], true for a target's check rows, which nothing adapts to. None by default.
 
     Example:
 
@@ -37,6 +38,7 @@ class Examples:
     arrays: np.ndarray
     labels: np.ndarray
     keys: np.ndarray
+    kept_out: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -47,7 +49,18 @@ class Examples:
         Args:
             rows: Their indices, or a mask [N].
         """
-        return Examples(self.domain, self.arrays[rows], self.labels[rows], self.keys[rows])
+        return self.take_as(self.arrays[rows], rows)
+
+    def take_as(self, arrays: np.ndarray, rows: np.ndarray) -> "Examples":
+        """Returns some of the examples with other arrays."""
+        kept_out = None if self.kept_out is None else self.kept_out[rows]
+        return Examples(self.domain, arrays, self.labels[rows], self.keys[rows], kept_out)
+
+    def not_kept_out(self, rows: np.ndarray) -> np.ndarray:
+        """Returns those of the indices `rows` that are not kept out, or all if that leaves none."""
+        if self.kept_out is None or self.kept_out[rows].all():
+            return rows
+        return rows[~self.kept_out[rows]]
 
 
 # Turns some rows of stored examples into examples that are vectors.

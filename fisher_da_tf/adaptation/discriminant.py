@@ -1,11 +1,11 @@
-"""One of the committee's members as a teacher of its own."""
+"""One of the candidates as a teacher of its own."""
 
 import numpy as np
 from scipy import special
 
-from fisher_da_tf.adaptation.committee import members
-from fisher_da_tf.adaptation.committee.problem import Problem, pose
+from fisher_da_tf.adaptation.candidates.gaussian import discriminant
 from fisher_da_tf.adaptation.geometry import as_shares, on_one_thread, widen
+from fisher_da_tf.adaptation.problem import Problem, pose
 from fisher_da_tf.adaptation.teacher import Lesson, Teacher
 from fisher_da_tf.examples import Examples
 
@@ -45,7 +45,7 @@ class Discriminant(Teacher):
         else:
             prior = as_shares(problem.counts)
             pulls = [max(_PULLS)]
-        tried = (members.discriminant(problem, prior, pull=pull) for pull in pulls)
+        tried = (discriminant(problem, prior, pull=pull) for pull in pulls)
         best = max(tried, key=lambda labels: _score(problem, prior, labels))
         return Lesson(widen(best, classes, num_classes))
 

@@ -43,7 +43,7 @@ class Ensemble:
     @property
     def source_is_learnable(self) -> bool:
         """False if a classifier cannot tell the source's own classes apart."""
-        return self.spaces[0].consensus.learnable
+        return self.spaces[0].consensus.is_learnable
 
     @property
     def has_nothing_to_learn(self) -> bool:
@@ -55,12 +55,6 @@ class Ensemble:
         """[M], the probability that each row is of none of the classes."""
         return np.mean([space.unknown for space in self.spaces], axis=0)
 
-    @property
-    def known(self) -> np.ndarray:
-        """[M], the probability that each row is of one of them, allowing for false alarms."""
-        unknown = [space.real_unknown_part * space.unknown for space in self.spaces]
-        return 1 - np.mean(unknown, axis=0)
-
     @functools.cached_property
     def probabilities(self) -> np.ndarray:
         """[M, K], the calibrated probability of each class, given that the row is of one."""
@@ -70,7 +64,7 @@ class Ensemble:
         """Returns, for the first rows, the likeliest class but the answer, and its probability."""
         is_other = np.arange(self.method.num_classes) != answers[:, None]
         others = self.probabilities[: len(answers)] * is_other
-        return others.argmax(axis=1), others.max(axis=1) * self.known[: len(answers)]
+        return others.argmax(axis=1), others.max(axis=1) * (1 - self.unknown[: len(answers)])
 
 
 def adapt(vectors: Vectors, method: Method) -> Ensemble:

@@ -5,18 +5,18 @@ import functools
 
 import numpy as np
 
-from fisher_da_tf.adaptation.committee.consensus import Consensus, find_consensus
-from fisher_da_tf.adaptation.committee.teacher import lesson_from
-from fisher_da_tf.adaptation.confidence import calibrate
+from fisher_da_tf.adaptation.committee import lesson_from
+from fisher_da_tf.adaptation.consensus import Consensus
 from fisher_da_tf.adaptation.geometry import membership
 from fisher_da_tf.adaptation.guided.guidance import Guidance, guide
 from fisher_da_tf.adaptation.guided.teacher import corrected_lesson, rows_of_a_class, unlabelled
 from fisher_da_tf.adaptation.guided.unknowns import guide_unknowns
+from fisher_da_tf.adaptation.meta_model import MetaModel, packaged
 from fisher_da_tf.adaptation.teacher import Lesson, Teacher, checked_lesson, spread_lesson
-from fisher_da_tf.adaptation.unknown.finding import Unknowns, find_unknowns
+from fisher_da_tf.adaptation.unknown.finding import find_unknowns, known_rows
+from fisher_da_tf.adaptation.unknown.signals import measure
+from fisher_da_tf.adaptation.votes import collect_votes
 from fisher_da_tf.examples import NO_CLASS, UNLABELLED, Examples
-
-FALSE_ALARM = 0.12  # A shift alone can make this share of a target look unknown.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Method:
         estimates_shares: If false, the committee takes the target to have the source's shares.
         expects_unknown: Whether examples that seem to be of no class are left out.
         guesses: If false, only teach rows get a label.
-        false_alarm: The share of the target that a shift alone can make look unknown.
+        meta_model: A benchmark gives one that was fitted without the task's family.
     """
 
     num_classes: int
@@ -37,7 +37,7 @@ class Method:
     estimates_shares: bool = True
     expects_unknown: bool = False
     guesses: bool = True
-    false_alarm: float = FALSE_ALARM
+    meta_model: MetaModel = dataclasses.field(default_factory=packaged)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -67,20 +67,26 @@ class FeatureSpace:
         return spread_lesson(lesson, self.known_rows, len(self.target))
 
     @functools.cached_property
-    def unknowns(self) -> Unknowns:
-        """What speaks for classes that the source lacks, corrected by any teach rows."""
-        found = find_unknowns(self.source.arrays, self.source.labels, self.target.arrays)
-        if (self.target.labels == UNLABELLED).all():
-            return found
-        corrected = guide_unknowns(self.target.arrays, self.target.labels, found.if_expected)
-        return Unknowns(corrected, 1.0 if self._was_shown_unknown else found.presence)
+    def unknown(self) -> np.ndarray:
+        """[N], the probability that each row is of none of the classes. 0 without evidence."""
+        labels = self.target.labels
+        are_shown = (labels == NO_CLASS).any()
+        has_labels = (labels != UNLABELLED).any()
+        if has_labels and not (are_shown or self.method.expects_unknown):
+            return np.zeros(len(labels))
+        signals = measure(self.source.arrays, self.source.labels, self.target.arrays)
+        found = find_unknowns(signals, self.method.meta_model)
+        are_present = found.are_likely if self.method.expects_unknown else found.are_evident
+        unguided = found.if_present * (are_present or are_shown)
+        return guide_unknowns(self.target.arrays, labels, unguided)
 
     @functools.cached_property
     def known_rows(self) -> np.ndarray:
-        """The rows that get a label: all but those taken to be of no class."""
+        """The rows that get a label: all but those taken to be of no class, and those kept out."""
+        rows = rows_of_a_class(self.target)
         if self.method.expects_unknown:
-            return np.flatnonzero(~self.unknowns.called_unknown)
-        return rows_of_a_class(self.target)
+            rows = np.flatnonzero(known_rows(self.unknown))
+        return self.target.not_kept_out(rows)
 
     @functools.cached_property
     def known_target(self) -> Examples:
@@ -91,14 +97,12 @@ class FeatureSpace:
 
     @functools.cached_property
     def consensus(self) -> Consensus:
-        """The committee's evidence on `known_rows`, for the labels of the teacher in use."""
-        return find_consensus(
-            self.source.arrays,
-            self.source.labels,
-            self.known_target.arrays,
-            self.method.num_classes,
-            teacher_labels=self._unguided_lesson.pseudo_labels if self.method.teacher else None,
-        )
+        """The candidates' evidence on `known_rows`, for the labels of the teacher in use."""
+        method = self.method
+        target = self.known_target
+        votes = collect_votes(self.source.arrays, self.source.labels, target.arrays)
+        found = Consensus.of(votes, method.meta_model.log_weight, method.num_classes, target.labels)
+        return found.with_teacher(self._unguided_lesson.pseudo_labels) if method.teacher else found
 
     @functools.cached_property
     def guidance(self) -> Guidance | None:
@@ -107,38 +111,27 @@ class FeatureSpace:
             return None
         return guide(self.source, self.known_target, self._unguided_lesson.pseudo_labels)
 
-    @property
-    def unknown(self) -> np.ndarray:
-        """[N], the probability that each row is of none of the classes."""
-        if self.method.expects_unknown:
-            return self.unknowns.if_expected
-        return self.unknowns.probabilities
-
-    @property
-    def real_unknown_part(self) -> float:
-        """How much of `unknown` is more than a false alarm. All, if the user expects or saw it."""
-        if self.method.expects_unknown or self._was_shown_unknown:
-            return 1.0
-        share = max(float(self.unknown.mean()), self.method.false_alarm)
-        return 1 - self.method.false_alarm / share
-
     @functools.cached_property
+    def known_probabilities(self) -> np.ndarray:
+        """For each of `known_rows`, the calibrated probability of each class."""
+        meta_model = self.method.meta_model
+        if self.guidance:
+            return self.guidance.calibrated(meta_model.right_if_taught)
+        return self.consensus.calibrated(meta_model.right)
+
+    @property
     def probabilities(self) -> np.ndarray:
-        """[N, K], the calibrated probability of each class, given that the row is of one."""
-        of_known = self.guidance.probabilities if self.guidance else calibrate(self.consensus)
+        """[N, K], the same with their mean for all other rows."""
+        of_known = self.known_probabilities
         if len(of_known) == len(self.target):
             return of_known
         probabilities = np.tile(of_known.mean(axis=0), (len(self.target), 1))
         probabilities[self.known_rows] = of_known
         return probabilities
 
-    @property
-    def _was_shown_unknown(self) -> bool:
-        return bool((self.target.labels == NO_CLASS).any())
-
     @functools.cached_property
     def _unguided_lesson(self) -> Lesson:
-        """The teacher's labels for `known_rows`, made without any target label."""
+        """The teacher's labels for `known_rows`, before teach rows correct them."""
         method = self.method
         if method.teacher is None:
             return lesson_from(self.consensus, self.source.labels, method.estimates_shares)

@@ -6,6 +6,7 @@ import numpy as np
 import threadpoolctl
 from scipy import linalg, sparse
 from sklearn import cluster  # noqa: F401 (It loads the thread pools that are limited below.)
+from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 # On matrices this small, more threads mostly wait for each other, and change the rounding.
@@ -27,6 +28,16 @@ def whitening(covariance: np.ndarray, shrinkage: float) -> np.ndarray:
     ridge = shrinkage * max(np.trace(covariance) / len(covariance), 0) + 1e-6
     lower = np.linalg.cholesky(covariance + ridge * identity)
     return linalg.solve_triangular(lower, identity, lower=True).T.astype("float32")
+
+
+def lift_of(rows: np.ndarray) -> float:
+    """Returns the constant for `on_sphere`: decisive with 2 columns, and nothing with 2,048."""
+    return 2 * float(np.linalg.norm(rows)) / rows.size**0.5 or 1.0
+
+
+def on_sphere(rows: np.ndarray, lift: float) -> np.ndarray:
+    """Returns unit rows [N, D + 1]. A constant column keeps a row's length in its direction."""
+    return normalize(np.pad(rows.astype("float32"), ((0, 0), (0, 1)), constant_values=lift))
 
 
 def as_shares(weights: np.ndarray) -> np.ndarray:

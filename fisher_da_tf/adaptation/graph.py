@@ -57,10 +57,3 @@ def consistency(graph: sparse.csr_array, answers: np.ndarray) -> float:
     weights /= np.maximum(np.bincount(pairs.row, weights), 1e-9)[pairs.row]
     same = answers[pairs.row] == answers[pairs.col]
     return float(np.average(same, weights=weights)) if weights.any() else 1.0
-
-
-def consistency_beyond_chance(graph: sparse.csr_array, answers: np.ndarray) -> float:
-    """Returns `consistency` on a scale from 0, for shuffled answers, to 1."""
-    chance = np.sum((np.bincount(answers) / len(answers)) ** 2)
-    # The small term makes one answer for all count as consistent.
-    return float((consistency(graph, answers) - chance + 0.02) / (1 - chance + 0.02))

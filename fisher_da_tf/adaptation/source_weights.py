@@ -6,8 +6,9 @@ fewer of its examples the further it falls behind the best source that has their
 
 import numpy as np
 
-from fisher_da_tf.adaptation.committee.consensus import find_consensus
-from fisher_da_tf.adaptation.confidence import calibrate
+from fisher_da_tf.adaptation.consensus import Consensus
+from fisher_da_tf.adaptation.meta_model import packaged
+from fisher_da_tf.adaptation.votes import collect_votes
 
 # A source keeps 1/e of its examples for each tolerance that it falls behind. The more the best one
 # gets wrong, the less sure the ranking is, and the wider the tolerance.
@@ -26,7 +27,9 @@ def usefulness(
     source: np.ndarray, labels: np.ndarray, target: np.ndarray, taught: np.ndarray, num_classes: int
 ) -> float:
     """Returns the accuracy to expect on the target from this source, by any `taught` rows too."""
-    probabilities = calibrate(find_consensus(source, labels, target, num_classes))
+    votes = collect_votes(source, labels, target)
+    consensus = Consensus.of(votes, packaged().log_weight, num_classes, taught)
+    probabilities = consensus.calibrated(packaged().right)
     rows = np.flatnonzero(taught >= 0)
     right = np.sum(probabilities[rows].argmax(axis=1) == taught[rows])
     expected = probabilities.max(axis=1).mean()

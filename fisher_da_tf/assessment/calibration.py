@@ -4,24 +4,42 @@ import numpy as np
 from scipy import optimize, special
 
 from fisher_da_tf.adaptation.ensemble import Ensemble
-from fisher_da_tf.adaptation.unknown.finding import UNKNOWN_ABOVE
+from fisher_da_tf.assessment.checks import Checks
 from fisher_da_tf.fitted import Fitted
 
 _SHARPNESS = (0.05, 4.0)
+_ESTIMATE_WORTH = 3  # Check rows. It keeps a few of them from making every confidence 0 or 1.
 _MOST_DOUBT = 0.99  # At 1, the classes would lose their order.
 
 
-def calibrate(fitted: Fitted, ensemble: Ensemble, count: int | None = None) -> tuple[float, float]:
-    """Fits a stage's confidences to the ensemble's probabilities, on the first `count` rows."""
+def calibrate(
+    fitted: Fitted, ensemble: Ensemble, checks: Checks | None = None, count: int | None = None
+) -> tuple[float, float]:
+    """Fits a stage's confidences to the ensemble's probabilities, on the first `count` rows.
+
+    Check rows then move their level.
+    """
     rows = np.arange(len(fitted.probabilities))[:count]
+    is_judged = np.logical_or.reduce([np.isin(rows, each.known_rows) for each in ensemble.spaces])
+    rows = rows[is_judged | ~is_judged.any()]
     right = ensemble.probabilities[rows, fitted.classes[rows]]
-    if ensemble.method.expects_unknown:
-        # The model's gate brings its own factor for the probability that an example is unknown.
-        unknown = ensemble.unknown[rows]
-        rows = rows[unknown <= max(UNKNOWN_ABOVE, unknown.min())]
-    else:
-        right = right * ensemble.known[rows]
-    return fit_calibration(fitted.probabilities[rows], right[rows])
+    # With a gate, the model brings its own factor for the probability that an example is unknown.
+    has_gate = ensemble.method.expects_unknown
+    if not has_gate:
+        right = right * (1 - ensemble.unknown[rows])
+    if checks is not None:
+        is_counted = checks.labels >= 0 if has_gate else ~checks.skipped
+        right = _at_level(right, checks.right(fitted.classes)[is_counted])
+    return fit_calibration(fitted.probabilities[rows], right)
+
+
+def _at_level(right: np.ndarray, hits: np.ndarray) -> np.ndarray:
+    """Shifts the log-odds of probabilities [N], until their mean is the share of `hits` [M]."""
+    right = np.clip(right, 1e-4, 1 - 1e-4)
+    level = (hits.sum() + _ESTIMATE_WORTH * right.mean()) / (len(hits) + _ESTIMATE_WORTH)
+    odds = special.logit(right.astype("float64"))
+    shift = optimize.brentq(lambda by: special.expit(odds + by).mean() - level, -30, 30)
+    return special.expit(odds + shift)
 
 
 def fit_calibration(probabilities: np.ndarray, right: np.ndarray) -> tuple[float, float]:

@@ -5,33 +5,29 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy import stats
 
-from fisher_da_tf.adaptation.committee.consensus import Consensus
-from fisher_da_tf.adaptation.confidence import calibrate
 from fisher_da_tf.adaptation.ensemble import Ensemble
 from fisher_da_tf.adaptation.feature_space import FeatureSpace
-from fisher_da_tf.adaptation.graph import consistency
 from fisher_da_tf.adaptation.guided.guidance import Guidance
+from fisher_da_tf.adaptation.meta_model import apply
 from fisher_da_tf.assessment.checks import Checks
 
 SMALL_CHANGE = 0.03  # Models that differ in fewer predictions cannot differ by more in accuracy.
-_LEAST_EVIDENCE = 0.04  # In shares of all rows. Less was also seen in tasks that lost accuracy.
-_STANDARD_ERRORS = 2.5  # Asked for on top, so that a small target cannot show it by luck.
-_AMBIGUOUS_CHANGES = 0.3  # Asked for on top, per change far from the source in mixed clusters.
-_MOST_AMBIGUOUS_CHANGE = 0.3  # Changes times ambiguity. More may be classes that swapped.
-_LEAST_BACKED = 0.01  # Tidier predictions alone are no evidence: any smoothing gives them.
-_LEAST_AGREEMENT = 0.35  # Among neighbours. Below it, tidier ones are as often worse as better.
 _LUCK = 0.05  # A lead among labelled rows counts if luck gives it less often than this.
-_AGREEMENT_PER_GAP = 0.3  # The further apart the domains, the more the target must bear out.
 
 
 Effect = Literal["helped", "no_difference", "harmed", "cannot_tell"]
 
 
 class Comparison(NamedTuple):
-    """What adaptation did to the accuracy, and the evidence in words."""
+    """What adaptation did to the accuracy, and the evidence in words.
+
+    Attributes:
+        is_wanted: Whether the adapted model is the better bet, however slightly.
+    """
 
     outcome: Effect
     reason: str
+    is_wanted: bool = True
 
 
 def compare(ensemble: Ensemble, adapted: np.ndarray, source_only: np.ndarray) -> Comparison:
@@ -39,7 +35,7 @@ def compare(ensemble: Ensemble, adapted: np.ndarray, source_only: np.ndarray) ->
     space = ensemble.spaces[-1]
     adapted = adapted[space.known_rows]
     source_only = source_only[space.known_rows]
-    unlabelled = _compare_unlabelled(space.consensus, adapted, source_only)
+    unlabelled = _compare_unlabelled(space, adapted, source_only)
     if space.guidance is None:
         return unlabelled
     return _compare_taught(space, space.guidance, adapted, source_only, unlabelled)
@@ -61,46 +57,29 @@ def compare_checked(checks: Checks, adapted: np.ndarray, source_only: np.ndarray
 
 
 def _compare_unlabelled(
-    consensus: Consensus, adapted: np.ndarray, source_only: np.ndarray
+    space: FeatureSpace, adapted: np.ndarray, source_only: np.ndarray
 ) -> Comparison:
-    """Compares without any label.
-
-    The adapted model was trained on the pseudo-labels, so agreeing with them proves nothing. The
-    evidence is the changed predictions that all three voters back, which never refit to the target,
-    and half of the rise in agreement among neighbours.
-    """
-    if not consensus.learnable:
-        return Comparison("cannot_tell", "The source's own classes cannot be told apart.")
-    differ = adapted != source_only
-    changed = differ.mean()
+    """Compares by the gain that the meta-model expects, and by how far that has been off."""
+    consensus = space.consensus
+    if not consensus.is_learnable:
+        return Comparison("cannot_tell", "The source's own classes cannot be told apart.", False)
+    changed = np.mean(adapted != source_only)
     said = _changed(changed)
-    if changed <= SMALL_CHANGE:
+    if not changed:
         return Comparison("no_difference", f"{said}.")
 
-    probabilities = calibrate(consensus)
-    rows = np.arange(len(adapted))
-    expected_gain = np.mean(probabilities[rows, adapted] - probabilities[rows, source_only])
-    luck = _STANDARD_ERRORS * np.sqrt(changed / len(adapted))
-    if expected_gain < -SMALL_CHANGE - luck:
-        return Comparison("harmed", f"{said}, and other classifiers prefer the old ones.")
-
-    agreement = consensus.neighbour_agreement
-    if agreement < _LEAST_AGREEMENT:
-        reason = f"{said}, but target examples that look alike do not seem to share a class."
-        return Comparison("cannot_tell", reason)
-    is_far = agreement < _AGREEMENT_PER_GAP * np.log1p(consensus.gap)
-    if is_far or changed * consensus.ambiguity > _MOST_AMBIGUOUS_CHANGE:
-        reason = f"{said}, but the domains are too far apart to tell the target's class shares."
-        return Comparison("cannot_tell", reason)
-
-    backed = np.mean(differ & (consensus.votes == adapted).all(axis=0))
-    tidier = consistency(consensus.graph, adapted) - consistency(consensus.graph, source_only)
-    risk = _AMBIGUOUS_CHANGES * changed * (1 - agreement) * np.log1p(consensus.gap)
-    is_enough = backed > _LEAST_BACKED and backed + tidier / 2 > _LEAST_EVIDENCE + luck + risk
-    if is_enough and expected_gain > 0:
+    meta_model = space.method.meta_model
+    signals = consensus.gain_signals(consensus.calibrated(meta_model.right), adapted, source_only)
+    gain = float(apply(meta_model.gain, signals))
+    low, high = meta_model.gain_margin.around(gain, signals)
+    if changed <= SMALL_CHANGE:
+        return Comparison("no_difference", f"{said}.", gain > 0)
+    if low > 0:
         reason = f"{said}. Other classifiers and the target's own clusters back the changes."
         return Comparison("helped", reason)
-    return Comparison("cannot_tell", f"{said}, with too little evidence either way.")
+    if high < 0:
+        return Comparison("harmed", f"{said}, and other classifiers prefer the old ones.", False)
+    return Comparison("cannot_tell", f"{said}, with too little evidence either way.", gain > 0)
 
 
 def _compare_taught(
@@ -124,7 +103,7 @@ def _compare_taught(
     right_before = source_only[rows] == labels
     right_after = adapted[rows] == labels
     if leads(np.sum(right_before & ~right_after), np.sum(right_after & ~right_before)):
-        return Comparison("harmed", f"{said}, and your teach rows prefer the old ones.")
+        return Comparison("harmed", f"{said}, and your teach rows prefer the old ones.", False)
 
     wins = 0
     losses = 0

@@ -66,7 +66,7 @@ def select_model(stages: Mapping[str, Fitted], ensemble: Ensemble) -> Selection:
 
     comparison = compare(ensemble, adapted.classes, source_only.classes)
     if adapted.validator in _WITHIN_A_STAGE:
-        falls_back = comparison.outcome == "harmed" or ensemble.has_nothing_to_learn
+        falls_back = not comparison.is_wanted
     else:
         falls_back = _beats(source_only, adapted, adapted.validator)
     return Selection(stages, adapted, source_only if falls_back else adapted, ensemble, comparison)

@@ -16,9 +16,9 @@ from fisher_da_tf.assessment.estimate import Estimate, estimate_accuracy, measur
 from fisher_da_tf.assessment.selection import Selection
 from fisher_da_tf.assessment.student import Distillation
 from fisher_da_tf.assessment.warnings import (
-    has_unknown_classes,
     warnings_about,
     warnings_about_checks,
+    warnings_about_majority,
     warnings_about_unknown,
 )
 from fisher_da_tf.examples import UNLABELLED
@@ -87,6 +87,7 @@ class Verdict:
         reason: The evidence for it.
         accuracy: The model's on the whole target: a range, and a best guess within it.
         source_only_accuracy: That of the source-only model, if it is another model.
+        majority_accuracy: The best guess for a model that always gives the commonest class.
         advice: What to do next.
         warnings: Reasons for doubt, each a short paragraph.
         divergence: Why training stopped, if a loss ran away. The headline then says so.
@@ -97,6 +98,7 @@ class Verdict:
     reason: str
     accuracy: Estimate
     source_only_accuracy: Estimate | None = None
+    majority_accuracy: float
     advice: Advice
     warnings: list[str]
     divergence: str | None = None
@@ -118,8 +120,8 @@ class Verdict:
 
     def as_dict(self) -> dict[str, object]:
         """Returns the verdict as `results.json` has it."""
-        names = "outcome headline reason estimate action next_step advice warnings divergence"
-        return {name: getattr(self, name) for name in names.split()}
+        names = "outcome headline reason estimate majority_accuracy action next_step advice"
+        return {name: getattr(self, name) for name in (*names.split(), "warnings", "divergence")}
 
 
 def assess(
@@ -148,6 +150,8 @@ def assess(
         return estimate_accuracy(ensemble, classes, likeliest, task.taught)
 
     accuracy = accuracy_of(predicted.classes, predicted.fitted.classes)
+    commonest = np.full_like(predicted.classes, np.bincount(predicted.fitted.classes).argmax())
+    majority_accuracy = accuracy_of(commonest, commonest).expected
     source_only_accuracy = None
     comparison = selection.comparison
     if source_only:
@@ -161,8 +165,12 @@ def assess(
 
     divergence = selection.adapted.divergence or predicted.fitted.divergence
     outcome, headline, reason = _outcome(selection, comparison, divergence, task, bool(answered))
+    labels = np.append(task.taught, checks.labels if checks else [])
+    about_unknown = warnings_about_unknown(ensemble, labels)
+    about_majority = warnings_about_majority(accuracy.expected, majority_accuracy)
     warnings = [
-        *warnings_about_unknown(ensemble, task.taught, is_measured=bool(answered)),
+        *about_unknown,
+        *about_majority,
         *warnings_about(predicted.classes, task.source_counts, task.class_names),
         *_warnings_about_source(ensemble),
         *(distillation.warnings if distillation else []),
@@ -170,14 +178,14 @@ def assess(
     ]
 
     advice: Advice
-    is_poor = accuracy.low < _GOOD_ENOUGH
+    is_poor = accuracy.low < _GOOD_ENOUGH or accuracy.expected < majority_accuracy
     if outcome == "harmed" and not selection.keeps_source_only:
         is_poor = True
     if divergence:
         advice = "lower_rate"
     elif ensemble.has_nothing_to_learn:
         advice = "mend_source"
-    elif has_unknown_classes(ensemble, task.taught):
+    elif about_unknown:
         advice = "allow_unknown"
     elif accuracy.low == accuracy.high and not is_poor:  # Every example has its label.
         advice = "export"
@@ -193,6 +201,7 @@ def assess(
         reason=reason,
         accuracy=accuracy,
         source_only_accuracy=source_only_accuracy,
+        majority_accuracy=majority_accuracy,
         advice=advice,
         warnings=warnings,
         divergence=divergence,
@@ -224,7 +233,7 @@ def _outcome(
         headlines = _HEADLINES
     else:
         headlines = _MEASURED_HEADLINES if is_measured else _HEADLINES
-    outcome, reason = comparison
+    outcome, reason, _ = comparison
     if not selection.keeps_source_only:
         has_labels = is_measured or (task.taught != UNLABELLED).any()
         if outcome == "cannot_tell" and not has_labels:
@@ -236,10 +245,12 @@ def _outcome(
     elif outcome == "helped" and is_measured:
         headline = (
             "Your check rows show that adaptation helped, but they select nothing, and the "
-            "validator kept the source-only model."
+            "source-only model was kept."
         )
+    elif outcome == "no_difference":
+        headline = "Adaptation made little difference, so the source-only model was kept."
     else:
-        headline = "Adaptation did not win over the validator, so the source-only model was kept."
+        headline = "Nothing speaks clearly for adaptation, so the source-only model was kept."
         if outcome == "helped":
             outcome = "cannot_tell"
     return outcome, headline, reason
@@ -252,9 +263,9 @@ def _warnings_about_source(ensemble: Ensemble) -> list[str]:
 
 
 def _source_accuracy(ensemble: Ensemble) -> str:
-    held_out = ensemble.spaces[0].consensus.held_out
+    held_out = ensemble.spaces[0].consensus.votes.held_out
     assert held_out is not None
     return (
-        f"A classifier gets {held_out.accuracy:.0%} of held-out source examples right, where "
+        f"A classifier gets {held_out.balanced:.0%} of held-out source examples right, where "
         f"chance gets {held_out.chance:.0%}."
     )

@@ -15,8 +15,6 @@ _COLLAPSED_SPREAD = 0.4  # Classes in effective use beyond the first, relative t
 _ABSENT_SHARE = 0.1  # A class's share of the answers, relative to its share of the source.
 _FEWEST_EXPECTED = 5  # A class expected fewer times than this can be missing by chance.
 _FEWEST_ROWS = 50  # A smaller target says little about accuracy or class shares.
-_LARGE_UNKNOWN_SHARE = 1.25  # Of `Method.false_alarm`. Few closed targets seem to have more.
-_SUSPECT = 0.6  # Of a large unknown share. One such class that is found may hide another.
 _NAMES_LISTED = 5
 
 
@@ -36,35 +34,38 @@ def warnings_about(
     return []
 
 
-def has_unknown_classes(ensemble: Ensemble, taught: np.ndarray) -> bool:
-    """Whether the target has examples of no class, although the model must give each a class."""
-    if ensemble.method.expects_unknown:
-        return False
-    return bool((taught == NO_CLASS).any()) or _unknown_share(ensemble) > _large_share(ensemble)
+def warnings_about_unknown(ensemble: Ensemble, labels: np.ndarray) -> list[str]:
+    """Returns a paragraph if the target has examples of no class, and the model gives each one.
 
-
-def warnings_about_unknown(ensemble: Ensemble, taught: np.ndarray, is_measured: bool) -> list[str]:
-    """Returns a paragraph if there may be such examples, given the teach rows' labels [N]."""
+    Args:
+        ensemble: The evidence without labels.
+        labels: Those of the teach and check rows. Any answer among them overrules that evidence.
+    """
     if ensemble.method.expects_unknown:
         return []
-    count = np.sum(taught == NO_CLASS)
+    count = np.sum(labels == NO_CLASS)
     if count:
         return [
-            f"You answered “none of these” for {count:,} of the teach rows. Without --unknown, "
-            "this model gives each such example a class."
+            f"You answered “none of these” for {count:,} of the rows. Without --unknown, this "
+            "model gives each such example a class."
         ]
-    share = _unknown_share(ensemble)
-    if share > _large_share(ensemble):
-        return [
-            f"About {share:.0%} of the target seems to belong to none of the source's classes, or "
-            "to have changed beyond recognition. This model gives each of those examples a class."
-        ]
-    if share > _SUSPECT * _large_share(ensemble) and not is_measured:
-        return [
-            f"About {share:.0%} of the target may belong to none of the source's classes, or only "
-            "look strange. If there are such classes, the range is too high."
-        ]
-    return []
+    share = ensemble.unknown.mean()
+    if (labels >= 0).any() or not (share and ensemble.source_is_learnable):
+        return []
+    return [
+        f"About {share:.0%} of the target seems to belong to none of the source's classes, or "
+        "to have changed beyond recognition. This model gives each of those examples a class."
+    ]
+
+
+def warnings_about_majority(accuracy: float, majority_accuracy: float) -> list[str]:
+    """Returns a paragraph if one answer for all examples would do as well as the model."""
+    if accuracy > majority_accuracy:
+        return []
+    return [
+        f"Always answering the commonest class would be right about {majority_accuracy:.0%} of "
+        "the time, and this model does not seem to beat that."
+    ]
 
 
 def warnings_about_checks(checks: Checks) -> list[str]:
@@ -78,14 +79,6 @@ def warnings_about_checks(checks: Checks) -> list[str]:
             "wrong for the low end of the range, and as right for the high end."
         ]
     return []
-
-
-def _unknown_share(ensemble: Ensemble) -> float:
-    return float(ensemble.unknown.mean()) if ensemble.source_is_learnable else 0.0
-
-
-def _large_share(ensemble: Ensemble) -> float:
-    return _LARGE_UNKNOWN_SHARE * ensemble.method.false_alarm
 
 
 def _collapse(counts: np.ndarray, source_counts: np.ndarray, names: Sequence[str]) -> str | None:

@@ -39,6 +39,8 @@ def define_flags(values: absl_flags.FlagValues) -> None:
         "seeds": "Each run is repeated with each of these seeds. By default 0 for a folder of "
         "families, and else 0,1,2.",
         "label_counts": "The numbers of target labels that the study `labels` tries.",
+        "meta_models": "A folder with a meta-model for each family, fitted without it and named "
+        "after its folder. By default all runs use the package's.",
     }
     defaults = {
         "label_counts": ",".join(map(str, LABEL_COUNTS)),
@@ -61,7 +63,9 @@ def run(values: absl_flags.FlagValues) -> None:
     from fisher_da_tf.commands.steps.extensions import Extensions
 
     check_benchmark_outputs(folder, plan.studies)
-    records = run_benchmark(plan, config, folder, Extensions(**flags.import_extensions(values)))
+    extensions = Extensions(**flags.import_extensions(values))
+    meta_models = Path(values.meta_models).expanduser() if values.meta_models else None
+    records = run_benchmark(plan, config, folder, extensions, meta_models)
     print(write_tables(plan, records, folder))
     print(f"The tables and plots are in {folder}")
 

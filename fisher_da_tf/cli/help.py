@@ -71,7 +71,7 @@ _PAGES = {
 # The sections of `--helpfull`. A flag that none of them names is shown under "Other flags".
 _SECTIONS = {
     "Inputs and outputs": "source target data tasks workdir config grid",
-    "What to compare": "studies methods seeds label_counts",
+    "What to compare": "studies methods seeds label_counts meta_models",
     "Reading data": "label_column ignore_columns column_types skip_unreadable",
     "Target labels and classes": "target_labels new_classes unknown class_shares",
     "The model": "backbone views pooling center_domains feature_length bottleneck prediction",

@@ -80,6 +80,8 @@ def _verdict(results: _Results) -> Iterator[str]:
         )
     else:
         yield styled(f"Estimated target accuracy: {low:.0%} to {high:.0%}.")
+    majority = verdict["majority_accuracy"]
+    yield f"Always answering the commonest class would get about {majority:.0%}."
 
     for warning in verdict["warnings"]:
         yield _warning(warning)

@@ -69,15 +69,15 @@ def train(
             fitted = fit_stages(plan.stages, store, lambda: ensemble().pseudo_labels, checkpoints)
         run.lap("training")
         selection = select_model(fitted, ensemble())
-        built = build_model(selection.best, selection.ensemble, plan, task)
+        built = build_model(selection.best, selection.ensemble, plan, task, inputs.checks)
         if plan.student_stages:
-            built = distil(built, selection.ensemble, plan, store, checkpoints)
+            built = distil(built, selection.ensemble, plan, store, checkpoints, inputs.checks)
             run.lap("student")
         run.wait_for_workers()
         if not run.is_chief:
             return {}
 
-        # Only from here on are the check rows and the target's own labels read.
+        # Only from here on are the target's own labels read.
         verdict = assess(built.predicted, selection, task, inputs.checks, built.distillation)
         run.save_model(built, store)
         summary = summarize(run, inputs, task, selection, built, verdict)

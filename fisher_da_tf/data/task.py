@@ -34,6 +34,7 @@ class Task:
         taught: [N], the target labels that training may use, which are those of the `teach` rows
             of `--target_labels`. All other examples have `UNLABELLED`.
         input_order: [N], the row of `target` for each example in the order it was given.
+        kept_out: [N], true for the examples that nothing adapts to, if there are any.
     """
 
     source: Sources
@@ -44,6 +45,7 @@ class Task:
     target_keys: np.ndarray
     taught: np.ndarray
     input_order: np.ndarray
+    kept_out: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -143,6 +145,16 @@ class Task:
             order = np.insert(others, SAMPLE_SIZE - len(moved), moved)
         return dataclasses.replace(self, taught=taught)._with_target_order(order)
 
+    def keeping_out(self, rows: np.ndarray) -> "Task":
+        """Returns the task with target rows that are predicted but not adapted to.
+
+        They then show how the model does on new examples. If they are most of the target, too
+        little would be left, and none is kept out.
+        """
+        if 2 * len(rows) > len(self.target):
+            return self
+        return dataclasses.replace(self, kept_out=np.isin(np.arange(len(self.target)), rows))
+
     def with_source_rows(self, rows: np.ndarray) -> "Task":
         """Returns the task with only these source examples, in this order."""
         return dataclasses.replace(
@@ -160,6 +172,7 @@ class Task:
             target_keys=self.target_keys[target_rows],
             taught=self.taught[target_rows],
             input_order=np.arange(len(target_rows)),
+            kept_out=None if self.kept_out is None else self.kept_out[target_rows],
         )
 
     def _with_target_order(self, order: np.ndarray) -> "Task":

@@ -123,6 +123,8 @@ class _Loop:
             if rows is None:
                 rows = np.arange(len(learner.target))
             rows = sampling.oversample_taught(rows, learner.target.labels >= 0)
+        elif learner.target.kept_out is not None:
+            rows = learner.target.not_kept_out(np.arange(len(learner.target)))
         watcher.start_steps()
         for step, losses in learner.stepper.take(steps, labels, rows):
             self.state.step = step

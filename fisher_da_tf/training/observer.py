@@ -50,7 +50,7 @@ class Observer:
         if self._is_pooled:
             return mean_of_views(stored, rows)
         vectors = np.concatenate(list(self._run(stored, rows)))
-        return Examples(stored.domain, vectors, stored.labels[rows], stored.keys[rows])
+        return stored.take_as(vectors, rows)
 
     def _run(self, stored: Examples, rows: np.ndarray) -> Iterator[np.ndarray]:
         """Runs each batch once for the same weights, though validators and teachers all ask."""

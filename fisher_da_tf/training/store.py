@@ -42,7 +42,7 @@ class Store:
             target = encode(task.target, task.target_keys, encoder, self.strategy, self.cache_dir)
             self._examples[encoder] = (
                 Examples("source", source, task.source_labels, task.source_keys),
-                Examples("target", target, task.taught, task.target_keys),
+                Examples("target", target, task.taught, task.target_keys, task.kept_out),
             )
         return self._examples[encoder]
 

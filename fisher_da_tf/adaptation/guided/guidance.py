@@ -5,13 +5,18 @@ import dataclasses
 import numpy as np
 from scipy import special
 
-from fisher_da_tf.adaptation.committee.problem import pose
-from fisher_da_tf.adaptation.committee.regression import regression_logits
+from fisher_da_tf.adaptation.candidates.source_only import logistic_regression
+from fisher_da_tf.adaptation.consensus import with_chances
 from fisher_da_tf.adaptation.geometry import as_shares, membership, on_one_thread, widen
-from fisher_da_tf.adaptation.guided.calibration import calibrate_guided, margin_of
+from fisher_da_tf.adaptation.guided.calibration import corrected, measure
 from fisher_da_tf.adaptation.guided.kernel import Kernel
 from fisher_da_tf.adaptation.guided.scoring import score, sharpen
+from fisher_da_tf.adaptation.meta_model import Linear, apply
+from fisher_da_tf.adaptation.problem import pose
+from fisher_da_tf.adaptation.signals import Signals
 from fisher_da_tf.examples import Examples
+
+_SHARPNESS = 9.0  # Turns the other classes' scores into logits.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -19,18 +24,35 @@ class Guidance:
     """What is known of N target rows, T of which have a label.
 
     Attributes:
-        labels: [N, K], soft labels to train on, which are one-hot on labelled rows.
-        probabilities: [N, K], that each class is right, calibrated. A labelled row's are what
-            they would be without its label.
-        held_out: [T], the answer for each labelled row when its own label is withheld.
-        margin: The accuracy of answers on the unlabelled rows is this close to their mean
-            probability about nine times in ten.
+        scores: [N, K], from about 0 to 1. A labelled row's owe nothing to its own label.
+        rows: [T], the labelled rows.
+        truth: [T], their classes.
     """
 
-    labels: np.ndarray
-    probabilities: np.ndarray
-    held_out: np.ndarray
-    margin: float
+    scores: np.ndarray
+    rows: np.ndarray
+    truth: np.ndarray
+    row_signals: Signals
+    task_signals: Signals
+
+    @property
+    def labels(self) -> np.ndarray:
+        """[N, K], soft labels to train on, which are one-hot on labelled rows."""
+        labels = sharpen(self.scores)
+        labels[self.rows] = membership(self.truth, labels.shape[1]).toarray()
+        return labels
+
+    @property
+    def held_out(self) -> np.ndarray:
+        """[T], the answer for each labelled row when its own label is withheld."""
+        return self.scores[self.rows].argmax(axis=1)
+
+    def calibrated(self, right: Linear) -> np.ndarray:
+        """Returns [N, K], the probability that each class is the right answer for each row."""
+        odds = apply(right, self.row_signals | self.task_signals)
+        chances = special.expit(corrected(odds, self.rows, self.held_out == self.truth))
+        others = special.softmax(_SHARPNESS * self.scores, axis=1) + 1e-12
+        return with_chances(self.scores.argmax(axis=1), chances, others)
 
 
 @on_one_thread
@@ -41,8 +63,8 @@ def guide(source: Examples, target: Examples, unguided: np.ndarray) -> Guidance:
         source: A backbone's vectors, or standardised columns, [Ns, D]. A class that it lacks is
             learnt from the target's labels alone.
         target: [N, D], of which at least one has a class number.
-        unguided: [N, K], a teacher's soft labels, made without those. A source model makes up
-            what a row lacks of a sum of 1.
+        unguided: [N, K], a teacher's soft labels. A source model makes up what a row lacks of a
+            sum of 1.
     """
     unguided = np.asarray(unguided, "float32")
     count = unguided.shape[1]
@@ -55,13 +77,7 @@ def guide(source: Examples, target: Examples, unguided: np.ndarray) -> Guidance:
     silence = np.maximum(1 - unguided.sum(axis=1, keepdims=True), 0)
     taught = as_shares(unguided + silence * plain).astype("float32", copy=False)
     scores = score(kernel, taught, plain, rows, truth)
-    del taught, plain  # With many classes, they are large.
-    probabilities = calibrate_guided(scores, kernel, rows, truth)
-    labels = sharpen(scores)
-    labels[rows] = membership(truth, count).toarray()
-    return Guidance(
-        labels, probabilities, scores[rows].argmax(axis=1), margin_of(probabilities, rows)
-    )
+    return Guidance(scores, rows, truth, *measure(scores, kernel, rows))
 
 
 def _source_model(
@@ -72,5 +88,4 @@ def _source_model(
     if len(classes) == 1:
         return widen(np.ones((len(target), 1)), classes, num_classes)
     problem = pose(source, labels, target)
-    logits = regression_logits(problem.source, labels, problem.target)
-    return widen(special.softmax(logits, axis=1), classes, num_classes)
+    return widen(logistic_regression(problem.source, labels)(problem.target), classes, num_classes)

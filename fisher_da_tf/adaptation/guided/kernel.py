@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from fisher_da_tf.adaptation.geometry import principal_axes, whitening
+from fisher_da_tf.adaptation.geometry import lift_of, on_sphere, principal_axes, whitening
 from fisher_da_tf.adaptation.graph import links, spread, weigh_links
-from fisher_da_tf.adaptation.unknown.space import NEAR, lift_of, on_sphere
+from fisher_da_tf.adaptation.unknown.space import NEAR
 
 _DIMENSIONS = 256
 _NEIGHBOURS = (3, 7)  # Of these, as many as half an average class holds, since classes are uneven.

@@ -10,10 +10,10 @@ import dataclasses
 import numpy as np
 from scipy import linalg
 
-from fisher_da_tf.adaptation.committee.problem import MANY_CLASSES
 from fisher_da_tf.adaptation.geometry import as_shares, membership
 from fisher_da_tf.adaptation.guided.gaussian_process import Process
 from fisher_da_tf.adaptation.guided.kernel import Kernel
+from fisher_da_tf.adaptation.problem import MANY_CLASSES
 
 _SHARED_ERROR = 0.1  # The variance of an error that all rows share, as of wrong class shares,
 _CLASS_ERROR = 0.1  # and of one that rows with the same answer share, as of swapped classes.

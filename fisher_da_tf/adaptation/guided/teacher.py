@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from fisher_da_tf.adaptation.committee.teacher import Committee
+from fisher_da_tf.adaptation.committee import Committee
 from fisher_da_tf.adaptation.guided.guidance import Guidance, guide
 from fisher_da_tf.adaptation.teacher import Lesson, Teacher, checked_lesson, spread_lesson
 from fisher_da_tf.examples import NO_CLASS, UNLABELLED, Examples

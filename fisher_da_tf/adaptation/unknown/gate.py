@@ -12,8 +12,13 @@ from sklearn import linear_model
 from sklearn.preprocessing import normalize
 
 from fisher_da_tf.adaptation.clusters import clusters
-from fisher_da_tf.adaptation.geometry import membership, on_one_thread, principal_axes
-from fisher_da_tf.adaptation.unknown.space import lift_of, on_sphere
+from fisher_da_tf.adaptation.geometry import (
+    lift_of,
+    membership,
+    on_one_thread,
+    on_sphere,
+    principal_axes,
+)
 
 _TARGET_PROTOTYPES = 256
 _SOURCE_PROTOTYPES = 128

@@ -6,11 +6,16 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from fisher_da_tf.adaptation.geometry import class_means, principal_axes, whitening
+from fisher_da_tf.adaptation.geometry import (
+    class_means,
+    lift_of,
+    on_sphere,
+    principal_axes,
+    whitening,
+)
 from fisher_da_tf.adaptation.graph import neighbour_graph, spread
 
 _DIMENSIONS = 256
-_LIFT = 2.0  # The added column, in typical entries: decisive with 2 columns, nothing with 2048.
 _SHRINKAGE = 0.7
 # The neighbours' part in a smoothed value, and the steps that it takes to settle.
 NEAR = (0.7, 10)  # Reaches a row's neighbours.
@@ -26,16 +31,6 @@ class Space:
     class_means: np.ndarray  # [K, d]
     target: np.ndarray  # [N, d]
     neighbours: sparse.csr_array  # [N, N], with rows that sum to 1
-
-
-def lift_of(source: np.ndarray) -> float:
-    """Returns the constant column for `on_sphere`."""
-    return _LIFT * float(np.linalg.norm(source)) / source.size**0.5 or 1.0
-
-
-def on_sphere(rows: np.ndarray, lift: float) -> np.ndarray:
-    """Returns unit rows [N, D + 1]. A constant column keeps a row's length in its direction."""
-    return normalize(np.pad(rows.astype("float32"), ((0, 0), (0, 1)), constant_values=lift))
 
 
 def smooth(

@@ -13,6 +13,7 @@ STUDIES = (
     "source_fraction",
     "sensitivity",
     "skew",
+    "kept_out",
     "validators",
     "labels",
 )
@@ -75,6 +76,7 @@ class Trial:
         value: Its place on the horizontal axis of its study's plot.
         source_fraction: The share of each source class that it keeps.
         skew: How the target's classes are thinned out, if they are.
+        keeps_out: Whether a third of the target is predicted but not adapted to.
         taught: How many target labels it is given, as a user would give them after a first run.
         chosen: Whether `label` chooses those examples, or chance does.
         with_baseline: Whether the source-only model is a candidate, as it is in `train`.
@@ -89,6 +91,7 @@ class Trial:
     value: float = 0.0
     source_fraction: float = 1.0
     skew: str | None = None
+    keeps_out: bool = False
     taught: int = 0
     chosen: bool = True
     with_baseline: bool = False
@@ -128,6 +131,7 @@ class Plan:
             is_recipe = name.startswith("config")
             yield Trial("methods", name, task, seed, METHODS[name], with_baseline=is_recipe)
             yield Trial("validators", name, task, seed, METHODS[name], all_validators=True)
+        yield Trial("kept_out", "config", task, seed, {}, keeps_out=True, with_baseline=True)
         for skew in SKEWS:
             yield Trial("skew", skew, task, seed, {}, skew=skew, with_baseline=True)
         for row, count in itertools.product(("chosen", "random"), (0, *self.label_counts)):

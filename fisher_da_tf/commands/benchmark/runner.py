@@ -15,6 +15,7 @@ import tensorflow as tf
 
 import fisher_da_tf
 from fisher_da_tf import files, sampling
+from fisher_da_tf.adaptation.meta_model import MetaModel, packaged
 from fisher_da_tf.assessment.selection import select_model
 from fisher_da_tf.assessment.truth import Truth
 from fisher_da_tf.assessment.validators import UNSUPERVISED
@@ -34,6 +35,7 @@ from fisher_da_tf.commands.steps.sources import inherited_backbone
 from fisher_da_tf.commands.steps.student import distil
 from fisher_da_tf.data.classes import check_unknown_name
 from fisher_da_tf.data.task import Task
+from fisher_da_tf.errors import UserError
 from fisher_da_tf.named_arrays import grouped
 from fisher_da_tf.progress import progress_bar
 from fisher_da_tf.runs.config import Config
@@ -53,20 +55,28 @@ logger = logging.getLogger(__name__)
 
 
 def run_benchmark(
-    plan: Plan, config: Config, folder: Path, extensions: Extensions
+    plan: Plan,
+    config: Config,
+    folder: Path,
+    extensions: Extensions,
+    meta_models: Path | None = None,
 ) -> list[tuple[Trial, Record]]:
     """Returns each trial's record: from `folder` if the same run was made before, else by training.
 
     Target labels thin out the `skew` study's targets and score finished runs. No run sees them,
-    but for the few that the `labels` study asks about.
+    but for the few that the `labels` study asks about. `meta_models` is a folder with one for each
+    family, fitted without it.
     """
-    runner = _Runner(config, folder, extensions)
+    runner = _Runner(config, folder, extensions, meta_models)
     trials = progress_bar("Benchmark", "run", iterable=plan.trials())
     return [(trial, runner.record(trial)) for trial in trials]
 
 
 class _Runner:
-    def __init__(self, config: Config, folder: Path, extensions: Extensions) -> None:
+    def __init__(
+        self, config: Config, folder: Path, extensions: Extensions, meta_models: Path | None
+    ) -> None:
+        self._meta_models = meta_models
         self._config = config
         self._folder = folder
         self._extensions = extensions
@@ -112,6 +122,8 @@ class _Runner:
             self._code,
             trial.with_baseline,
             trial.all_validators,
+            trial.keeps_out,
+            self._meta_model(trial).to_json(),
             trial.row == BASELINES and (BASELINES, HAS_SKADA),
             trial.taught and (trial.taught, trial.chosen),
         )
@@ -138,8 +150,19 @@ class _Runner:
             self._extensions,
             with_source_only=trial.with_baseline,
             more_validators=UNSUPERVISED if trial.all_validators else (),
+            meta_model=self._meta_model(trial),
         )
         return _run(trial, plan, store, truth)
+
+    def _meta_model(self, trial: Trial) -> MetaModel:
+        if self._meta_models is None:
+            return packaged()
+        source = Path(trial.task.sources[0])
+        for family in source.parents:
+            path = self._meta_models / f"{family.name}.json"
+            if path.is_file():
+                return MetaModel.from_json(path.read_text("utf-8"))
+        raise UserError(f"--meta_models has no file named after a folder that holds {source}.")
 
 
 def _code_fingerprint(extensions: Extensions) -> list[str]:
@@ -164,7 +187,10 @@ def _thin_out(trial: Trial, task: Task, truth: Truth) -> tuple[Task, Truth]:
             "long_tail": 20.0 ** (-ranks / ranks[-1]),
         }
         target_rows = truth.thinned_rows(shares[trial.skew], rng)
-    return task.subset(source_rows, target_rows), truth.take(target_rows)
+    task = task.subset(source_rows, target_rows)
+    if trial.keeps_out:
+        task = task.keeping_out(np.arange(0, len(target_rows), 3))
+    return task, truth.take(target_rows)
 
 
 def _baselines(store: Store, encoder: Encoder, truth: Truth) -> Record:
@@ -173,6 +199,16 @@ def _baselines(store: Store, encoder: Encoder, truth: Truth) -> Record:
     source, target = (mean_of_views(each, np.arange(len(each))) for each in stored)
     answers = baseline_classes(source, target.arrays, store.task.target.is_vectors)
     return grouped("baselines", {name: truth.score(classes).of_all for name, classes in answers})
+
+
+def _kept_out_accuracies(task: Task, classes: np.ndarray, truth: Truth) -> Record:
+    if task.kept_out is None:
+        return {}
+    parts = {
+        "kept_out": np.flatnonzero(task.kept_out),
+        "adapted_to": np.flatnonzero(~task.kept_out),
+    }
+    return {name: truth.take(rows).score(classes[rows]).of_all for name, rows in parts.items()}
 
 
 def _run(trial: Trial, plan: steps.Plan, store: Store, truth: Truth) -> Record:
@@ -205,6 +241,7 @@ def _run(trial: Trial, plan: steps.Plan, store: Store, truth: Truth) -> Record:
     return {
         **results.accuracies(truth, selection, built, task.taught),
         **(check_coverage(built.decision, task.taught, truth) if trial.taught else {}),
+        **_kept_out_accuracies(task, classes, truth),
         "classes": classes,
         "confidences": confidences,
         "taught": task.taught,

@@ -16,7 +16,7 @@ from fisher_da_tf.commands.benchmark.published import published
 from fisher_da_tf.commands.benchmark.runner import Record
 from fisher_da_tf.commands.benchmark.suite import suite_table
 from fisher_da_tf.commands.benchmark.tasks import NamedTask
-from fisher_da_tf.commands.benchmark.verdicts import honesty_table, verdict_table
+from fisher_da_tf.commands.benchmark.verdicts import honesty_table, mean, verdict_table
 from fisher_da_tf.fitted import replaces_best
 from fisher_da_tf.named_arrays import group
 from fisher_da_tf.report import figures
@@ -59,9 +59,7 @@ def write_tables(plan: Plan, records: Records, folder: Path) -> str:
     for study in plan.studies:
         own = [(trial, record) for trial, record in records if trial.study == study]
         tables = _TABLES[study](own, folder)
-        texts.append(
-            "".join(f"## {title}\n\n{_markdown(rows)}\n" for title, rows in tables.items())
-        )
+        texts.append("".join(f"## {title}\n\n{markdown(rows)}\n" for title, rows in tables.items()))
         files.write_text(folder / f"{study}.md", texts[-1])
         runs = (
             [t.row, t.value, t.task, t.seed, published(t.row, t.task), *map(r.get, _COLUMNS)]
@@ -84,6 +82,12 @@ def _suite(records: Records, folder: Path) -> dict[str, Table]:
             by_task[str(trial.task)].append(record)
     runs = [run for runs in by_task.values() for run in runs]
     return {"Each task": verdict_table(by_task), "The suite": suite_table(runs, baselines)}
+
+
+def _kept_out(records: Records, folder: Path) -> dict[str, Table]:
+    runs = [record for _, record in records]
+    cells = [mean(runs, "adapted_to"), mean(runs, "kept_out")]
+    return {"Examples that a run never saw": [["Adapted to", "A third kept out"], cells]}
 
 
 def _methods(records: Records, folder: Path) -> dict[str, Table]:
@@ -234,6 +238,7 @@ def _validators(records: Records, _: Path) -> dict[str, Table]:
 
 _TABLES: dict[str, Callable[[Records, Path], dict[str, Table]]] = {
     "suite": _suite,
+    "kept_out": _kept_out,
     "methods": _methods,
     "ablation": _ablation,
     "source_fraction": _source_fraction,
@@ -293,6 +298,7 @@ def _spread(runs: Sequence[float] | np.ndarray) -> str:
     return f"{np.mean(runs):.1f}" + (f" ± {np.std(runs, ddof=1):.1f}" if len(runs) > 1 else "")
 
 
-def _markdown(table: Table) -> str:
+def markdown(table: Table) -> str:
+    """Writes a header and its rows."""
     header, *rows = ([re.sub(r"([\\`*<>\[\]|&])", r"\\\1", cell) for cell in row] for row in table)
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))

@@ -6,6 +6,7 @@ from fisher_da_tf.adaptation.ensemble import Ensemble
 from fisher_da_tf.adaptation.unknown.finding import UNKNOWN_ABOVE
 from fisher_da_tf.adaptation.unknown.gate import fit_gate
 from fisher_da_tf.assessment.calibration import calibrate
+from fisher_da_tf.assessment.checks import Checks
 from fisher_da_tf.assessment.student import Distillation
 from fisher_da_tf.commands.steps.plan import Plan
 from fisher_da_tf.core.decision import Calibration, Decision
@@ -45,7 +46,12 @@ class Built:
 
 
 def build_model(
-    fitted: Fitted, ensemble: Ensemble, plan: Plan, task: Task, calibration_rows: int | None = None
+    fitted: Fitted,
+    ensemble: Ensemble,
+    plan: Plan,
+    task: Task,
+    checks: Checks | None = None,
+    calibration_rows: int | None = None,
 ) -> Built:
     """Finishes a stage's model, and runs it over the target.
 
@@ -54,6 +60,7 @@ def build_model(
         ensemble: Gives the probabilities that the model's confidences are fitted to.
         plan: The run's.
         task: The run's.
+        checks: The check rows, which correct the confidences.
         calibration_rows: How many of the target's first rows to calibrate on, if not all of
             `Fitted.probabilities`.
     """
@@ -62,7 +69,7 @@ def build_model(
         stage,
         fitted.weights,
         task.class_names,
-        confidence_calibration=Calibration(*calibrate(fitted, ensemble, calibration_rows)),
+        confidence_calibration=Calibration(*calibrate(fitted, ensemble, checks, calibration_rows)),
         unknown_gate=_gate(fitted, ensemble, plan.unknown) if plan.unknown else None,
         table_encoder=TableEncoder(task.source.encoding) if task.source.encoding else None,
     )

@@ -6,7 +6,8 @@ import logging
 from collections.abc import Callable, Sequence
 
 from fisher_da_tf.adaptation.ensemble import label_target
-from fisher_da_tf.adaptation.feature_space import FALSE_ALARM, Method
+from fisher_da_tf.adaptation.feature_space import Method
+from fisher_da_tf.adaptation.meta_model import MetaModel, packaged
 from fisher_da_tf.assessment.selection import refining_validators
 from fisher_da_tf.assessment.validators import VALIDATORS
 from fisher_da_tf.backbones.encoder import Encoder
@@ -79,6 +80,7 @@ def make_plan(
     *,
     with_source_only: bool = True,
     more_validators: Sequence[str] = (),
+    meta_model: MetaModel | None = None,
 ) -> Plan:
     """Returns what `config` stands for.
 
@@ -90,9 +92,10 @@ def make_plan(
         with_source_only: Whether a source-only model stands by, where that is cheap: on a frozen
             backbone, or on a small one that starts from scratch.
         more_validators: Which validators to record, besides those that select.
+        meta_model: One in place of the package's.
     """
     extensions = extensions or Extensions()
-    method = _method(config, encoder, task, extensions)
+    method = _method(config, task, extensions, meta_model or packaged())
     if task.is_taught and not config.pseudo_label_weight:
         # The teach rows' labels reach a model as pseudo-labels, even where no others do.
         config = config.model_copy(update={"pseudo_label_weight": 1.0})
@@ -118,20 +121,17 @@ def make_plan(
     return Plan(method, stages, _student_stages(config, adapted, task), config.unknown)
 
 
-def _method(config: Config, encoder: Encoder, task: Task, extensions: Extensions) -> Method:
+def _method(config: Config, task: Task, extensions: Extensions, meta_model: MetaModel) -> Method:
     estimates_shares = config.class_shares == "estimate"
     if extensions.teacher_class and not (config.pseudo_label_weight or estimates_shares):
         raise UserError("--teacher_class would have no effect. Raise --pseudo_label_weight.")
-    false_alarm = FALSE_ALARM
-    if not (encoder.backbone.pretrained or encoder.stores_columns):
-        false_alarm *= 2  # A network that has seen nothing else finds more of a target strange.
     return Method(
         num_classes=len(task.class_names),
         teacher=extensions.teacher_class() if extensions.teacher_class else None,
         estimates_shares=estimates_shares,
         expects_unknown=bool(config.unknown),
         guesses=bool(config.pseudo_label_weight) or not task.is_taught,
-        false_alarm=false_alarm,
+        meta_model=meta_model,
     )
 
 

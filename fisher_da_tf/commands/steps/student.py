@@ -9,6 +9,7 @@ import tensorflow as tf
 from fisher_da_tf.adaptation.ensemble import Ensemble
 from fisher_da_tf.adaptation.pseudo_labels import label_in_parts
 from fisher_da_tf.adaptation.teacher import Lesson
+from fisher_da_tf.assessment.checks import Checks
 from fisher_da_tf.assessment.student import Cost, Distillation
 from fisher_da_tf.commands.steps.building import Built, build_model
 from fisher_da_tf.commands.steps.plan import Plan
@@ -27,7 +28,12 @@ _TIMED_BATCH = (4, 256, 256, 3)
 
 
 def distil(
-    large: Built, ensemble: Ensemble, plan: Plan, store: Store, storage: Storage | None = None
+    large: Built,
+    ensemble: Ensemble,
+    plan: Plan,
+    store: Store,
+    storage: Storage | None = None,
+    checks: Checks | None = None,
 ) -> Built:
     """Trains the plan's student on the soft predictions of `large`, and returns it in its place.
 
@@ -37,11 +43,13 @@ def distil(
     # The first rows of a target are a random sample.
     count = max(min(round(_HELD_OUT_SHARE * len(task.target)), _MOST_HELD_OUT), 1)
     held_out = _held_out(task, count)
+    if task.kept_out is not None:
+        held_out |= task.kept_out
     labels = _soft_labels(large, task, withheld=held_out | (large.predicted.classes < 0))
     lineage = weights.digest(large.predicted.fitted.weights)
     stages = [dataclasses.replace(stage, lineage=lineage) for stage in plan.student_stages]
     *_, last = fit_stages(stages, store, lambda: labels, storage).values()
-    student = build_model(last, ensemble, plan, task, calibration_rows=count)
+    student = build_model(last, ensemble, plan, task, checks, calibration_rows=count)
 
     agrees = (student.predicted.classes == large.predicted.classes)[held_out]
     distillation = Distillation(

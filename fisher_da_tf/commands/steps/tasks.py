@@ -72,6 +72,7 @@ class Inputs:
         checks = None
         if is_check.any():
             checks = Checks(task.input_order[rows[is_check]], labels[is_check])
+            task = task.keeping_out(checks.rows)
         return dataclasses.replace(self, task=task, truth=truth, answers=answers, checks=checks)
 
 

@@ -1,0 +1,197 @@
+"""From cases to a meta-model. Each family weighs the same, and half of that is its real tasks'."""
+
+import collections
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from benchmarks.meta_model.cases import Case
+from benchmarks.meta_model.regressions import Sample, fit_linear, fit_margin, quantile
+from fisher_da_tf.adaptation.candidates.proposals import SOURCE_ONLY, TREES
+from fisher_da_tf.adaptation.consensus import Consensus, margin_signals
+from fisher_da_tf.adaptation.meta_model import Linear, Margin, MetaModel, apply
+from fisher_da_tf.adaptation.signals import Signals
+from fisher_da_tf.adaptation.unknown.finding import presence_signals
+from fisher_da_tf.examples import UNLABELLED
+
+_LARGEST_LEAD = 0.1  # Over the mean candidate. A few disasters must not decide the fit.
+_TEMPERATURE = 0.03  # A candidate that should be this much more accurate weighs e times as much.
+_ROWS = 64  # Of each case, for a regression on rows.
+_FOLDS = 5  # Groups of families, for errors on those that a regression has not seen.
+_RANGE_TAIL = 0.05
+_GAIN_TAIL = 0.1
+_FALSE_ALARMS = {"likely": 0.1, "evident": 0.01}  # Among targets without unknown classes.
+_IMAGES_WEIGHT = 3.0  # For unknown classes, which tables hardly show.
+
+
+def fit(cases: Sequence[Case]) -> MetaModel:
+    """Fits every part."""
+    closed = [case for case in cases if case.votes]
+    log_weight = fit_weights(closed)
+    right, accuracy, gain, gain_margin = _fit_judging(closed, log_weight)
+    right_if_taught, accuracy_if_taught = _fit_taught([case for case in cases if case.guidance])
+    return MetaModel(
+        log_weight=log_weight,
+        right=right,
+        accuracy=accuracy,
+        right_if_taught=right_if_taught,
+        accuracy_if_taught=accuracy_if_taught,
+        gain=gain,
+        gain_margin=gain_margin,
+        **_fit_unknown(cases),
+    )
+
+
+def weights_of(cases: Sequence[Case]) -> dict[Case, float]:
+    """Returns each case's weight."""
+    sizes = collections.Counter((case.family, case.is_real) for case in cases)
+    return {case: 1 / sizes[case.family, case.is_real] for case in cases}
+
+
+def fit_weights(cases: Sequence[Case], without: str | None = None) -> Linear:
+    """Regresses each candidate's lead in accuracy on its signals, but for one signal if named."""
+    samples = []
+    for case, weight in weights_of(cases).items():
+        is_right = case.votes.classes[case.votes.answers] == case.truth
+        for taught, share in ((np.full_like(case.taught, UNLABELLED), 0.8), (case.taught, 0.2)):
+            accuracies = is_right[:, taught == UNLABELLED].mean(axis=1)
+            leads = np.clip(accuracies - accuracies.mean(), -_LARGEST_LEAD, _LARGEST_LEAD)
+            signals = case.votes.weight_signals(taught)
+            centred = {k: x - x.mean() for k, x in signals.items() if without not in k.split(" × ")}
+            samples.append(Sample(centred, leads / _TEMPERATURE, share * weight))
+    return fit_linear(Ridge(0.01), samples)
+
+
+def consensus_of(case: Case, log_weight: Linear) -> Consensus:
+    """Returns the ensemble's labels, without any teach row."""
+    return Consensus.of(case.votes, log_weight, case.votes.classes.max() + 1)
+
+
+def _fit_judging(
+    cases: Sequence[Case], log_weight: Linear
+) -> tuple[Linear, Margin, Linear, Margin]:
+    """Fits the confidences, the range and the gain."""
+    weights = weights_of(cases)
+    found = {case: consensus_of(case, log_weight) for case in cases}
+    rows = {
+        case: _first_rows(each.row_signals(), each.answers == case.truth, weights[case])
+        for case, each in found.items()
+    }
+
+    def fit_right(cases: Sequence[Case]) -> Linear:
+        return fit_linear(LogisticRegression(C=100), [rows[case] for case in cases])
+
+    errors = []
+    gains = collections.defaultdict(list)
+    for case, right in left_out(cases, fit_right):
+        consensus = found[case]
+        probabilities = consensus.calibrated(right)
+        after = consensus.answers
+        before = [_answers_of(case, name) for name in (SOURCE_ONLY, TREES)[: 1 + case.is_table]]
+        for answers, share in ((after, 0.8), (before[0], 0.2)):
+            error = _error(probabilities, answers, case.truth, consensus.task_signals)
+            errors.append(Sample(*error, share * weights[case]))
+        for answers in before:
+            changed = np.mean(after != answers)
+            if changed:
+                gain = np.mean(after == case.truth) - np.mean(answers == case.truth)
+                signals = consensus.gain_signals(probabilities, after, answers)
+                weight = weights[case] * min(changed, 0.1) / len(before)  # Few changes are noise.
+                gains[case].append(Sample(signals, gain / changed, weight))
+
+    def fit_gain(cases: Sequence[Case]) -> Linear:
+        return fit_linear(Ridge(0.1), [sample for case in cases for sample in gains[case]])
+
+    gain_errors = [
+        sample._replace(outcomes=sample.outcomes - apply(gain, sample.signals))
+        for case, gain in left_out(cases, fit_gain)
+        for sample in gains[case]
+    ]
+    accuracy = fit_margin(errors, _RANGE_TAIL)
+    return fit_right(cases), accuracy, fit_gain(cases), fit_margin(gain_errors, _GAIN_TAIL)
+
+
+def _fit_taught(cases: Sequence[Case]) -> tuple[Linear, Margin]:
+    """Fits the confidences and the range of a run with teach rows."""
+    weights = weights_of(cases)
+
+    def fit_right(cases: Sequence[Case]) -> Linear:
+        samples = []
+        for case in cases:
+            guidance = case.guidance
+            is_right = guidance.scores.argmax(axis=1) == case.truth
+            signals = guidance.row_signals | guidance.task_signals
+            samples.append(_first_rows(signals, is_right, weights[case], case.taught < 0))
+        return fit_linear(LogisticRegression(C=100), samples)
+
+    errors = []
+    for case, right in left_out(cases, fit_right):
+        untaught = case.taught < 0
+        probabilities = case.guidance.calibrated(right)[untaught]
+        answers = probabilities.argmax(axis=1)
+        error = _error(probabilities, answers, case.truth[untaught], case.guidance.task_signals)
+        errors.append(Sample(*error, weights[case]))
+    return fit_right(cases), fit_margin(errors, _RANGE_TAIL)
+
+
+def _fit_unknown(cases: Sequence[Case]) -> dict:
+    """Fits which rows are unknown, with both kinds weighed alike, and whether any are."""
+    cases = [case for case in cases if not (case.is_open and case.votes)]
+    sizes = collections.Counter((case.family, case.is_open) for case in cases)
+    weights = {
+        case: (1 if case.is_table else _IMAGES_WEIGHT) / sizes[case.family, case.is_open]
+        for case in cases
+    }
+    rows = [
+        _first_rows(case.unknown_signals, case.truth < 0, weights[case], among)
+        for case in cases
+        if case.is_open
+        for among in (case.truth < 0, case.truth >= 0)
+    ]
+    unknown = fit_linear(LogisticRegression(C=300), rows)
+    tasks = {}
+    for case in cases:
+        signals = presence_signals(case.unknown_signals, apply(unknown, case.unknown_signals))
+        tasks[case] = Sample(signals, np.array(case.is_open), weights[case])
+
+    def fit_presence(cases: Sequence[Case]) -> Linear:
+        return fit_linear(LogisticRegression(C=30), [tasks[case] for case in cases])
+
+    closed = [(case, model) for case, model in left_out(cases, fit_presence) if not case.is_open]
+    odds = [apply(model, tasks[case].signals) for case, model in closed]
+    alike = [1 / sizes[case.family, False] for case, _ in closed]
+    limits = {name: quantile(odds, alike, 1 - share) for name, share in _FALSE_ALARMS.items()}
+    return {"unknown": unknown, "presence": fit_presence(cases), **limits}
+
+
+def left_out(
+    cases: Sequence[Case], fit_on: Callable[[Sequence[Case]], Linear]
+) -> Iterator[tuple[Case, Linear]]:
+    """Yields each case with a regression that was fitted without its family."""
+    families = sorted({case.family for case in cases})
+    for fold in range(min(_FOLDS, len(families))):
+        held = families[fold::_FOLDS]
+        model = fit_on([case for case in cases if case.family not in held])
+        yield from ((case, model) for case in cases if case.family in held)
+
+
+def _first_rows(
+    signals: Signals, outcomes: np.ndarray, weight: float, among: np.ndarray | bool = True
+) -> Sample:
+    rows = np.flatnonzero(np.broadcast_to(among, outcomes.shape))[:_ROWS]
+    sampled = {
+        name: values[rows] if np.ndim(values) else values for name, values in signals.items()
+    }
+    return Sample(sampled, outcomes[rows], weight)
+
+
+def _error(
+    probabilities: np.ndarray, answers: np.ndarray, truth: np.ndarray, of_task: Signals
+) -> tuple[Signals, np.ndarray]:
+    chances = probabilities[np.arange(len(answers)), answers]
+    return margin_signals(chances, of_task), np.mean(answers == truth) - chances.mean()
+
+
+def _answers_of(case: Case, candidate: str) -> np.ndarray:
+    return case.votes.classes[case.votes.answers[case.votes.names.index(candidate)]]

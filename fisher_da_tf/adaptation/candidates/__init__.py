@@ -1,0 +1,1 @@
+"""Known classifiers that fail in different ways. `proposals.py` lists them."""

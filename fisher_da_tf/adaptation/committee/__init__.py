@@ -1,1 +1,0 @@
-"""Teachers that fail in different ways, and what they say together."""
