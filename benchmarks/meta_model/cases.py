@@ -1,5 +1,6 @@
 """The tasks to fit on: what the method measures in each, beside the truth."""
 
+import collections
 import dataclasses
 import zlib
 from collections.abc import Iterator, Sequence
@@ -66,8 +67,7 @@ def recipes(family: str, pairs: Sequence[str]) -> Iterator[Recipe]:
     chosen = np.argsort(seeds)[:_MOST_PAIRS].tolist()
     for pair in chosen:
         yield Recipe(pair, (), seeds[pair])
-    counts = variants.CLOSED | variants.OPEN
-    for turn, steps in enumerate(steps for steps in counts for _ in range(counts[steps])):
+    for turn, steps in enumerate(collections.Counter(variants.CLOSED | variants.OPEN).elements()):
         pair = chosen[turn % len(chosen)]
         yield Recipe(pair, steps, seeds[pair] + turn + 1)
 

@@ -26,7 +26,7 @@ def collect_cases(
     folder: Path,
     parallel: joblib.Parallel,
 ) -> list[Case]:
-    """Returns the cases of each family of tables, and of each family of images under each config."""
+    """Returns each family's cases. One of images has them under each config."""
     code = [
         *sorted(Path(adaptation.__file__).parent.rglob("*.py")),
         cases.__file__,

@@ -1,6 +1,7 @@
 """What can be measured without a target label: of a task, and of a candidate's answers."""
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -41,9 +42,11 @@ def hold_out(problem: Problem) -> list[HeldOut]:
     can_spare = problem.counts > 1
     if problem.counts[can_spare].sum() < _FEWEST_HELD_OUT or can_spare.mean() <= 0.5:
         return []
-    trees = functools.partial(source_only.extra_trees, count=_HELD_OUT_TREES)
+    fits: list[Callable[..., source_only.Classifier]] = [source_only.logistic_regression]
+    if problem.num_classes <= MANY_CLASSES:
+        fits.append(functools.partial(source_only.extra_trees, count=_HELD_OUT_TREES))
     found = []
-    for fit in [source_only.logistic_regression, trees][: 1 + (len(can_spare) <= MANY_CLASSES)]:
+    for fit in fits:
         truth, right = source_only.cross_validate(fit, problem.source, problem.labels)
         weights = 1 / np.bincount(truth)[truth]
         balanced = np.average(right, weights=weights)

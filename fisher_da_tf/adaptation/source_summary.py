@@ -3,7 +3,7 @@
 import dataclasses
 
 import numpy as np
-from sklearn.metrics import pairwise_distances_argmin
+from sklearn.metrics import euclidean_distances, pairwise_distances_argmin
 
 from fisher_da_tf.adaptation.clusters import clusters
 from fisher_da_tf.adaptation.geometry import class_means, on_one_thread, principal_axes
@@ -35,11 +35,16 @@ class SourceSummary:
 
     @classmethod
     @on_one_thread
-    def of(cls, vectors: np.ndarray, labels: np.ndarray) -> "SourceSummary":
-        """Summarises vectors [N, D] that are in an order that owes nothing to their classes."""
+    def of(cls, vectors: np.ndarray, labels: np.ndarray, spare: np.ndarray) -> "SourceSummary":
+        """Summarises a domain.
+
+        Args:
+            vectors: [N, D], in an order that owes nothing to their classes.
+            labels: [N].
+            spare: Unlabelled vectors [M, D], among which a class of very few examples hides.
+        """
         rows = stratified_rows(labels, SAMPLE_SIZE, LEAST_PER_CLASS)
-        vectors = np.asarray(vectors[rows], "float64")
-        labels = labels[rows]
+        vectors, labels = _topped_up(np.asarray(vectors[rows], "float64"), labels[rows], spare)
         origin = vectors.mean(axis=0)
         scale = vectors.std(axis=0)
         # No column's unit counts, and a constant one stays exactly so.
@@ -47,7 +52,7 @@ class SourceSummary:
         groups = _groups(standard @ principal_axes(standard, _CLUSTER_AXES), labels)
         _, firsts, counts = np.unique(groups, return_index=True, return_counts=True)
         means = class_means(standard, groups, len(counts))
-        residuals = (standard - means[groups]) / np.float32(max(len(rows) - len(counts), 1) ** 0.5)
+        residuals = (standard - means[groups]) / np.float32(max(len(labels) - len(counts), 1) ** 0.5)
         basis = principal_axes(residuals, _AXES)
         parts = residuals @ basis
         _, deviations, turn = np.linalg.svd(parts, full_matrices=False)
@@ -68,6 +73,23 @@ class SourceSummary:
         noise += rng.standard_normal(noise.shape, "float32") * self.rest
         noise += (self.prototypes - class_means(noise, groups, len(self.counts)))[groups]
         return noise, self.labels[groups]
+
+
+def _topped_up(
+    vectors: np.ndarray, labels: np.ndarray, spare: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Adds the nearest `spare` vectors to each class that has too few for a prototype."""
+    counts = np.bincount(labels)
+    small = np.flatnonzero((counts > 0) & (counts < LEAST_PER_PROTOTYPE))
+    if not len(small):
+        return vectors, labels
+    scale = np.concatenate([vectors, spare]).std(axis=0) + 1e-12
+    means = class_means(vectors, labels, len(counts))[small]
+    distances = euclidean_distances(means / scale, spare / scale)
+    nearest = np.argsort(distances, axis=1, kind="stable")[:, : LEAST_PER_PROTOTYPE - 1]
+    is_needed = np.arange(nearest.shape[1]) < LEAST_PER_PROTOTYPE - counts[small, None]
+    added_labels = np.repeat(small, is_needed.sum(axis=1)).astype(labels.dtype)
+    return np.concatenate([vectors, spare[nearest[is_needed]]]), np.append(labels, added_labels)
 
 
 def _groups(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -30,7 +30,7 @@ def suite_table(runs: _Runs, baselines: _Runs) -> list[list[str]]:
     }
     kinds = _by_kind(runs)
     table = [["", *kinds], *([name, *map(cell, kinds.values())] for name, cell in ours.items())]
-    for name in group("baselines", baselines[0]) if baselines else ():
+    for name in group(baselines[0], "baselines") if baselines else ():
         table.append([name, *(mean(r, f"baselines/{name}") for r in _by_kind(baselines).values())])
     if baselines and not HAS_SKADA:
         table.append(["skada", *["not installed"] * len(kinds)])

@@ -9,6 +9,7 @@ from fisher_da_tf.backbones.stored import stored_backbone
 from fisher_da_tf.commands.steps.building import Built
 from fisher_da_tf.commands.steps.sources import Source
 from fisher_da_tf.data.task import Task
+from fisher_da_tf.examples import UNLABELLED
 from fisher_da_tf.runs.summary_file import Network, Summarized, SummaryFile
 from fisher_da_tf.sampling import LEAST_PER_CLASS, SAMPLE_SIZE, stratified_rows
 from fisher_da_tf.training.store import Store, mean_of_views
@@ -25,7 +26,9 @@ def summarize_sources(
         whole: Its task with all source examples: another target may weigh them differently.
         weighed: The same with those that it trained on.
     """
-    task, rows, vectors, taught_vectors = _vectors(built, whole, weighed)
+    task, rows, vectors, target_vectors = _vectors(built, whole, weighed)
+    taught = task.taught[task.taught >= 0]
+    taught_vectors, spare = np.split(target_vectors, [len(taught)])
     labels = task.source_labels[rows]
     summaries = []
     for origin, source in enumerate(sources):
@@ -33,10 +36,10 @@ def summarize_sources(
         if source.summarized:
             summaries.append(source.summarized)
         elif is_own.any():
-            summary = SourceSummary.of(vectors[is_own], labels[is_own])
+            summary = SourceSummary.of(vectors[is_own], labels[is_own], spare)
             summaries.append(Summarized(source.domain.name, task.class_names, summary))
     if len(taught_vectors):
-        summary = SourceSummary.of(taught_vectors, task.taught[task.taught >= 0])
+        summary = SourceSummary.of(taught_vectors, taught, spare)
         summaries.append(Summarized(f"labels of {task.target.name}", task.class_names, summary))
 
     network = None
@@ -51,17 +54,21 @@ def summarize_sources(
 def _vectors(
     built: Built, whole: Store, weighed: Store
 ) -> tuple[Task, np.ndarray, np.ndarray, np.ndarray]:
-    """Returns a task, some rows of its source, their vectors, and the teach rows' vectors."""
+    """Returns a task, some rows of its source, their vectors, and some of the target's.
+
+    Those are the teach rows' and then a sample of the others.
+    """
     task = whole.task
-    taught = np.flatnonzero(task.taught >= 0)
+    others = np.flatnonzero(task.taught == UNLABELLED)[:SAMPLE_SIZE]
+    wanted = np.append(np.flatnonzero(task.taught >= 0), others)
     groups = task.source.origins * len(task.class_names) + task.source_labels
     rows = stratified_rows(groups, SAMPLE_SIZE * len(task.source.domains), LEAST_PER_CLASS)
     if task.source.vectors is not None and task.target.array is not None:
-        return task, rows, task.source.vectors[rows], task.target.array[taught]
+        return task, rows, task.source.vectors[rows], task.target.array[wanted]
     if built.stage.encoder.is_frozen:
         source, target = whole.examples(built.stage.encoder)
-        return task, rows, mean_of_views(source, rows).arrays, mean_of_views(target, taught).arrays
+        return task, rows, mean_of_views(source, rows).arrays, mean_of_views(target, wanted).arrays
     # A network that trained has been run on a sample of what it trained on, and on no more.
     sample = built.predicted.fitted.source
     target = built.predicted.fitted.target.pooled
-    return weighed.task, sample.rows, sample.pooled.arrays, target.arrays[taught]
+    return weighed.task, sample.rows, sample.pooled.arrays, target.arrays[wanted]
