@@ -15,8 +15,9 @@ from fisher_da_tf.adaptation.signals import Signals
 from fisher_da_tf.adaptation.unknown.finding import presence_signals
 from fisher_da_tf.examples import UNLABELLED
 
-_LARGEST_LEAD = 0.1  # Over the mean candidate. A few disasters must not decide the fit.
-_TEMPERATURE = 0.03  # A candidate that should be this much more accurate weighs e times as much.
+_LOSS_AVERSION = 2.0  # Each point below the source-only candidate costs this many more.
+_LARGEST_LEAD = 0.2  # Over the mean candidate. A few disasters must not decide the fit.
+_TEMPERATURE = 0.06  # A candidate with this much more lead weighs e times as much.
 _ROWS = 64  # Of each case, for a regression on rows.
 _FOLDS = 5  # Groups of families, for errors on those that a regression has not seen.
 _RANGE_TAIL = 0.05
@@ -56,7 +57,8 @@ def fit_weights(cases: Sequence[Case], without: str | None = None) -> Linear:
         is_right = case.votes.classes[case.votes.answers] == case.truth
         for taught, share in ((np.full_like(case.taught, UNLABELLED), 0.8), (case.taught, 0.2)):
             accuracies = is_right[:, taught == UNLABELLED].mean(axis=1)
-            leads = np.clip(accuracies - accuracies.mean(), -_LARGEST_LEAD, _LARGEST_LEAD)
+            merits = accuracies - _LOSS_AVERSION * np.maximum(accuracies[0] - accuracies, 0)
+            leads = np.clip(merits - merits.mean(), -_LARGEST_LEAD, _LARGEST_LEAD)
             signals = case.votes.weight_signals(taught)
             centred = {k: x - x.mean() for k, x in signals.items() if without not in k.split(" × ")}
             samples.append(Sample(centred, leads / _TEMPERATURE, share * weight))
@@ -80,7 +82,7 @@ def _fit_judging(
     }
 
     def fit_right(cases: Sequence[Case]) -> Linear:
-        return fit_linear(LogisticRegression(C=100), [rows[case] for case in cases])
+        return fit_linear(LogisticRegression(C=500, max_iter=500), [rows[case] for case in cases])
 
     errors = []
     gains = collections.defaultdict(list)
@@ -101,12 +103,13 @@ def _fit_judging(
                 gains[case].append(Sample(signals, gain / changed, weight))
 
     def fit_gain(cases: Sequence[Case]) -> Linear:
-        return fit_linear(Ridge(0.1), [sample for case in cases for sample in gains[case]])
+        samples = [sample for case in cases for sample in gains[case]]
+        return fit_linear(Ridge(0.03), [*samples, *map(_mirrored, samples)])
 
     gain_errors = [
-        sample._replace(outcomes=sample.outcomes - apply(gain, sample.signals))
+        Sample(found[case].task_signals, each.outcomes - apply(gain, each.signals), each.weight)
         for case, gain in left_out(cases, fit_gain)
-        for sample in gains[case]
+        for each in gains[case]
     ]
     accuracy = fit_margin(errors, _RANGE_TAIL)
     return fit_right(cases), accuracy, fit_gain(cases), fit_margin(gain_errors, _GAIN_TAIL)
@@ -184,6 +187,10 @@ def _first_rows(
         name: values[rows] if np.ndim(values) else values for name, values in signals.items()
     }
     return Sample(sampled, outcomes[rows], weight)
+
+
+def _mirrored(sample: Sample) -> Sample:
+    return Sample({name: -x for name, x in sample.signals.items()}, -sample.outcomes, sample.weight)
 
 
 def _error(

@@ -25,11 +25,16 @@ Variant = Callable[[Domain, Domain, np.random.Generator], Pair]
 
 
 def skewed_target(source: Domain, target: Domain, rng: np.random.Generator) -> Pair:
-    return source, _skewed(target, rng)
+    return source, _thinned(target, _skew(source, rng), rng)
 
 
 def skewed_source(source: Domain, target: Domain, rng: np.random.Generator) -> Pair:
-    return _skewed(source, rng), target
+    return _thinned(source, _skew(source, rng), rng), target
+
+
+def rare_classes(source: Domain, target: Domain, rng: np.random.Generator) -> Pair:
+    kept = _skew(source, rng)
+    return _thinned(source, kept, rng), _thinned(target, kept, rng)
 
 
 def one_class(source: Domain, target: Domain, rng: np.random.Generator) -> Pair:
@@ -47,6 +52,12 @@ def small_source(source: Domain, target: Domain, rng: np.random.Generator) -> Pa
 
 def small_target(source: Domain, target: Domain, rng: np.random.Generator) -> Pair:
     return source, target.take(slice(max(50, 3 * source.y.max())))
+
+
+def few_columns(source: Domain, target: Domain, rng: np.random.Generator) -> Pair:
+    """Keeps 2 to 8 columns, in which the classes overlap more."""
+    columns = rng.permutation(source.x.shape[1])[: rng.integers(2, 9)]
+    return Domain(source.x[:, columns], source.y), Domain(target.x[:, columns], target.y)
 
 
 def wrong_labels(source: Domain, target: Domain, rng: np.random.Generator) -> Pair:
@@ -77,14 +88,18 @@ def universal(source: Domain, target: Domain, rng: np.random.Generator) -> Pair:
 CLOSED: dict[tuple[Variant, ...], int] = {
     (skewed_target,): 4,
     (skewed_source,): 1,
+    (rare_classes,): 2,
+    (no_shift, rare_classes): 1,
     (one_class,): 1,
     (few_classes,): 1,
     (small_source,): 1,
     (small_target,): 1,
     (wrong_labels,): 1,
-    (no_shift,): 1,
+    (no_shift,): 2,
     (no_shift, skewed_target): 1,
     (no_shift, one_class): 1,
+    (no_shift, few_columns): 1,
+    (few_columns,): 1,
 }
 OPEN: dict[tuple[Variant, ...], int] = {(open_set,): 4, (universal,): 2}
 
@@ -100,8 +115,11 @@ def vary(
     return source, Domain(target.x, np.where(np.isin(target.y, source.y), target.y, NO_CLASS))
 
 
-def _skewed(domain: Domain, rng: np.random.Generator) -> Domain:
-    """Thins the classes out, until one is 4 to 20 times rarer than it was against another."""
-    kept = rng.uniform(4, 20) ** -rng.permutation(np.linspace(0, 1, domain.y.max() + 1))
+def _skew(source: Domain, rng: np.random.Generator) -> np.ndarray:
+    """Returns the share to keep of each class. One becomes 4 to 20 times rarer than another."""
+    return rng.uniform(4, 20) ** -rng.permutation(np.linspace(0, 1, source.y.max() + 1))
+
+
+def _thinned(domain: Domain, kept: np.ndarray, rng: np.random.Generator) -> Domain:
     is_first = np.isin(np.arange(len(domain.y)), np.unique(domain.y, return_index=True)[1])
-    return domain.take(is_first | (rng.random(len(domain.y)) < kept[domain.y]))
+    return domain.take(is_first | (rng.random(len(domain.y)) < kept.take(domain.y, mode="wrap")))

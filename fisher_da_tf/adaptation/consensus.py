@@ -61,7 +61,7 @@ class Consensus:
         """Those of the task, and the candidates' at their weights."""
         votes = self.votes
         means = {name: float(self.weights @ own) for name, own in votes.of_candidates.items()}
-        return votes.of_task | means | {"mean backing": float(self.backing.mean())}
+        return votes.of_task | means | {"consensus": float(self.backing.mean())}
 
     def row_signals(self) -> Signals:
         """Returns what predicts whether each row's answer is right."""
@@ -70,12 +70,15 @@ class Consensus:
             "probability": log_odds(self.labels.max(axis=1)),
             "backing": log_odds(self.backing),
             "neighbours": (self.votes.graph @ same * same).sum(axis=1),
-            "source odds": log_odds(self.task_signals["source accuracy"]),
         }
+        # These rank the rows of one task. Their means have another bearing on its accuracy.
+        found: Signals = {name: values - values.mean() for name, values in own.items()}
+        found["source odds"] = log_odds(self.task_signals["source accuracy"])
         # Without a shift, the source's labels calibrate its classifiers.
         unshifted = 1 - self.task_signals["shifted"]
-        products = {f"{name} × unshifted": value * unshifted for name, value in own.items()}
-        return own | products | self.task_signals
+        products = {f"{name} × unshifted": value * unshifted for name, value in found.items()}
+        means = {f"mean {name}": float(values.mean()) for name, values in own.items()}
+        return found | products | means | self.task_signals
 
     def calibrated(self, right: Linear) -> np.ndarray:
         """Returns [N, K], the probability that each class is the right answer for each row."""
@@ -91,13 +94,11 @@ class Consensus:
         """Returns what predicts the net share of changed answers [N] that are now right."""
         rows = np.flatnonzero(after != before)
         changed = len(rows) / len(after)
-        lead = probabilities[rows, after[rows]] - probabilities[rows, before[rows]]
+        lead = float(np.mean(probabilities[rows, after[rows]] - probabilities[rows, before[rows]]))
         tidier = consistency(self.votes.graph, after) - consistency(self.votes.graph, before)
-        return self.task_signals | {
-            "lead": float(lead.mean()),
-            "tidier": float(np.clip(tidier / changed, -1, 1)),
-            "changed": changed,
-        }
+        # Each changes its sign if the two models swap, so no task favours the adapted one as such.
+        scaled = {f"lead × {name}": lead * value for name, value in self.task_signals.items()}
+        return {"lead": lead, "tidier": float(np.clip(tidier / changed, -1, 1)), **scaled}
 
 
 def with_chances(answers: np.ndarray, chances: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -79,6 +79,11 @@ def of_candidates(problem: Problem, answers: np.ndarray, plain: np.ndarray) -> S
     target_mean = problem.target.mean(axis=0) @ whiten
     spread = problem.shares @ np.sum(means**2, axis=1) + 1e-9
     lift = lift_of(source)
+    # Along the lines between the classes, their shares set the variance, and an offset does not.
+    axes = means - means.mean(axis=0)
+    metric = axes.T @ axes
+    within = np.sum(whiten.T @ problem.covariance @ whiten * metric) + 1e-9
+    variance = np.sum(target @ metric * target) / len(target) + 1e-9
 
     def measure(own: np.ndarray) -> dict[str, float]:
         shares = np.bincount(own, minlength=problem.num_classes).astype("float32") / len(own)
@@ -90,11 +95,13 @@ def of_candidates(problem: Problem, answers: np.ndarray, plain: np.ndarray) -> S
         nearest = pairwise_distances_argmin(ours, on_sphere(theirs, lift))
         recalls = np.bincount(problem.labels, answered[nearest] == problem.labels) / problem.counts
         unexplained = np.sum((target_mean - origin) ** 2) / spread
+        between = shares @ np.sum((means - origin) @ metric * (means - origin), axis=1)
         return {
             "neighbour agreement": consistency(problem.graph, own),
             "reverse accuracy": recalls.mean(),
             "source support": plain[np.arange(len(own)), own].mean(),
             "unexplained shift": np.log(unexplained + 0.05),
+            "unexplained spread": np.tanh(abs(np.log(variance / (within + between)))),
         }
 
     scores = [measure(own) for own in answers]

@@ -52,7 +52,9 @@ class SourceSummary:
         groups = _groups(standard @ principal_axes(standard, _CLUSTER_AXES), labels)
         _, firsts, counts = np.unique(groups, return_index=True, return_counts=True)
         means = class_means(standard, groups, len(counts))
-        residuals = (standard - means[groups]) / np.float32(max(len(labels) - len(counts), 1) ** 0.5)
+        residuals = (standard - means[groups]) / np.float32(
+            max(len(labels) - len(counts), 1) ** 0.5
+        )
         basis = principal_axes(residuals, _AXES)
         parts = residuals @ basis
         _, deviations, turn = np.linalg.svd(parts, full_matrices=False)

@@ -71,7 +71,7 @@ def _compare_unlabelled(
     meta_model = space.method.meta_model
     signals = consensus.gain_signals(consensus.calibrated(meta_model.right), adapted, source_only)
     gain = float(apply(meta_model.gain, signals))
-    low, high = meta_model.gain_margin.around(gain, signals)
+    low, high = meta_model.gain_margin.around(gain, consensus.task_signals)
     if changed <= SMALL_CHANGE:
         return Comparison("no_difference", f"{said}.", gain > 0)
     if low > 0:

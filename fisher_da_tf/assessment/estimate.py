@@ -17,6 +17,8 @@ from fisher_da_tf.adaptation.feature_space import FeatureSpace
 from fisher_da_tf.assessment.checks import Checks
 from fisher_da_tf.examples import NO_CLASS, UNLABELLED
 
+_NORMAL_QUANTILE = 1.645  # Nine times in ten.
+
 
 class Estimate(NamedTuple):
     """An accuracy, as a range and a best guess within it."""
@@ -91,7 +93,11 @@ def _on_known_rows(space: FeatureSpace, classes: np.ndarray) -> Estimate:
     margin = meta_model.accuracy_if_taught if space.guidance else meta_model.accuracy
     of_task = (space.guidance or space.consensus).task_signals
     low, high = margin.around(expected, margin_signals(chances, of_task))
-    return Estimate(max(low, 0.0), expected, min(high, 1.0))
+    # No range is narrower than the luck of so few rows, even where the meta-model saw none as few.
+    luck = _NORMAL_QUANTILE * np.sqrt(np.mean(chances * (1 - chances)) / len(chances))
+    low = min(low, expected - luck)
+    high = max(high, expected + luck)
+    return Estimate(float(max(low, 0)), expected, float(min(high, 1)))
 
 
 def _untaught_rows(labels: np.ndarray) -> np.ndarray:

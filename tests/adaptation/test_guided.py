@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from fisher_da_tf.adaptation.consensus import margin_signals
 from fisher_da_tf.adaptation.guided.guidance import guide as guide_examples
 from fisher_da_tf.adaptation.guided.unknowns import guide_unknowns
+from fisher_da_tf.adaptation.meta_model import packaged
 from fisher_da_tf.adaptation.unknown.finding import UNKNOWN_ABOVE
 from fisher_da_tf.examples import NO_CLASS, UNLABELLED, Examples
 
@@ -91,7 +93,7 @@ def test_random_labels_cannot_be_predicted(count):
     given = first(np.random.default_rng(1).integers(4, size=400), count)
     guidance = guide(*task, given, one_hot(truth))
     assert np.mean(guidance.held_out == given[:count]) < 0.45
-    assert guidance.probabilities.max(axis=1).mean() < 0.55
+    assert guidance.calibrated(packaged().right_if_taught).max(axis=1).mean() < 0.55
 
 
 def test_the_range_holds_the_accuracy_and_narrows_with_labels():
@@ -99,10 +101,13 @@ def test_the_range_holds_the_accuracy_and_narrows_with_labels():
     margins = []
     for count in (8, 80):
         guidance = guide(*task, first(truth, count), 0 * one_hot(truth))
-        probabilities = guidance.probabilities[count:]
+        probabilities = guidance.calibrated(packaged().right_if_taught)[count:]
         right = probabilities.argmax(axis=1) == truth[count:]
-        assert abs(probabilities.max(axis=1).mean() - right.mean()) < guidance.margin
-        margins.append(guidance.margin)
+        chances = probabilities.max(axis=1)
+        signals = margin_signals(chances, guidance.task_signals)
+        low, high = packaged().accuracy_if_taught.around(chances.mean(), signals)
+        assert low < right.mean() < high
+        margins.append((high - low) / 2)
     assert margins[1] < 0.8 * margins[0] < 0.16
 
 
@@ -112,10 +117,10 @@ def test_tiny_and_identical_targets_give_probabilities(size, columns, count, spr
     source, labels, target, truth = domains(classes=2, size=30, columns=columns)
     target, given = spread * target[:size], first(truth[:size], count)
     guidance = guide(source[:2], labels[:2], target, given, np.zeros((size, 2), "float32"))
-    for rows in (guidance.labels, guidance.probabilities):
+    for rows in (guidance.labels, guidance.calibrated(packaged().right_if_taught)):
         assert rows.dtype == "float32" and rows.min() >= 0
         np.testing.assert_allclose(rows.sum(axis=1), 1, atol=1e-5)
-    assert guidance.held_out.shape == (count,) and 0 <= guidance.margin < 1
+    assert guidance.held_out.shape == (count,)
     unknown = guide_unknowns(target, given, np.full(size, 0.5))
     assert ((unknown >= 0) & (unknown <= 1)).all()
 
