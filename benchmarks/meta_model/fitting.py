@@ -12,7 +12,7 @@ from fisher_da_tf.adaptation.candidates.proposals import SOURCE_ONLY, TREES
 from fisher_da_tf.adaptation.consensus import Consensus, margin_signals
 from fisher_da_tf.adaptation.meta_model import Linear, Margin, MetaModel, apply
 from fisher_da_tf.adaptation.signals import Signals
-from fisher_da_tf.adaptation.unknown.finding import presence_signals
+from fisher_da_tf.adaptation.unknown.finding import expectation_signals, presence_signals
 from fisher_da_tf.examples import UNLABELLED
 
 _LOSS_AVERSION = 2.0  # Each point below the source-only candidate costs this many more.
@@ -22,7 +22,8 @@ _ROWS = 64  # Of each case, for a regression on rows.
 _FOLDS = 5  # Groups of families, for errors on those that a regression has not seen.
 _RANGE_TAIL = 0.05
 _GAIN_TAIL = 0.1
-_FALSE_ALARMS = {"likely": 0.1, "evident": 0.01}  # Among targets without unknown classes.
+_FALSE_ALARMS = 0.01  # Among targets without unknown classes.
+_EXPECTED_ODDS = 1.5  # That a user who passes `--unknown` has such classes.
 _IMAGES_WEIGHT = 3.0  # For unknown classes, which tables hardly show.
 
 
@@ -147,10 +148,10 @@ def _fit_unknown(cases: Sequence[Case]) -> dict:
         for case in cases
     }
     rows = [
-        _first_rows(case.unknown_signals, case.truth < 0, weights[case], among)
+        sample
         for case in cases
         if case.is_open
-        for among in (case.truth < 0, case.truth >= 0)
+        for sample in _both_kinds(case.unknown_signals, case, weights[case])
     ]
     unknown = fit_linear(LogisticRegression(C=300), rows)
     tasks = {}
@@ -161,11 +162,33 @@ def _fit_unknown(cases: Sequence[Case]) -> dict:
     def fit_presence(cases: Sequence[Case]) -> Linear:
         return fit_linear(LogisticRegression(C=30), [tasks[case] for case in cases])
 
-    closed = [(case, model) for case, model in left_out(cases, fit_presence) if not case.is_open]
-    odds = [apply(model, tasks[case].signals) for case, model in closed]
-    alike = [1 / sizes[case.family, False] for case, _ in closed]
-    limits = {name: quantile(odds, alike, 1 - share) for name, share in _FALSE_ALARMS.items()}
-    return {"unknown": unknown, "presence": fit_presence(cases), **limits}
+    presences = {
+        case: float(apply(model, tasks[case].signals))
+        for case, model in left_out(cases, fit_presence)
+    }
+    closed = [case for case in cases if not case.is_open]
+    alike = [1 / sizes[case.family, False] for case in closed]
+    evident = quantile([presences[case] for case in closed], alike, 1 - _FALSE_ALARMS)
+
+    expected = []
+    for case in cases:
+        signals = expectation_signals(apply(unknown, case.unknown_signals), presences[case])
+        if case.is_open:
+            expected += _both_kinds(signals, case, weights[case] * _EXPECTED_ODDS / 2)
+        else:
+            expected.append(_first_rows(signals, case.truth < 0, weights[case]))
+    return {
+        "unknown": unknown,
+        "presence": fit_presence(cases),
+        "evident": evident,
+        "unknown_if_expected": fit_linear(LogisticRegression(C=300), expected),
+    }
+
+
+def _both_kinds(signals: Signals, case: Case, weight: float) -> list[Sample]:
+    """Returns some unknown rows and some known ones, each kind at that weight."""
+    is_unknown = case.truth < 0
+    return [_first_rows(signals, is_unknown, weight, among) for among in (is_unknown, ~is_unknown)]
 
 
 def left_out(

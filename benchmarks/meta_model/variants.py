@@ -50,6 +50,10 @@ def small_source(source: Domain, target: Domain, rng: np.random.Generator) -> Pa
     return source.take(slice(max(60, 5 * source.y.max()))), target
 
 
+def one_each(source: Domain, target: Domain, rng: np.random.Generator) -> Pair:
+    return source.take(np.unique(source.y, return_index=True)[1]), target
+
+
 def small_target(source: Domain, target: Domain, rng: np.random.Generator) -> Pair:
     return source, target.take(slice(max(50, 3 * source.y.max())))
 
@@ -93,6 +97,7 @@ CLOSED: dict[tuple[Variant, ...], int] = {
     (one_class,): 1,
     (few_classes,): 1,
     (small_source,): 1,
+    (one_each,): 1,
     (small_target,): 1,
     (wrong_labels,): 1,
     (no_shift,): 2,

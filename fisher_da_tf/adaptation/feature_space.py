@@ -76,8 +76,11 @@ class FeatureSpace:
             return np.zeros(len(labels))
         signals = measure(self.source.arrays, self.source.labels, self.target.arrays)
         found = find_unknowns(signals, self.method.meta_model)
-        are_present = found.are_likely if self.method.expects_unknown else found.are_evident
-        unguided = found.if_present * (are_present or are_shown)
+        unguided = found.if_present * found.are_evident
+        if are_shown:
+            unguided = found.if_present
+        elif self.method.expects_unknown:
+            unguided = found.if_expected
         return guide_unknowns(self.target.arrays, labels, unguided)
 
     @functools.cached_property

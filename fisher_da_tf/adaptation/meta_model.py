@@ -54,8 +54,8 @@ class MetaModel:
         gain_margin: Its margin.
         unknown: The log-odds that a row is of no class, in a target that has such rows.
         presence: The log-odds that a target has them.
-        likely: Few targets without them have higher log-odds.
-        evident: Hardly any has higher ones.
+        evident: Hardly any target without them has higher log-odds.
+        unknown_if_expected: As `unknown`, where a user only expects such rows.
     """
 
     log_weight: Linear
@@ -67,8 +67,8 @@ class MetaModel:
     gain_margin: Margin
     unknown: Linear
     presence: Linear
-    likely: float
     evident: float
+    unknown_if_expected: Linear
 
     def to_json(self) -> str:
         """Returns the file's text."""

@@ -11,7 +11,6 @@ from fisher_da_tf.adaptation.graph import neighbour_graph
 
 MANY_CLASSES = 500  # Beyond this, whatever solves for all classes at once is too slow.
 _WIDE = 256  # In longer vectors, such as a backbone's, the direction counts and no one column.
-_DIMENSIONS = 128
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -67,5 +66,5 @@ def pose(source: np.ndarray, labels: np.ndarray, target: np.ndarray) -> Problem:
 def _principal_components(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Keeps the directions in which each domain varies most. Both weigh the same."""
     spreads = [(rows - rows.mean(axis=0)) / len(rows) ** 0.5 for rows in (source, target)]
-    axes = principal_axes(np.concatenate(spreads), _DIMENSIONS)
+    axes = principal_axes(np.concatenate(spreads), _WIDE)
     return source @ axes, target @ axes

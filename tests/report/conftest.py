@@ -12,6 +12,7 @@ from fisher_da_tf.report.summary import Embedding, RunSummary
 from tests.report import browser
 
 HEALTHY = Verdict(
+    majority_accuracy=0.4,
     outcome="helped",
     headline="Adaptation seems to have helped.",
     reason="The teachers agree on most of the answers that changed.",

@@ -15,17 +15,21 @@ class Unknowns(NamedTuple):
     """What the vectors say of unknown classes in the target."""
 
     if_present: np.ndarray  # [N], each row's probability, if the target has such classes
-    are_likely: bool  # Enough for a user who expects them.
-    are_evident: bool  # Enough to tell a user who does not.
+    if_expected: np.ndarray  # [N], the same if its user only expects them
+    are_evident: bool  # Whether to tell a user who does not.
 
 
 def find_unknowns(signals: Signals, meta_model: MetaModel) -> Unknowns:
     """Judges the target's rows together, by what `unknown.signals.measure` found."""
     odds = apply(meta_model.unknown, signals)
     presence = float(apply(meta_model.presence, presence_signals(signals, odds)))
-    return Unknowns(
-        special.expit(odds), presence > meta_model.likely, presence > meta_model.evident
-    )
+    expected = apply(meta_model.unknown_if_expected, expectation_signals(odds, presence))
+    return Unknowns(special.expit(odds), special.expit(expected), presence > meta_model.evident)
+
+
+def expectation_signals(odds: np.ndarray, presence: float) -> Signals:
+    """Sets the rows' log-`odds` [N] beside those that the target has unknown classes at all."""
+    return {"odds": odds, "presence": float(np.clip(presence, -3, 3))}
 
 
 def presence_signals(signals: Signals, odds: np.ndarray) -> Signals:
