@@ -38,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         parser.error(f"{flags.data} holds {len(families)} families, and three are needed.")
 
     parallel = joblib.Parallel(flags.jobs)
-    configs = [*map(load_config, flags.configs)]
+    configs = [load_config(name, {"workdir": str(flags.workdir)}) for name in flags.configs]
     cases = collect_cases(families, configs, flags.workdir / "cases", parallel)
     fit = on_one_thread(fitting.fit)
     files.write_text(flags.output, fit(cases).to_json())

@@ -22,7 +22,7 @@ _ROWS = 64  # Of each case, for a regression on rows.
 _FOLDS = 5  # Groups of families, for errors on those that a regression has not seen.
 _RANGE_TAIL = 0.05
 _GAIN_TAIL = 0.1
-_FALSE_ALARMS = 0.01  # Among targets without unknown classes.
+_FALSE_ALARMS = {"suspected": 0.05, "evident": 0.02}  # Among targets without unknown classes.
 _EXPECTED_ODDS = 1.5  # That a user who passes `--unknown` has such classes.
 _IMAGES_WEIGHT = 3.0  # For unknown classes, which tables hardly show.
 
@@ -168,7 +168,8 @@ def _fit_unknown(cases: Sequence[Case]) -> dict:
     }
     closed = [case for case in cases if not case.is_open]
     alike = [1 / sizes[case.family, False] for case in closed]
-    evident = quantile([presences[case] for case in closed], alike, 1 - _FALSE_ALARMS)
+    odds = [presences[case] for case in closed]
+    limits = {name: quantile(odds, alike, 1 - share) for name, share in _FALSE_ALARMS.items()}
 
     expected = []
     for case in cases:
@@ -180,7 +181,7 @@ def _fit_unknown(cases: Sequence[Case]) -> dict:
     return {
         "unknown": unknown,
         "presence": fit_presence(cases),
-        "evident": evident,
+        **limits,
         "unknown_if_expected": fit_linear(LogisticRegression(C=300), expected),
     }
 

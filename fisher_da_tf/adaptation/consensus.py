@@ -38,8 +38,8 @@ class Consensus:
         return cls(votes, weights, widen(mixed, votes.classes, num_classes))
 
     def with_teacher(self, labels: np.ndarray) -> "Consensus":
-        """Lets a user's teacher's `labels` [N, K] count as much as all candidates together."""
-        return dataclasses.replace(self, labels=as_shares(self.labels + labels))
+        """Lets a user's teacher's `labels` [N, K] count half as much as all candidates together."""
+        return dataclasses.replace(self, labels=as_shares(self.labels + labels / 2))
 
     @property
     def is_learnable(self) -> bool:

@@ -13,7 +13,7 @@ from fisher_da_tf.adaptation.guided.teacher import corrected_lesson, rows_of_a_c
 from fisher_da_tf.adaptation.guided.unknowns import guide_unknowns
 from fisher_da_tf.adaptation.meta_model import MetaModel, packaged
 from fisher_da_tf.adaptation.teacher import Lesson, Teacher, checked_lesson, spread_lesson
-from fisher_da_tf.adaptation.unknown.finding import find_unknowns, known_rows
+from fisher_da_tf.adaptation.unknown.finding import Unknowns, find_unknowns, known_rows
 from fisher_da_tf.adaptation.unknown.signals import measure
 from fisher_da_tf.adaptation.votes import collect_votes
 from fisher_da_tf.examples import NO_CLASS, UNLABELLED, Examples
@@ -67,6 +67,12 @@ class FeatureSpace:
         return spread_lesson(lesson, self.known_rows, len(self.target))
 
     @functools.cached_property
+    def unknowns(self) -> Unknowns:
+        """What speaks for classes that the source lacks, without any label."""
+        signals = measure(self.source.arrays, self.source.labels, self.target.arrays)
+        return find_unknowns(signals, self.method.meta_model)
+
+    @functools.cached_property
     def unknown(self) -> np.ndarray:
         """[N], the probability that each row is of none of the classes. 0 without evidence."""
         labels = self.target.labels
@@ -74,8 +80,7 @@ class FeatureSpace:
         has_labels = (labels != UNLABELLED).any()
         if has_labels and not (are_shown or self.method.expects_unknown):
             return np.zeros(len(labels))
-        signals = measure(self.source.arrays, self.source.labels, self.target.arrays)
-        found = find_unknowns(signals, self.method.meta_model)
+        found = self.unknowns
         unguided = found.if_present * found.are_evident
         if are_shown:
             unguided = found.if_present

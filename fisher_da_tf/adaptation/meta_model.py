@@ -54,7 +54,8 @@ class MetaModel:
         gain_margin: Its margin.
         unknown: The log-odds that a row is of no class, in a target that has such rows.
         presence: The log-odds that a target has them.
-        evident: Hardly any target without them has higher log-odds.
+        suspected: Few targets without them have higher log-odds.
+        evident: Hardly any has higher ones.
         unknown_if_expected: As `unknown`, where a user only expects such rows.
     """
 
@@ -67,6 +68,7 @@ class MetaModel:
     gain_margin: Margin
     unknown: Linear
     presence: Linear
+    suspected: float
     evident: float
     unknown_if_expected: Linear
 

@@ -16,6 +16,7 @@ from fisher_da_tf.assessment.estimate import Estimate, estimate_accuracy, measur
 from fisher_da_tf.assessment.selection import Selection
 from fisher_da_tf.assessment.student import Distillation
 from fisher_da_tf.assessment.warnings import (
+    suspicion_of_unknown,
     warnings_about,
     warnings_about_checks,
     warnings_about_majority,
@@ -169,7 +170,7 @@ def assess(
     about_unknown = warnings_about_unknown(ensemble, labels)
     about_majority = warnings_about_majority(accuracy.expected, majority_accuracy)
     warnings = [
-        *about_unknown,
+        *(about_unknown or suspicion_of_unknown(ensemble, labels)),
         *about_majority,
         *warnings_about(predicted.classes, task.source_counts, task.class_names),
         *_warnings_about_source(ensemble),

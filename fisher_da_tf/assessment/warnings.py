@@ -8,7 +8,7 @@ from scipy import stats
 
 from fisher_da_tf.adaptation.ensemble import Ensemble
 from fisher_da_tf.assessment.checks import Checks
-from fisher_da_tf.examples import NO_CLASS
+from fisher_da_tf.examples import NO_CLASS, UNLABELLED
 
 # The thresholds are rules of thumb.
 _COLLAPSED_SPREAD = 0.4  # Classes in effective use beyond the first, relative to the source.
@@ -55,6 +55,18 @@ def warnings_about_unknown(ensemble: Ensemble, labels: np.ndarray) -> list[str]:
     return [
         f"About {share:.0%} of the target seems to belong to none of the source's classes, or "
         "to have changed beyond recognition. This model gives each of those examples a class."
+    ]
+
+
+def suspicion_of_unknown(ensemble: Ensemble, labels: np.ndarray) -> list[str]:
+    """Returns a milder paragraph, for evidence that is too weak to act on."""
+    if ensemble.method.expects_unknown or (labels != UNLABELLED).any():
+        return []
+    if not (ensemble.source_is_learnable and ensemble.spaces[0].unknowns.are_suspected):
+        return []
+    return [
+        "Part of the target is unlike any class. A shift can do that. But if it is of other "
+        "classes, the range is too high."
     ]
 
 

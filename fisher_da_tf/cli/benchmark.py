@@ -73,16 +73,19 @@ def run(values: absl_flags.FlagValues) -> None:
 def _read_plan(values: absl_flags.FlagValues) -> Plan:
     has_task_file = values.tasks.lower().endswith((".yaml", ".yml"))
     studies = _choices(values, "studies", STUDIES)
+    methods = _choices(values, "methods", tuple(METHODS))
+    seeds = _whole_numbers(values, "seeds", 0, _MAX_SEED)
+    label_counts = sorted(_whole_numbers(values, "label_counts", 1, _MAX_LABELS))
     if has_task_file:
-        plan = Plan(["methods"], ["config"], _read_task_file(values), _SEEDS)
+        usual = Plan(["methods"], ["config"], _read_task_file(values), _SEEDS)
     else:
-        plan = _plan_for_folder(values, wants_suite="suite" in studies)
+        usual = _plan_for_folder(values, wants_suite="suite" in studies)
     return Plan(
-        studies=studies or plan.studies,
-        methods=_choices(values, "methods", tuple(METHODS)) or plan.methods,
-        seeds=_whole_numbers(values, "seeds", 0, _MAX_SEED) or plan.seeds,
-        label_counts=sorted(_whole_numbers(values, "label_counts", 1, _MAX_LABELS)),
-        tasks=plan.tasks,
+        studies=studies or usual.studies,
+        methods=methods or usual.methods,
+        tasks=usual.tasks,
+        seeds=seeds or usual.seeds,
+        label_counts=label_counts,
     )
 
 

@@ -97,7 +97,7 @@ def test_a_users_teacher_is_judged_and_not_believed(make_case):
         return case.assess(ensemble, case.stage("adapted", classes))[1]
 
     assert verdict_on(case.truth).accuracy.expected > 0.9
-    assert verdict_on(wrong).accuracy.expected < 0.5
+    assert verdict_on(wrong).accuracy.expected < 0.35
     assert verdict_on(wrong).action != "export"
 
 
@@ -106,7 +106,8 @@ def test_thin_evidence_gives_a_wider_range(make_case):
         _, _, verdict = judge(make_case(3, [100] * 4, [rows] * 4, 32, spread, shift=0.5))
         return np.ptp(verdict.estimate)
 
-    assert width(200, 2) < min(0.1, width(2, 2), width(200, 0.3) / 2)
+    assert width(200, 2) < min(0.1, width(200, 0.3) / 2)
+    assert width(200, 0.3) < width(2, 0.3)
 
 
 @pytest.mark.parametrize("expects_unknown", [False, True])

@@ -113,3 +113,23 @@ def test_odd_predictions_are_named(predicted, source, words):
     found = warnings_about(classes, np.array(source), "abcde"[: len(source)])
     assert len(found) == bool(words)
     assert words in "".join(found)
+
+
+def test_a_model_below_the_commonest_class_is_not_exported(make_case):
+    case = make_case(0, [970, 30], [970, 30], 6, 1.5)
+    eager = np.where(np.arange(1000) % 12, case.truth, 1)
+    checks = Checks(np.arange(0, 1000, 2), case.truth[::2])
+    for given in (None, checks):
+        _, verdict = case.assess(case.adapt(), case.stage("adapted", eager), checks=given)
+        assert verdict.majority_accuracy == pytest.approx(0.97, abs=0.05)
+        assert verdict.action == "check"
+        assert "commonest class" in verdict.warnings[0]
+
+
+def test_labels_overrule_what_looks_like_unknown_classes(make_case):
+    case = make_case(4, [60] * 6, [50] * 9, 64, 1.5, shift=0.3)
+    ensemble = case.adapt()
+    stage = case.stage("adapted", ensemble.probabilities.argmax(axis=1))
+    assert case.assess(ensemble, stage)[1].advice == "allow_unknown"
+    checks = Checks(np.arange(0, 450, 9), stage.classes[::9])
+    assert case.assess(ensemble, stage, checks=checks)[1].advice != "allow_unknown"

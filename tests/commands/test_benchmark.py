@@ -58,6 +58,7 @@ def test_every_study_gets_its_tables_and_plots(office_home, tmp_path):
         **{"notes/ensv": np.ones((3, 5, 2)), "embedding/source": points},
         **{"embedding/source_labels": labels, "embedding/target": points + 1},
         "embedding/target_labels": labels,
+        "is_table": False,
     }
     records = [
         (trial, shared | {"target_accuracy": 0.5 + 0.05 * ("+" in trial.row) + 0.02 * trial.seed})

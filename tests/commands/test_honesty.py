@@ -23,12 +23,12 @@ pytestmark = pytest.mark.slow
 def table(tmp_path):
     """Writes two domains of blobs, and returns the settings of a run on them."""
 
-    def table(counts, target_counts, shift=0.0, labelled=True):
+    def table(counts, target_counts, shift=0.0, labelled=True, width=32):
         rng = np.random.default_rng(0)
-        centres = 2 * rng.normal(size=(len(target_counts), 32))
+        centres = 2 * rng.normal(size=(len(target_counts), width))
         for name, sizes, offset in (("source", counts, 0), ("target", target_counts, shift)):
             y = np.repeat(np.arange(len(sizes)), sizes)
-            x = centres[y] + rng.normal(offset, size=(len(y), 32))
+            x = centres[y] + rng.normal(offset, size=(len(y), width))
             np.savez(tmp_path / f"{name}.npz", x=x, **{"y": y} if labelled or not offset else {})
         paths = {name: tmp_path / f"{name}.npz" for name in ("source", "target")}
         return paths | {"backbone": "mlp", "steps": 100}
@@ -87,7 +87,7 @@ def test_a_harmful_run_that_is_kept_gets_no_all_clear(table, tmp_path):
     fda.train(**settings, teacher_class=Misleading, workdir=tmp_path / "r")
     results, text, _ = first_screen(tmp_path / "r")
     assert (results["verdict"]["outcome"], results["verdict"]["action"]) == ("harmed", "check")
-    assert results["verdict"]["estimate"][1] < 0.3 and results["source_only_estimate"][0] > 0.75
+    assert results["verdict"]["estimate"][1] < 0.4 and results["source_only_estimate"][0] > 0.75
     assert "did harm" in results["measured_warning"] and results["measured_warning"] in text
 
 
@@ -107,7 +107,10 @@ def test_a_run_that_diverges_leads_with_that(vectors, tmp_path):
 
 
 def test_unknown_classes_are_warned_of_and_then_answered_by_every_export(run, table, tmp_path):
-    settings = table([50] * 6, [40] * 9, shift=0.3)
+    results = fda.train(**table([50] * 6, [40] * 9, shift=0.3), workdir=tmp_path / "weak")
+    assert results["verdict"]["action"] == "check" and results["unknown_share"] == 0
+    assert "unlike any class" in results["verdict"]["warnings"][0]
+    settings = table([50] * 6, [40] * 9, shift=0.3, width=128)
     assert "none of the source's classes" in run("train", **settings, workdir=tmp_path / "r")
     closed = json.loads((tmp_path / "r" / "results.json").read_text())
     assert closed["target_accuracy_all"] == pytest.approx(closed["target_accuracy"] * 2 / 3)

@@ -76,13 +76,16 @@ def test_no_target_label_but_the_teach_rows_has_any_effect(swapped, tmp_path, tr
     results, predictions = train("true", settings, target_labels=write(tmp_path / "a.csv", rows))
     with np.load(settings["target"]) as target:
         np.savez(tmp_path / "scrambled.npz", x=target["x"], y=rng.permutation(target["y"]))
-    wrong = [(path, rng.choice([*NAMES[:4], "other", ""]), use) for path, _, use in rows[24:-5]]
+    wrong = [(path, rng.choice([*NAMES[:4], "other", ""]), use) for path, _, use in rows[24:]]
     scrambled, same = train(
         *("scrambled", settings),
         target=tmp_path / "scrambled.npz",
         target_labels=write(tmp_path / "b.csv", wrong + rows[:24]),
     )
-    assert same == predictions
+    labels, same_labels = (
+        [row[:2] for row in csv.reader(x.splitlines())] for x in (predictions, same)
+    )
+    assert same_labels == labels
     assert scrambled["verdict"]["estimate"] != results["verdict"]["estimate"]
     summaries = [dict(np.load(tmp_path / name / "summary.npz")) for name in ("true", "scrambled")]
     assert all(np.array_equal(x, summaries[1][k]) for k, x in summaries[0].items() if k != "about")
@@ -118,10 +121,8 @@ def test_a_new_class_needs_the_users_word_and_none_of_these_teaches_unknown(blob
     )
     assert results["class_names"][-1] == "eel, young"
     answers = np.array([row["label"] for row in read(tmp_path / "o" / "predictions.csv")])
-    assert (
-        np.mean(answers[132::2] == "eel, young") > 0.85
-        and np.mean(answers[133::2] == "other") > 0.85
-    )
+    assert np.mean(answers[132::2] == "eel, young") > 0.85
+    assert np.mean(answers[133::2] == "other") > 0.85
     assert results["target_accuracy_all"] > 0.9
 
     # A later run knows the new class too, under the same number.

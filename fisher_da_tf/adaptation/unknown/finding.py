@@ -16,7 +16,8 @@ class Unknowns(NamedTuple):
 
     if_present: np.ndarray  # [N], each row's probability, if the target has such classes
     if_expected: np.ndarray  # [N], the same if its user only expects them
-    are_evident: bool  # Whether to tell a user who does not.
+    are_suspected: bool  # Whether to warn a user who does not.
+    are_evident: bool  # Whether to count on them, and advise `--unknown`.
 
 
 def find_unknowns(signals: Signals, meta_model: MetaModel) -> Unknowns:
@@ -24,7 +25,12 @@ def find_unknowns(signals: Signals, meta_model: MetaModel) -> Unknowns:
     odds = apply(meta_model.unknown, signals)
     presence = float(apply(meta_model.presence, presence_signals(signals, odds)))
     expected = apply(meta_model.unknown_if_expected, expectation_signals(odds, presence))
-    return Unknowns(special.expit(odds), special.expit(expected), presence > meta_model.evident)
+    return Unknowns(
+        if_present=special.expit(odds),
+        if_expected=special.expit(expected),
+        are_suspected=presence > meta_model.suspected,
+        are_evident=presence > meta_model.evident,
+    )
 
 
 def expectation_signals(odds: np.ndarray, presence: float) -> Signals:

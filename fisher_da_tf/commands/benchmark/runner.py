@@ -252,7 +252,6 @@ def _run(trial: Trial, plan: steps.Plan, store: Store, truth: Truth) -> Record:
         "estimated_accuracy": verdict.accuracy.expected,
         "low": verdict.accuracy.low,
         "high": verdict.accuracy.high,
-        "range_width": verdict.accuracy.high - verdict.accuracy.low,
         "outcome": verdict.outcome,
         "advice": verdict.advice,
         "mean_confidence": confidences.mean(),

@@ -7,7 +7,7 @@ import numpy as np
 
 from fisher_da_tf.assessment.truth import HARM
 from fisher_da_tf.commands.benchmark.baselines import HAS_SKADA
-from fisher_da_tf.commands.benchmark.verdicts import GAIN, gain, helped, holds, mean
+from fisher_da_tf.commands.benchmark.verdicts import GAIN, gain, helped, holds, mean, width
 from fisher_da_tf.named_arrays import group
 
 _Runs = Sequence[Mapping[str, Any]]
@@ -24,7 +24,7 @@ def suite_table(runs: _Runs, baselines: _Runs) -> list[list[str]]:
         "“Helped”, after a loss of over 2": lambda runs: helped(r for r in runs if gain(r) < -HARM),
         "“Helped”, after a gain of over 5": lambda runs: helped(r for r in runs if gain(r) > GAIN),
         "The range holds": lambda runs: f"{sum(map(holds, runs))} of {len(runs)}",
-        "Its mean width": lambda runs: mean(runs, "range_width", 0),
+        "Its mean width": width,
         "Calibration error": lambda runs: mean(runs, "calibration_error"),
         "Advice about unknown classes where there are none": _false_alarms,
     }

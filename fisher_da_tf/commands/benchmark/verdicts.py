@@ -42,7 +42,7 @@ def honesty_table(runs: _Runs) -> list[list[str]]:
     """Returns a header and one row on the worst that `runs` did and said."""
     cells = {
         "Worst gain": _gains(runs, np.min),
-        "Mean width of the range": mean(runs, "range_width"),
+        "Mean width of the range": width(runs, 1),
         "“Helped”, of the runs that lost over 2": helped([r for r in runs if gain(r) < -HARM]),
         "“Helped”, of those that gained over 5": helped([r for r in runs if gain(r) > GAIN]),
     }
@@ -65,6 +65,11 @@ def gain(run: Mapping[str, Any]) -> float:
 def _gains(runs: _Runs, reduce: Callable[[list[float]], Any]) -> str:
     known = [each for each in map(gain, runs) if not np.isnan(each)]
     return f"{100 * reduce(known):+.1f}" if known else ""
+
+
+def width(runs: _Runs, decimals: int = 0) -> str:
+    """Writes the mean width of the runs' ranges."""
+    return mean([{"width": r["high"] - r["low"]} for r in runs if "low" in r], "width", decimals)
 
 
 def holds(run: Mapping[str, Any]) -> bool:
