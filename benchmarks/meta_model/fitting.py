@@ -23,7 +23,7 @@ _FOLDS = 5  # Groups of families, for errors on those that a regression has not 
 _RANGE_TAIL = 0.05
 _GAIN_TAIL = 0.1
 _FALSE_ALARMS = {"suspected": 0.05, "evident": 0.02}  # Among targets without unknown classes.
-_EXPECTED_ODDS = 1.5  # That a user who passes `--unknown` has such classes.
+_EXPECTED_ODDS = 2.0  # That a user who passes `--unknown` has such classes.
 _IMAGES_WEIGHT = 3.0  # For unknown classes, which tables hardly show.
 
 

@@ -81,11 +81,9 @@ class FeatureSpace:
         if has_labels and not (are_shown or self.method.expects_unknown):
             return np.zeros(len(labels))
         found = self.unknowns
-        unguided = found.if_present * found.are_evident
-        if are_shown:
-            unguided = found.if_present
-        elif self.method.expects_unknown:
-            unguided = found.if_expected
+        unguided = found.if_present * (found.are_evident or are_shown)
+        if self.method.expects_unknown and not are_shown:
+            unguided = found.if_present if found.are_suspected else found.if_expected
         return guide_unknowns(self.target.arrays, labels, unguided)
 
     @functools.cached_property

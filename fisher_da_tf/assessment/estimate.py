@@ -17,6 +17,7 @@ from fisher_da_tf.adaptation.feature_space import FeatureSpace
 from fisher_da_tf.assessment.checks import Checks
 from fisher_da_tf.examples import NO_CLASS, UNLABELLED
 
+_LEAST_DOUBT = 0.15  # A cluster that is surely strange may still be of a known class.
 _NORMAL_QUANTILE = 1.645  # Nine times in ten.
 
 
@@ -71,7 +72,7 @@ def _in_space(space: FeatureSpace, likeliest: np.ndarray, called_unknown: np.nda
     on_known = _on_known_rows(space, likeliest[space.known_rows])
     rows = _untaught_rows(space.target.labels)
     unknown = space.unknown
-    doubt = np.minimum(unknown, 1 - unknown)
+    doubt = np.minimum(unknown, np.maximum(1 - unknown, _LEAST_DOUBT))
 
     def overall(accuracy: float, unknown: np.ndarray) -> float:
         right = np.where(called_unknown, unknown, (1 - unknown) * accuracy)

@@ -117,7 +117,7 @@ def test_the_range_is_about_all_examples(make_case, expects_unknown):
     low, high = verdict.estimate
     assert ensemble.unknown.mean() == pytest.approx(1 / 3, abs=0.1)
     assert accuracy == pytest.approx(1 if expects_unknown else 2 / 3, abs=0.03)
-    assert low <= accuracy <= high + 0.01 < low + 0.3
+    assert low <= accuracy <= high < low + 0.3
     assert (verdict.advice == "allow_unknown") != expects_unknown
 
 

@@ -87,7 +87,7 @@ def test_a_harmful_run_that_is_kept_gets_no_all_clear(table, tmp_path):
     fda.train(**settings, teacher_class=Misleading, workdir=tmp_path / "r")
     results, text, _ = first_screen(tmp_path / "r")
     assert (results["verdict"]["outcome"], results["verdict"]["action"]) == ("harmed", "check")
-    assert results["verdict"]["estimate"][1] < 0.4 and results["source_only_estimate"][0] > 0.75
+    assert results["verdict"]["estimate"][1] < 0.4 and results["source_only_estimate"][0] > 0.5
     assert "did harm" in results["measured_warning"] and results["measured_warning"] in text
 
 

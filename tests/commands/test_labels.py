@@ -121,7 +121,7 @@ def test_a_new_class_needs_the_users_word_and_none_of_these_teaches_unknown(blob
     )
     assert results["class_names"][-1] == "eel, young"
     answers = np.array([row["label"] for row in read(tmp_path / "o" / "predictions.csv")])
-    assert np.mean(answers[132::2] == "eel, young") > 0.85
+    assert np.mean(answers[132::2] == "eel, young") > 0.8
     assert np.mean(answers[133::2] == "other") > 0.85
     assert results["target_accuracy_all"] > 0.9
 

@@ -15,7 +15,7 @@ class Unknowns(NamedTuple):
     """What the vectors say of unknown classes in the target."""
 
     if_present: np.ndarray  # [N], each row's probability, if the target has such classes
-    if_expected: np.ndarray  # [N], the same if its user only expects them
+    if_expected: np.ndarray  # [N], the same if nothing but its user's word speaks for them
     are_suspected: bool  # Whether to warn a user who does not.
     are_evident: bool  # Whether to count on them, and advise `--unknown`.
 
