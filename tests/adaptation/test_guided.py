@@ -45,6 +45,16 @@ def test_two_labels_a_class_undo_swapped_classes():
     assert accuracy(guide(*task, first(truth, 8), swapped), truth) > 0.97
 
 
+def test_labels_of_a_new_class_alone_leave_the_old_classes_as_they_were():
+    source, labels, target, truth = domains(classes=5, size=500, noise=1.0)
+    is_old = truth < 4
+    given = np.where(is_old, UNLABELLED, first(truth, 100))
+    guidance = guide(source[is_old], labels[is_old], target, given, one_hot(truth % 4, 5))
+    right = guidance.labels.argmax(axis=1) == truth
+    assert right[is_old].mean() > 0.97
+    assert right[~is_old].mean() > 0.7
+
+
 def test_labels_of_one_class_leave_a_right_teacher_alone():
     *task, truth = domains()
     given = np.where(truth == 0, first(truth, 40), UNLABELLED)

@@ -17,7 +17,7 @@ def test_no_check_row_is_adapted_to_and_all_figures_follow_them(
     truth = np.load(vectors["target"])["y"]
     rows = np.arange(40)
     answers = np.where(rows % 2, truth[rows], (truth[rows] + 1) % 4)
-    with open(tmp_path / "ask.csv", "w", newline="") as file:
+    with (tmp_path / "ask.csv").open("w", newline="") as file:
         table = [("path", "label", "use"), *zip(rows, answers, ["check"] * 40, strict=True)]
         csv.writer(file).writerows(table)
     labelled, trained_on = [], []

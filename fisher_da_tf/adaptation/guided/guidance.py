@@ -16,6 +16,7 @@ from fisher_da_tf.adaptation.problem import pose
 from fisher_da_tf.adaptation.signals import Signals
 from fisher_da_tf.examples import Examples
 
+_MOST_ANCHORS = 250
 _SHARPNESS = 9.0  # Turns the other classes' scores into logits.
 
 
@@ -76,8 +77,21 @@ def guide(source: Examples, target: Examples, unguided: np.ndarray) -> Guidance:
     plain = _source_model(source.arrays, source.labels, target.arrays, count)
     silence = np.maximum(1 - unguided.sum(axis=1, keepdims=True), 0)
     taught = as_shares(unguided + silence * plain).astype("float32", copy=False)
-    scores = score(kernel, taught, plain, rows, truth)
+    anchors = rows[:0] if np.isin(truth, source.labels).any() else _anchors(kernel, rows)
+    with_anchors = np.append(rows, anchors), np.append(truth, taught[anchors].argmax(axis=1))
+    scores = score(kernel, taught, plain, *with_anchors)
     return Guidance(scores, rows, truth, *measure(scores, kernel, rows))
+
+
+def _anchors(kernel: Kernel, rows: np.ndarray) -> np.ndarray:
+    """Returns rows that are unlike the labelled `rows`, and so keep the teacher's answer.
+
+    Labels of new classes alone were picked for being new. With nothing on the other side, they
+    would claim the whole target.
+    """
+    likeness = kernel.between(slice(None), rows).mean(axis=1)
+    half_way = (np.median(likeness) + np.median(likeness[rows])) / 2
+    return np.setdiff1d(np.flatnonzero(likeness < half_way), rows)[:_MOST_ANCHORS]
 
 
 def _source_model(
