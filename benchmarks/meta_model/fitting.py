@@ -91,7 +91,9 @@ def _fit_judging(
         consensus = found[case]
         probabilities = consensus.calibrated(right)
         after = consensus.answers
-        before = [_answers_of(case, name) for name in (SOURCE_ONLY, TREES)[: 1 + case.is_table]]
+        before = [_answers_of(case, SOURCE_ONLY)]
+        if case.is_table and TREES in case.votes.names:
+            before.append(_answers_of(case, TREES))
         for answers, share in ((after, 0.8), (before[0], 0.2)):
             error = _error(probabilities, answers, case.truth, consensus.task_signals)
             errors.append(Sample(*error, share * weights[case]))

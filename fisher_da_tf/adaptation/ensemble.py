@@ -60,10 +60,22 @@ class Ensemble:
         """[M, K], the calibrated probability of each class, given that the row is of one."""
         return np.mean([space.probabilities for space in self.spaces], axis=0)
 
-    def runners_up(self, answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Returns, for the first rows, the likeliest class but the answer, and its probability."""
+    @property
+    def is_labelled(self) -> np.ndarray:
+        """[M], false for a row that is kept out or taken to be of no class."""
+        rows = np.concatenate([space.known_rows for space in self.spaces])
+        return np.isin(np.arange(self.size), rows)
+
+    def runners_up(self, answers: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns, for the first rows, the likeliest class but the answer, and its probability.
+
+        A model's `own` probabilities stand in for the rows that the ensemble did not label.
+        """
+        rows = slice(len(answers))
         is_other = np.arange(self.method.num_classes) != answers[:, None]
-        others = self.probabilities[: len(answers)] * is_other
+        others = (
+            np.where(self.is_labelled[rows, None], self.probabilities[rows], own[rows]) * is_other
+        )
         return others.argmax(axis=1), others.max(axis=1) * (1 - self.unknown[: len(answers)])
 
 

@@ -83,7 +83,7 @@ def _topped_up(
     """Adds the nearest `spare` vectors to each class that has too few for a prototype."""
     counts = np.bincount(labels)
     small = np.flatnonzero((counts > 0) & (counts < LEAST_PER_PROTOTYPE))
-    if not len(small):
+    if not (len(small) and len(spare)):
         return vectors, labels
     scale = np.concatenate([vectors, spare]).std(axis=0) + 1e-12
     means = class_means(vectors, labels, len(counts))[small]

@@ -20,7 +20,7 @@ def calibrate(
     Check rows then move their level.
     """
     rows = np.arange(len(fitted.probabilities))[:count]
-    is_judged = np.logical_or.reduce([np.isin(rows, each.known_rows) for each in ensemble.spaces])
+    is_judged = ensemble.is_labelled[rows]
     rows = rows[is_judged | ~is_judged.any()]
     right = ensemble.probabilities[rows, fitted.classes[rows]]
     # With a gate, the model brings its own factor for the probability that an example is unknown.

@@ -41,3 +41,4 @@ def test_a_class_of_one_example_hides_among_the_nearest_spare_ones():
     distances = pairwise_distances(summary.prototypes, np.concatenate([x, spare]))
     assert distances.min() > 0.3
     assert distances.diagonal().max() < 2
+    assert SourceSummary.of(x, np.arange(3), spare[:0]).counts.tolist() == [1] * 3

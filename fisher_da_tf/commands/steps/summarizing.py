@@ -37,7 +37,9 @@ def summarize(
     accuracy_before = verdict.source_only_accuracy
 
     after = _embedding(fitted)
-    rivals, rival_probabilities = selection.ensemble.runners_up(classes[after.target_rows])
+    rivals, rival_probabilities = selection.ensemble.runners_up(
+        classes[after.target_rows], fitted.probabilities
+    )
     unknown = np.flatnonzero(classes < 0)[:SAMPLE_SIZE]
     unknown_groups = group_unknowns(fitted.target.pooled.arrays[unknown])
     notes = adapted.history.notes[adapted.validator]
