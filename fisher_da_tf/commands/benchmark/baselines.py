@@ -15,6 +15,7 @@ from fisher_da_tf.examples import Examples
 HAS_SKADA = importlib.util.find_spec("skada") is not None
 _STEPS = 300
 _SUBSPACE = 32
+_RIDGE = 0.1  # At skada's default, fewer rows than columns give NaN.
 
 
 def baseline_classes(
@@ -46,7 +47,7 @@ def _skada_methods(rank: int) -> dict[str, Any]:
 
     adapters = {
         "CORAL": skada.CORALAdapter(),
-        "linear OT": skada.LinearOTMappingAdapter(),
+        "linear OT": skada.LinearOTMappingAdapter(reg=_RIDGE),
         "subspace alignment": skada.SubspaceAlignmentAdapter(min(rank, _SUBSPACE), random_state=0),
     }
     return {
