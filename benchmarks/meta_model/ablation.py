@@ -7,6 +7,7 @@ import numpy as np
 
 from benchmarks.meta_model.cases import Case
 from benchmarks.meta_model.fitting import consensus_of, fit_weights, left_out, weights_of
+from fisher_da_tf.adaptation.candidates.proposals import SOURCE_ONLY
 from fisher_da_tf.adaptation.consensus import margin_signals
 from fisher_da_tf.adaptation.meta_model import INTERCEPT, Linear, MetaModel
 from fisher_da_tf.adaptation.votes import CIRCUMSTANCES
@@ -64,7 +65,7 @@ def _accuracy(case: Case, log_weight: Linear) -> float:
 
 
 def _source_only(case: Case) -> float:
-    return np.mean(case.votes.classes[case.votes.answers[0]] == case.truth)
+    return np.mean(case.votes.answers_of(SOURCE_ONLY) == case.truth)
 
 
 def _even(case: Case) -> Linear:

@@ -55,7 +55,7 @@ def fit_weights(cases: Sequence[Case], without: str | None = None) -> Linear:
     """Regresses each candidate's lead in accuracy on its signals, but for one signal if named."""
     samples = []
     for case, weight in weights_of(cases).items():
-        is_right = case.votes.classes[case.votes.answers] == case.truth
+        is_right = case.votes.answers == case.truth
         for taught, share in ((np.full_like(case.taught, UNLABELLED), 0.8), (case.taught, 0.2)):
             accuracies = is_right[:, taught == UNLABELLED].mean(axis=1)
             merits = accuracies - _LOSS_AVERSION * np.maximum(accuracies[0] - accuracies, 0)
@@ -91,9 +91,9 @@ def _fit_judging(
         consensus = found[case]
         probabilities = consensus.calibrated(right)
         after = consensus.answers
-        before = [_answers_of(case, SOURCE_ONLY)]
+        before = [case.votes.answers_of(SOURCE_ONLY)]
         if case.is_table and TREES in case.votes.names:
-            before.append(_answers_of(case, TREES))
+            before.append(case.votes.answers_of(TREES))
         for answers, share in ((after, 0.8), (before[0], 0.2)):
             error = _error(probabilities, answers, case.truth, consensus.task_signals)
             errors.append(Sample(*error, share * weights[case]))
@@ -224,7 +224,3 @@ def _error(
 ) -> tuple[Signals, np.ndarray]:
     chances = probabilities[np.arange(len(answers)), answers]
     return margin_signals(chances, of_task), np.mean(answers == truth) - chances.mean()
-
-
-def _answers_of(case: Case, candidate: str) -> np.ndarray:
-    return case.votes.classes[case.votes.answers[case.votes.names.index(candidate)]]

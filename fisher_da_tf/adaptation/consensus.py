@@ -54,7 +54,7 @@ class Consensus:
     @functools.cached_property
     def backing(self) -> np.ndarray:
         """[N], the weight of the candidates that give each row's answer."""
-        return self.weights @ (self.votes.classes[self.votes.answers] == self.answers)
+        return self.weights @ (self.votes.answers == self.answers)
 
     @functools.cached_property
     def task_signals(self) -> Signals:

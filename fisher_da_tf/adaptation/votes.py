@@ -22,7 +22,7 @@ class Votes:
     names: tuple[str, ...]  # [C], with the source-only candidate first
     classes: np.ndarray  # [S], the numbers of the source's classes
     probabilities: np.ndarray  # [C, N, S]
-    answers: np.ndarray  # [C, N], from 0 to S - 1
+    answers: np.ndarray  # [C, N], class numbers
     graph: sparse.csr_array  # [N, N], each row's neighbours
     held_out: HeldOut | None  # The best, unless the source has no examples to spare
     of_task: Signals
@@ -36,9 +36,13 @@ class Votes:
             found[name] = is_it
             found |= {f"{name} × {key}": is_it * self.of_task[key] for key in CIRCUMSTANCES}
         if taught is not None:
-            right = np.sum(self.classes[self.answers] == taught, axis=1)
+            right = np.sum(self.answers == taught, axis=1)
             found["teach rows"] = right / (np.sum(taught >= 0) + _LABELS_WORTH)
         return found
+
+    def answers_of(self, name: str) -> np.ndarray:
+        """Returns one candidate's classes [N]."""
+        return self.answers[self.names.index(name)]
 
     def _agreement(self) -> np.ndarray:
         return np.array([np.mean(self.answers == own) for own in self.answers])
@@ -65,7 +69,7 @@ def collect_votes(source: np.ndarray, source_labels: np.ndarray, target: np.ndar
         names=tuple(proposals),
         classes=classes,
         probabilities=np.stack([*proposals.values()], dtype="float32"),
-        answers=answers,
+        answers=classes[answers],
         graph=problem.graph,
         held_out=max(held_out, key=lambda each: each.balanced, default=None),
         of_task=signals.of_task(problem, held_out),
