@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, BinaryIO
 
 import numpy as np
-import pi_heif
+import pillow_heif
 from PIL import ExifTags, Image, ImageFile, ImageOps
 
 MAX_PIXELS = 120_000_000
@@ -24,7 +24,7 @@ _GDAL_NODATA_TAG = 42113
 _NO_DATA_FLOAT = 1e30  # A float beyond it marks a pixel without data.
 _SENSOR_DEPTHS = (8, 10, 12, 14, 16)  # The bits that a sensor fills, of the 16 that it writes.
 
-pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
 
 @contextlib.contextmanager
