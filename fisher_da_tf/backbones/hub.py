@@ -5,15 +5,20 @@ KerasHub takes no revision, and given a handle it asks the Hub about every file,
 Given a folder, it asks nothing.
 """
 
+import contextlib
 import functools
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import huggingface_hub
 import keras
+import numpy as np
 from huggingface_hub import errors
+
+from fisher_da_tf.backbones import excerpts, ranges, tensors
+from fisher_da_tf.backbones.tensors import Tensors
 
 _PREFIX = "hf://"
 _CONFIG = "config.json"
@@ -28,9 +33,7 @@ class _Layout(NamedTuple):
 
 
 _KERAS = _Layout("model.weights.h5", "model.weights.json", "image_converter.json")
-_TRANSFORMERS = _Layout(
-    "model.safetensors", "model.safetensors.index.json", "preprocessor_config.json"
-)
+_TRANSFORMERS = _Layout(tensors.FILE, tensors.INDEX, "preprocessor_config.json")
 _TIMM = _TRANSFORMERS._replace(converter=_CONFIG)
 
 # From a file's name to its path, or to `None` if the repository lacks it.
@@ -58,22 +61,101 @@ def read_config(handle: str) -> dict[str, Any] | None:
     Raises:
         ConnectionError: If it is not cached and cannot be downloaded.
     """
-    folder = Path(handle)
-    if handle.startswith(_PREFIX):
-        folder = _snapshot(handle, with_weights=False, with_converter=False)
-    if not (folder / _CONFIG).is_file():
-        return None
-    return json.loads((folder / _CONFIG).read_text("utf-8"))
+    path = local_file(handle, _CONFIG)
+    return json.loads(path.read_text("utf-8")) if path else None
 
 
-def _snapshot(handle: str, with_weights: bool, with_converter: bool) -> Path:
-    """Returns the cache's folder for one commit, with the config and the wanted files in it."""
+def local_file(handle: str, name: str) -> Path | None:
+    """Returns one file of an `hf://` handle or a folder, or `None` if the model has no such file.
+
+    Raises:
+        ConnectionError: If it is not cached and cannot be downloaded.
+    """
+    if not handle.startswith(_PREFIX):
+        path = Path(handle) / name
+        return path if path.is_file() else None
+    repository, _ = _parse(handle)
+    commit = _snapshot(handle).name
+    try:
+        return _from_cache(repository, commit, name)
+    except ConnectionError:
+        return _download(repository, commit, name)
+
+
+def load_tensors(handle: str, prefix: str = "", by_rows: Sequence[str] = ()) -> Tensors:
+    """Returns the tensors whose names start with `prefix`, and downloads no others if it can.
+
+    The weights come whole if they are in shards, or if the server sends no ranges.
+
+    Args:
+        handle: An `hf://` handle or a folder, with weights in safetensors.
+        prefix: Such as `text_model.`. Names are looked up without it.
+        by_rows: The names of large tensors that only `Tensors.rows` will read. It downloads the
+            rows that it is asked for, and caches them.
+
+    Raises:
+        ConnectionError: If they are not cached and cannot be downloaded.
+
+    Example:
+        >>> text = load_tensors(handle, "text_model.", ["embeddings.token_embedding.weight"])
+        >>> text.rows("embeddings.token_embedding.weight", [5, 70_000]).shape
+        (2, 768)
+    """
+    if prefix and handle.startswith(_PREFIX):
+        snapshot = _snapshot(handle)
+        if not any((snapshot / name).is_file() for name in (tensors.FILE, tensors.INDEX)):
+            with contextlib.suppress(ranges.NoRangesError):
+                return _Excerpt(handle, snapshot, prefix, by_rows)
+    return _whole_tensors(handle, prefix)
+
+
+def _whole_tensors(handle: str, prefix: str) -> Tensors:
+    return Tensors(tensors.in_folder(Path(local_preset(handle))), prefix)
+
+
+class _Excerpt(Tensors):
+    """Some tensors of a file that stays on the Hub."""
+
+    def __init__(self, handle: str, snapshot: Path, prefix: str, by_rows: Sequence[str]) -> None:
+        repository, _ = _parse(handle)
+        commit = snapshot.name
+        url = huggingface_hub.hf_hub_url(repository, tensors.FILE, revision=commit)
+        # In the model's own folder, it moves with the cache, and goes when the model is deleted.
+        cache = snapshot.parents[1] / "excerpts" / commit
+        self._handle = f"{_PREFIX}{repository}@{commit}"
+        self._file = excerpts.RemoteFile(url, cache, repository)
+
+        names = [name for name in self._file.entries if name.startswith(prefix)]
+        self._remote_names = {prefix + name for name in by_rows}.intersection(names)
+        names = [name for name in names if name not in self._remote_names]
+        super().__init__(dict.fromkeys(names, self._file.tensors(names)), prefix)
+
+    def rows(self, name: str, indices: Sequence[int]) -> np.ndarray:
+        full_name = self._prefix + name
+        if full_name not in self._remote_names:
+            return super().rows(name, indices)
+        distinct, places = np.unique(indices, return_inverse=True)
+        try:
+            paths = self._file.rows(full_name, distinct.tolist())
+        except ranges.NoRangesError:
+            return _whole_tensors(self._handle, self._prefix).rows(name, indices)
+        return np.concatenate([Tensors({full_name: path})[full_name] for path in paths])[places]
+
+
+def _parse(handle: str) -> tuple[str, str]:
+    """Returns a handle's repository and revision."""
     repository, has_revision, revision = handle.removeprefix(_PREFIX).partition("@")
     if has_revision and not revision:
         raise ValueError("A commit hash, a tag or a branch must follow the @.")
+    return repository, revision or "main"
+
+
+def _snapshot(handle: str, with_weights: bool = False, with_converter: bool = False) -> Path:
+    """Returns the cache's folder for one commit, with the config and the wanted files in it."""
+    repository, revision = _parse(handle)
 
     def fetch_all(source: Callable[[str, str, str], Path | None]) -> Path:
-        config = source(repository, revision or "main", _CONFIG)
+        config = source(repository, revision, _CONFIG)
         if config is None:
             raise ConnectionError(f"{repository} holds no model.")
         # The folder is named after its commit. A branch could move on between two files.

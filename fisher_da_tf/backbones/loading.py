@@ -5,11 +5,13 @@ import functools
 import io
 import os
 from collections.abc import Iterator, Mapping
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
+from huggingface_hub.errors import HfHubHTTPError
 
 from fisher_da_tf.backbones import families, hub, preprocessing, scratch, support, towers
 from fisher_da_tf.backbones.backbone import Backbone
@@ -18,11 +20,25 @@ from fisher_da_tf.backbones.scratch import Features
 from fisher_da_tf.core.checks import check_at_least
 from fisher_da_tf.errors import UserError
 
+_OFFLINE_ADVICE = (
+    "To work offline, download the model's files elsewhere and give their folder: "
+    "--backbone=path/to/folder."
+)
 _ADVICE = (
     f"Check the name ({', '.join(PRESETS)}, small_cnn, mlp, or a KerasHub preset) and the "
-    "connection. To work offline, download the model's files elsewhere and give their "
-    "folder: --backbone=path/to/folder."
+    f"connection. {_OFFLINE_ADVICE}"
 )
+_REFUSALS = {
+    # The Hub does not tell a stranger whether a model is private or absent.
+    HTTPStatus.UNAUTHORIZED: (
+        "Check the name. If the model is private or gated, set HF_TOKEN to a valid token from "
+        "huggingface.co/settings/tokens."
+    ),
+    HTTPStatus.FORBIDDEN: (
+        "If the model is gated, accept its terms on its page, and set HF_TOKEN to a token that "
+        "may read it. A proxy or a mirror can also refuse."
+    ),
+}
 
 
 class WeightsUnavailableError(UserError):
@@ -63,12 +79,16 @@ def load_backbone(
         raise UserError("The data are images, but mlp takes vectors. Use --backbone=resnet50.")
     if name == "small_cnn":
         return scratch.small_cnn()
-    handle = PRESETS.get(name) or os.path.expanduser(name)  # noqa: PTH111 (`Path` drops a slash.)
-    return _load_pretrained(handle, pooling, last_blocks)
+    return _load_pretrained(handle_of(name), pooling, last_blocks)
+
+
+def handle_of(name: str) -> str:
+    """Returns the handle of a key of `PRESETS`, and any other name with its `~` expanded."""
+    return PRESETS.get(name) or os.path.expanduser(name)  # noqa: PTH111 (`Path` drops a slash.)
 
 
 def _load_pretrained(handle: str, pooling: str, last_blocks: int) -> Backbone:
-    with _loading(handle):
+    with explaining_failures(handle):
         config = hub.read_config(handle) or {}
         kind = support.unsupported_kind(config)
     if kind:
@@ -109,12 +129,11 @@ def _load_file(path: Path) -> keras.Model:
 
 
 def _load_tower(handle: str, config: Mapping[str, Any], last_blocks: int) -> Backbone:
-    with _loading(handle):
-        folder = Path(hub.local_preset(handle, with_converter=True))
-        tower = towers.READERS[config["model_type"]](folder, config)
+    with explaining_failures(handle):
+        tower = towers.READERS[config["model_type"]](handle, config)
     advice = f"Put its {preprocessing.FILE} in one folder with its other files, and give that."
     with _explained(handle, f"--backbone={handle} does not say how to scale pixels", advice):
-        pixel_format = preprocessing.read(folder)
+        pixel_format = preprocessing.read(handle)
     return families.tower(_stable_name(handle), tower, pixel_format, last_blocks)
 
 
@@ -123,7 +142,7 @@ def _load_network(handle: str) -> keras.Model:
     import keras_hub  # It takes seconds to import, and only pretrained backbones need it.
 
     # KerasHub prints a line for each weight of some families.
-    with _loading(handle), contextlib.redirect_stdout(io.StringIO()):
+    with explaining_failures(handle), contextlib.redirect_stdout(io.StringIO()):
         preset = hub.local_preset(handle)
         image_shape = (families.CROP, families.CROP, 3)
         try:
@@ -146,7 +165,8 @@ def _read_scaling(handle: str) -> preprocessing.Scaling:
     return preprocessing.Scaling(np.array(scale), np.array(offset))
 
 
-def _loading(handle: str) -> contextlib.AbstractContextManager[None]:
+def explaining_failures(handle: str) -> contextlib.AbstractContextManager[None]:
+    """Turns a failure to read a model's files into a `UserError` that says what to do."""
     return _explained(handle, f"Could not load the backbone {handle}", _ADVICE)
 
 
@@ -157,22 +177,35 @@ def _explained(handle: str, problem: str, advice: str) -> Iterator[None]:
         yield
     except Exception as error:
         if _is_failed_download(error):
+            _check_not_refused(handle, error)
             raise WeightsUnavailableError(
                 f"Could not download the backbone {handle}: {_one_line(error)}\n{_ADVICE}"
             ) from error
         raise UserError(f"{problem}: {_one_line(error)}\n{advice}") from error
 
 
-def _is_failed_download(error: BaseException | None) -> bool:
+def _is_failed_download(error: Exception) -> bool:
     import requests  # KerasHub's own presets come from Kaggle, whose client uses it.
 
     if isinstance(error, ConnectionError):
         return True
+    return any(isinstance(cause, requests.RequestException) for cause in _causes(error))
+
+
+def _check_not_refused(handle: str, error: Exception) -> None:
+    for cause in _causes(error):
+        if isinstance(cause, HfHubHTTPError) and cause.response.status_code in _REFUSALS:
+            status = HTTPStatus(cause.response.status_code)
+            raise WeightsUnavailableError(
+                f"Could not download the backbone {handle}: the Hub answered {status.value} "
+                f"{status.phrase}.\n{_REFUSALS[status]} {_OFFLINE_ADVICE}"
+            ) from error
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None:
-        if isinstance(error, requests.RequestException):
-            return True
-        error = error.__context__
-    return False
+        yield error
+        error = error.__cause__ or error.__context__
 
 
 def _one_line(error: Exception) -> str:

@@ -1,10 +1,11 @@
 """How a pretrained network's input pixels are scaled and cropped."""
 
 import json
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+
+from fisher_da_tf.backbones import hub
 
 FILE = "preprocessor_config.json"
 
@@ -23,9 +24,12 @@ class Preprocessing(NamedTuple):
     crops: bool
 
 
-def read(folder: Path) -> Preprocessing:
+def read(handle: str) -> Preprocessing:
     """Reads the file that `transformers` writes, with its defaults for ViT and SigLIP."""
-    stored = json.loads((folder / FILE).read_text("utf-8"))
+    path = hub.local_file(handle, FILE)
+    if path is None:
+        raise ValueError(f"It has no {FILE}.")
+    stored = json.loads(path.read_text("utf-8"))
     config = {key: value for key, value in stored.items() if value is not None}
 
     factor = 1.0

@@ -5,12 +5,12 @@ KerasHub converts no SigLIP from those files, and a ViT without its preprocessin
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 
+from fisher_da_tf.backbones import hub
 from fisher_da_tf.backbones.tensors import Tensors
 from fisher_da_tf.core.pooling import AttentionPooling, ClassToken
 from fisher_da_tf.core.transformer import PatchEmbedding, TransformerBlock
@@ -82,10 +82,12 @@ class Tower(NamedTuple):
     pooling: list[keras.layers.Layer]
 
 
-def _siglip(folder: Path, config: Mapping[str, Any]) -> Tower:
+def _siglip(handle: str, config: Mapping[str, Any]) -> Tower:
     defaults = Architecture(hidden_act="gelu_pytorch_tanh", layer_norm_eps=1e-6)
     architecture = defaults.updated(config.get("vision_config", config))
-    tensors = Tensors(folder, "embeddings.patch_embedding.weight")
+    # The text encoder is the larger part of a whole SigLIP.
+    prefix = "vision_model." if config["model_type"] == "siglip" else ""
+    tensors = hub.load_tensors(handle, prefix).beside("embeddings.patch_embedding.weight")
     embedding = _embedding(architecture, has_class_token=False)
     tensors.fill(embedding.projection, "embeddings.patch_embedding")
     embedding.positions.assign(tensors["embeddings.position_embedding.weight"])
@@ -97,9 +99,9 @@ def _siglip(folder: Path, config: Mapping[str, Any]) -> Tower:
     return Tower(architecture, embedding, blocks, pooling)
 
 
-def _vit(folder: Path, config: Mapping[str, Any]) -> Tower:
+def _vit(handle: str, config: Mapping[str, Any]) -> Tower:
     architecture = Architecture(hidden_act="gelu", layer_norm_eps=1e-12).updated(config)
-    tensors = Tensors(folder, "embeddings.cls_token")
+    tensors = hub.load_tensors(handle).beside("embeddings.cls_token")
     embedding = _embedding(architecture, has_class_token=True)
     tensors.fill(embedding.projection, "embeddings.patch_embeddings.projection")
     embedding.positions.assign(tensors["embeddings.position_embeddings"][0])
@@ -110,7 +112,7 @@ def _vit(folder: Path, config: Mapping[str, Any]) -> Tower:
 
 
 # By the `model_type` in `config.json`. SigLIP 2 at a fixed resolution has SigLIP's.
-READERS: dict[str, Callable[[Path, Mapping[str, Any]], Tower]] = {
+READERS: dict[str, Callable[[str, Mapping[str, Any]], Tower]] = {
     "siglip": _siglip,
     "siglip_vision_model": _siglip,
     "vit": _vit,

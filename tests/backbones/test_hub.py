@@ -1,5 +1,6 @@
 """Downloading and caching, against a made-up Hub on this machine."""
 
+import contextlib
 import hashlib
 import http.server
 import json
@@ -7,6 +8,7 @@ import re
 import shutil
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import huggingface_hub.constants
@@ -18,7 +20,7 @@ import requests
 from safetensors.numpy import save_file
 
 from fisher_da_tf.backbones.encoder import Encoder
-from fisher_da_tf.backbones.hub import local_preset
+from fisher_da_tf.backbones.hub import load_tensors, local_file, local_preset
 from fisher_da_tf.backbones.loading import WeightsUnavailableError, load_backbone
 from fisher_da_tf.backbones.presets import PRESETS
 from fisher_da_tf.errors import UserError
@@ -26,16 +28,21 @@ from tests.backbones import tiny_towers
 
 HANDLE = "hf://made/up"
 OLD_COMMIT = "0" * 40  # It has the tag v1.
+LONG = 100_000
 
 
 class Hub(http.server.BaseHTTPRequestHandler):
-    """Serves `server.folder` as the repository made/up, or fails with `server.status`."""
+    """Serves `server.folder` as the repository made/up, or fails with `server.status`.
+
+    Each number in `server.breaks` cuts one long answer short after that many bytes.
+    """
 
     def do_HEAD(self):
         server = self.server
         repository, _, rest = self.path.partition("/resolve/")
         revision, _, name = rest.partition("/")
         server.asked.append((self.command, name))
+        server.tokens.add(self.headers["Authorization"])
         commit = {"main": server.commit, "v1": OLD_COMMIT}.get(revision, revision)
         folder = server.old_folder if commit == OLD_COMMIT else server.folder
         status = 200
@@ -47,9 +54,15 @@ class Hub(http.server.BaseHTTPRequestHandler):
             status, headers = 404, {"X-Error-Code": "RepoNotFound"}
         elif commit not in (server.commit, OLD_COMMIT):
             status, headers = 404, {"X-Error-Code": "RevisionNotFound"}
+        elif server.storage and self.headers["Range"]:
+            status, headers = 302, {"Location": server.storage + self.path}
         elif (folder / name).is_file():
             body = (folder / name).read_bytes()
             headers["ETag"] = hashlib.sha256(body).hexdigest()
+            if server.has_ranges and self.headers["Range"]:
+                first, last = map(int, re.findall("[0-9]+", self.headers["Range"]))
+                headers["Content-Range"] = f"bytes {first}-{last}/{len(body)}"
+                status, body = 206, body[first : last + 1]
         else:
             status = 404
             headers = headers | {"X-Error-Code": "EntryNotFound"} if server.tells_absence else {}
@@ -58,6 +71,10 @@ class Hub(http.server.BaseHTTPRequestHandler):
             self.send_header(*header)
         self.end_headers()
         if self.command == "GET":
+            if server.breaks and status == 206 and len(body) > LONG:
+                body = body[: server.breaks.pop(0)]
+            if name == "model.safetensors":
+                server.sent.append(len(body))
             self.wfile.write(body)
 
     do_GET = do_HEAD
@@ -76,16 +93,38 @@ def preset(tmp_path_factory, randomize):
     return folder, network.get_weights()
 
 
-@pytest.fixture
-def hub(preset, tmp_path, monkeypatch):
+@contextlib.contextmanager
+def serving(folder):
     server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub)
-    server.folder = shutil.copytree(preset[0], tmp_path / "repository")
-    server.old_folder = tmp_path / "old"
-    server.asked = []
+    server.address = f"http://127.0.0.1:{server.server_port}"
+    server.folder = folder
+    server.old_folder = folder.with_name("old")
     server.status = None
     server.commit = "a" * 40
     server.tells_absence = True
-    address = f"http://127.0.0.1:{server.server_port}"
+    server.has_ranges = True
+    server.storage = None
+    server.breaks = []
+    server.asked = []
+    server.sent = []
+    server.tokens = set()
+    threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+    with server:
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+@pytest.fixture
+def server(preset, tmp_path):
+    with serving(shutil.copytree(preset[0], tmp_path / "repository")) as server:
+        yield server
+
+
+@pytest.fixture
+def hub(server, tmp_path, monkeypatch):
+    address = server.address
     for name, value in {
         "ENDPOINT": address,
         "HUGGINGFACE_CO_URL_TEMPLATE": address + "/{repo_id}/resolve/{revision}/{filename}",
@@ -96,10 +135,7 @@ def hub(preset, tmp_path, monkeypatch):
     }.items():
         monkeypatch.setattr(huggingface_hub.constants, name, value)
     monkeypatch.setattr(time, "sleep", lambda seconds: None)  # Between the client's retries.
-    threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-    with server:
-        yield server
-        server.shutdown()
+    return server
 
 
 def go_down(hub):
@@ -186,13 +222,137 @@ def test_an_outage_before_all_is_cached_makes_the_weights_unavailable(hub, cache
         load_backbone(HANDLE)
 
 
-def test_a_tower_that_was_downloaded_once_loads_without_a_request(hub):
-    tiny_towers.write(hub.folder, "siglip")
+@pytest.fixture
+def siglip(hub):
+    """The weights of a SigLIP on the Hub, whose text encoder is by far the larger part."""
+    rng = np.random.default_rng(0)
+    weights = tiny_towers.tensors("siglip") | {
+        "logit_scale": np.array([4.5], "float32"),
+        "text_model.a": rng.random((300, 100), "float32"),
+        "text_model.tokens": rng.random((2000, 100), "float32"),
+        "text_model.z": rng.random((400, 100), "float32"),
+    }
+    tiny_towers.write(hub.folder, "siglip", weights)
+    return weights
+
+
+def assert_has_text(siglip):
+    text = load_tensors(HANDLE, "text_model.", by_rows=["tokens"])
+    for name in ("a", "z"):
+        np.testing.assert_array_equal(text[name], siglip[f"text_model.{name}"])
+    return text
+
+
+@pytest.mark.parametrize("has_ranges", [True, False])
+def test_an_image_tower_comes_alone_if_it_can_and_then_needs_no_request(hub, siglip, has_ranges):
+    hub.has_ranges = has_ranges
     first = load_backbone(HANDLE)
-    assert downloads(hub) == ["config.json", "model.safetensors", "preprocessor_config.json"]
+    assert (sum(hub.sent) < 20_000) == has_ranges
+    assert first.weights_digest() == load_backbone(str(hub.folder)).weights_digest()
     go_down(hub)
     assert load_backbone(HANDLE).fingerprint(6) == first.fingerprint(6)
     assert hub.asked == []
+
+
+def test_a_whole_file_in_the_cache_is_used_as_it_is(hub, siglip):
+    for name in ("config.json", "model.safetensors"):
+        huggingface_hub.hf_hub_download("made/up", name)
+    go_down(hub)
+    rows = assert_has_text(siglip).rows("tokens", [1999, 3, 3])
+    np.testing.assert_array_equal(rows, siglip["text_model.tokens"][[1999, 3, 3]])
+    assert hub.asked == []
+
+
+def test_a_tower_in_shards_loads_and_then_needs_no_request(hub, siglip):
+    (hub.folder / "model.safetensors").rename(hub.folder / "one.safetensors")
+    index = {"weight_map": dict.fromkeys(siglip, "one.safetensors")}
+    (hub.folder / "model.safetensors.index.json").write_text(json.dumps(index))
+    assert_has_text(siglip)
+    go_down(hub)
+    assert_has_text(siglip)
+    assert hub.asked == []
+
+
+@pytest.mark.parametrize("keeps_ranges", [True, False])
+def test_rows_of_a_large_tensor_come_alone_and_once(hub, siglip, keeps_ranges):
+    indices = [1999, 3, 0, 3]
+    text = assert_has_text(siglip)
+    assert sum(hub.sent) < 300_000
+    hub.sent.clear()
+    hub.has_ranges = keeps_ranges
+    expected = siglip["text_model.tokens"][indices]
+    np.testing.assert_array_equal(text.rows("tokens", indices), expected)
+    assert (hub.sent == [400] * 3) == keeps_ranges
+    go_down(hub)
+    np.testing.assert_array_equal(assert_has_text(siglip).rows("tokens", indices), expected)
+    with pytest.raises(IndexError):
+        text.rows("tokens", [2000])
+    assert hub.asked == []
+
+
+def test_scalars_and_small_files_come_from_the_commit_of_the_config(hub, siglip):
+    (hub.folder / "tokenizer.model").write_text("words")
+    assert load_tensors(HANDLE, "logit_")["scale"] == 4.5
+    with pytest.raises(ValueError, match=r"Its weights lack audio_model\.a"):
+        load_tensors(HANDLE, "audio_model.")["a"]
+    for handle in (HANDLE, str(hub.folder)):
+        assert local_file(handle, "tokenizer.model").read_text() == "words"
+        assert local_file(handle, "absent") is None
+    assert local_file(HANDLE, "tokenizer.model").parent.name == hub.commit
+
+
+def test_a_broken_download_goes_on_where_it_was_in_this_run_or_the_next(hub, siglip):
+    hub.breaks = [1000, 1000, 200_000, 5000, *[0] * 4]
+    with pytest.raises(ConnectionError):
+        assert_has_text(siglip)
+    hub.sent.clear()
+    assert_has_text(siglip)
+    assert hub.sent == [siglip["text_model.z"].nbytes - 5000]
+
+
+def test_downloads_at_once_fetch_the_tensors_once(hub, siglip):
+    load_tensors(HANDLE, "logit_")
+    hub.sent.clear()
+    with ThreadPoolExecutor(4) as pool:  # Each takes the file's lock as a process does.
+        list(pool.map(assert_has_text, [siglip] * 4))
+    assert hub.sent == [siglip["text_model.a"].nbytes, siglip["text_model.z"].nbytes]
+
+
+def test_the_log_gives_the_size_before_the_download(hub, capsys):
+    tiny_towers.write(hub.folder, "siglip", {"text_model.a": np.zeros(750_000, "float32")})
+    hub.breaks = [0] * 5
+    with pytest.raises(ConnectionError):
+        load_tensors(HANDLE, "text_model.")
+    assert re.search(r"(?s)Downloading 3 MB of made/up.*/3\.00M", capsys.readouterr().err)
+
+
+def test_the_token_goes_to_the_hub_and_not_where_it_redirects(hub, siglip, monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", False)
+    monkeypatch.setenv("HF_TOKEN", "made-up")
+    with serving(hub.folder) as storage:
+        hub.storage = storage.address
+        assert_has_text(siglip)
+    assert hub.tokens == {"Bearer made-up"}
+    assert storage.tokens == {None}
+
+
+def test_offline_mode_makes_no_request(hub, siglip, monkeypatch):
+    huggingface_hub.hf_hub_download("made/up", "config.json")
+    hub.asked.clear()
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(WeightsUnavailableError, match="HF_HUB_OFFLINE"):
+        load_backbone(HANDLE)
+    assert hub.asked == []
+
+
+@pytest.mark.parametrize("status", [401, 403])
+@pytest.mark.parametrize("cached", [[], ["config.json"]])
+def test_a_refusal_gives_its_status_and_names_the_token(hub, siglip, status, cached):
+    for name in cached:
+        huggingface_hub.hf_hub_download("made/up", name)
+    hub.status = status
+    with pytest.raises(WeightsUnavailableError, match=f"(?s)answered {status}.*HF_TOKEN"):
+        load_backbone(HANDLE)
 
 
 @pytest.mark.parametrize(
