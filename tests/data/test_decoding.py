@@ -228,7 +228,7 @@ def test_a_phones_heic_is_upright(decode, tmp_path):
     assert len(read_domain(str(tmp_path))[0]) == 3
     pixels = decode(decodable(HEIC)).numpy()
     assert pixels.shape == (64, 32, 3) and pixels[[0, -1], 0].argmax(axis=1).tolist() == [0, 2]
-    (tmp_path / "c").write_bytes(HEIC[:-20])
+    (tmp_path / "c").write_bytes(HEIC[:-80])
     assert len(read_domain(str(tmp_path), skip_unreadable=True)[0]) == 2
 
 
