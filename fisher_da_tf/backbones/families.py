@@ -6,7 +6,7 @@ A family that KerasHub cannot convert needs a reader in `towers.py`.
 """
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import keras
@@ -15,18 +15,12 @@ import numpy as np
 from fisher_da_tf import files
 from fisher_da_tf.backbones import support
 from fisher_da_tf.backbones.backbone import Backbone
-from fisher_da_tf.backbones.preprocessing import Preprocessing, Scaling
+from fisher_da_tf.backbones.preprocessing import CROP, IMAGENET, Preprocessing
 from fisher_da_tf.backbones.towers import Tower
 from fisher_da_tf.core import workarounds
 from fisher_da_tf.core.pooling import ClassToken, CubicMeanPooling
 from fisher_da_tf.core.views import size_before_crop
 from fisher_da_tf.errors import UserError
-
-CROP = 224  # The side of a crop, unless the network has one of its own.
-
-_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406])
-_IMAGENET_STD = np.array([0.229, 0.224, 0.225])
-_IMAGENET_SCALING = Scaling(1 / (255 * _IMAGENET_STD), -_IMAGENET_MEAN / _IMAGENET_STD)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,14 +30,14 @@ class Pretrained:
     Attributes:
         name: Where it came from.
         network: KerasHub's backbone.
-        read_scaling: Reads the preset's image converter, which not every preset has.
+        preprocessing: What its files say about its input, if anything.
         pooling: How a feature map becomes a vector: `"average"` or `"cubic"`.
         last_blocks: How many of a transformer's blocks its last stage holds.
     """
 
     name: str
     network: keras.Model
-    read_scaling: Callable[[], Scaling]
+    preprocessing: Preprocessing | None
     pooling: str
     last_blocks: int
 
@@ -58,24 +52,26 @@ def to_backbone(pretrained: Pretrained) -> Backbone:
     if isinstance(network, models.DINOV2Backbone):
         return _dinov2(pretrained)
     if isinstance(network, models.ViTBackbone) and network.use_class_token:
-        return _image_backbone(pretrained, pretrained.read_scaling(), [network, ClassToken()])
+        return _image_backbone(pretrained, [network, ClassToken()])
     if len(network.inputs) != 1 or len(network.inputs[0].shape) != 4:
         raise support.refusal(pretrained.name, "does not take images alone")
-    stages = [network, *_pooling_stages(network, pretrained.pooling)]
-    return _image_backbone(pretrained, pretrained.read_scaling(), stages)
+    if not isinstance(network.output, keras.KerasTensor):  # HGNetV2 names its stages' outputs.
+        widest = max(network.outputs, key=lambda output: output.shape[-1])
+        network = keras.Model(network.input, widest)
+    return _image_backbone(pretrained, [network, *_pooling_stages(network, pretrained.pooling)])
 
 
 def tower(name: str, network: Tower, preprocessing: Preprocessing, last_blocks: int) -> Backbone:
     """Splits a vision transformer that `towers` has read into stages."""
-    scale = preprocessing.scaling.scale.tolist()
-    offset = preprocessing.scaling.offset.tolist()
+    scale = preprocessing.scale.tolist()
+    offset = preprocessing.offset.tolist()
     stem = [keras.layers.Rescaling(scale, offset), network.embedding]
     crop = network.architecture.image_size
     return Backbone(
         identity=repr((name, scale, offset, dataclasses.astuple(network.architecture))),
         stages=[*stem, *network.blocks, *network.pooling],
         input_shape=(crop, crop, 3),
-        size=size_before_crop(crop) if preprocessing.crops else crop,
+        size=preprocessing.with_crop(crop).size,
         last_stage=len(stem) + max(0, len(network.blocks) - last_blocks),
         prefers_xla=True,
     )
@@ -107,11 +103,10 @@ def keras_file(
 def _resnet(pretrained: Pretrained) -> Backbone:
     network = pretrained.network
     pooling = _pooling_stages(network, pretrained.pooling)
-    scaling = pretrained.read_scaling()
     cut = list(network.pyramid_outputs.values())[-2]
     early_stacks = keras.Model(network.input, cut)
     last_stack = keras.Model(cut, network.output)
-    return _image_backbone(pretrained, scaling, [early_stacks, last_stack, *pooling], last_stack)
+    return _image_backbone(pretrained, [early_stacks, last_stack, *pooling], last_stack)
 
 
 def _dinov2(pretrained: Pretrained) -> Backbone:
@@ -121,27 +116,32 @@ def _dinov2(pretrained: Pretrained) -> Backbone:
     blocks = network.encoder.layers
     stages = [network.embeddings, *blocks, ClassToken(), network.layernorm]
     last_stage = blocks[max(0, len(blocks) - pretrained.last_blocks)]
-    # Its presets have no image converter. It was trained with ImageNet's statistics.
-    return _image_backbone(pretrained, _IMAGENET_SCALING, stages, last_stage, prefers_xla=True)
+    own = pretrained.preprocessing or IMAGENET  # Some presets do not say what it was trained on.
+    if np.allclose(own.scale, IMAGENET.scale, rtol=1e-12, atol=0):
+        own = own._replace(scale=IMAGENET.scale)  # Stored identities hold its last digit.
+    pretrained = dataclasses.replace(pretrained, preprocessing=own)
+    return _image_backbone(pretrained, stages, last_stage, prefers_xla=True)
 
 
 def _image_backbone(
     pretrained: Pretrained,
-    scaling: Scaling,
     stages: Sequence[keras.layers.Layer],
     last_stage: keras.layers.Layer | None = None,
     prefers_xla: bool = False,
 ) -> Backbone:
     """Puts the scaling before `stages`. `finetune="last_stage"` trains from `last_stage` on."""
-    scale = scaling.scale.tolist()
-    offset = scaling.offset.tolist()
+    preprocessing = pretrained.preprocessing
+    if preprocessing is None:
+        raise support.lacks_preprocessing(pretrained.name)
+    scale = preprocessing.scale.tolist()
+    offset = preprocessing.offset.tolist()
     stages = [keras.layers.Rescaling(scale, offset), *stages]
-    crop = pretrained.network.inputs[0].shape[1] or CROP
+    crop = pretrained.network.inputs[0].shape[1] or preprocessing.crop
     return Backbone(
         identity=repr((pretrained.name, scale, offset)),
         stages=stages,
         input_shape=(crop, crop, 3),
-        size=size_before_crop(crop),
+        size=preprocessing.with_crop(crop).size,
         last_stage=None if last_stage is None else stages.index(last_stage),
         prefers_xla=prefers_xla,
     )

@@ -22,6 +22,7 @@ from fisher_da_tf.backbones.tensors import Tensors
 
 _PREFIX = "hf://"
 _CONFIG = "config.json"
+_CONVERTER = "image_converter.json"
 
 
 class _Layout(NamedTuple):
@@ -29,12 +30,10 @@ class _Layout(NamedTuple):
 
     weights: str
     shard_index: str
-    converter: str
 
 
-_KERAS = _Layout("model.weights.h5", "model.weights.json", "image_converter.json")
-_TRANSFORMERS = _Layout(tensors.FILE, tensors.INDEX, "preprocessor_config.json")
-_TIMM = _TRANSFORMERS._replace(converter=_CONFIG)
+_KERAS = _Layout("model.weights.h5", "model.weights.json")
+_SAFETENSORS = _Layout(tensors.FILE, tensors.INDEX)
 
 # From a file's name to its path, or to `None` if the repository lacks it.
 _Fetch = Callable[[str], Path | None]
@@ -45,7 +44,7 @@ def local_preset(handle: str, *, with_converter: bool = False) -> str:
 
     Args:
         handle: A KerasHub preset's name, a handle or a folder.
-        with_converter: Whether the image converter is wanted, besides the network.
+        with_converter: Whether KerasHub's image converter is wanted, besides the network.
 
     Raises:
         ConnectionError: If a file that is not cached cannot be downloaded.
@@ -160,11 +159,10 @@ def _snapshot(handle: str, with_weights: bool = False, with_converter: bool = Fa
             raise ConnectionError(f"{repository} holds no model.")
         # The folder is named after its commit. A branch could move on between two files.
         fetch = functools.partial(source, repository, config.parent.name)
-        layout = _layout(config)
         if with_weights:
-            _fetch_weights(fetch, layout)
+            _fetch_weights(fetch, _layout(config))
         if with_converter:
-            fetch(layout.converter)
+            fetch(_CONVERTER)
         return config.parent
 
     try:
@@ -175,11 +173,7 @@ def _snapshot(handle: str, with_weights: bool = False, with_converter: bool = Fa
 
 def _layout(config: Path) -> _Layout:
     keys = json.loads(config.read_text("utf-8"))
-    if "registered_name" in keys:
-        return _KERAS
-    if "model_type" in keys:
-        return _TRANSFORMERS
-    return _TIMM
+    return _KERAS if "registered_name" in keys else _SAFETENSORS
 
 
 def _fetch_weights(fetch: _Fetch, layout: _Layout) -> None:
@@ -213,6 +207,8 @@ def _download(repository: str, revision: str, name: str) -> Path | None:
         return None
     except errors.RevisionNotFoundError as error:
         raise ValueError(f"{repository} has no revision {revision}.") from error
+    except errors.LocalEntryNotFoundError as error:  # Its cause says why, such as offline mode.
+        raise ConnectionError(str(error.__cause__ or error)) from error
     except errors.HFValidationError:
         raise
     except Exception as error:  # Its HTTP client's errors have no base in common with its own.

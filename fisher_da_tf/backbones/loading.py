@@ -1,7 +1,6 @@
 """Loads the `Backbone` that a name, a handle or a file stands for."""
 
 import contextlib
-import functools
 import io
 import os
 from collections.abc import Iterator, Mapping
@@ -15,6 +14,7 @@ from huggingface_hub.errors import HfHubHTTPError
 
 from fisher_da_tf.backbones import families, hub, preprocessing, scratch, support, towers
 from fisher_da_tf.backbones.backbone import Backbone
+from fisher_da_tf.backbones.preprocessing import CROP, IMAGENET, Preprocessing
 from fisher_da_tf.backbones.presets import PRESETS
 from fisher_da_tf.backbones.scratch import Features
 from fisher_da_tf.core.checks import check_at_least
@@ -95,10 +95,11 @@ def _load_pretrained(handle: str, pooling: str, last_blocks: int) -> Backbone:
         raise support.refusal(handle, f"is of the family {kind}")
     if config.get("model_type") in towers.READERS:
         return _load_tower(handle, config, last_blocks)
+    pixel_format = _read_preprocessing(handle, config)
     pretrained = families.Pretrained(
         name=_stable_name(handle),
-        network=_load_network(handle),
-        read_scaling=functools.partial(_read_scaling, handle),
+        network=_load_network(handle, pixel_format.crop if pixel_format else CROP),
+        preprocessing=pixel_format,
         pooling=pooling,
         last_blocks=last_blocks,
     )
@@ -129,40 +130,39 @@ def _load_file(path: Path) -> keras.Model:
 
 
 def _load_tower(handle: str, config: Mapping[str, Any], last_blocks: int) -> Backbone:
+    pixel_format = _read_preprocessing(handle, config)
+    if pixel_format is None:
+        raise support.lacks_preprocessing(handle)
     with explaining_failures(handle):
         tower = towers.READERS[config["model_type"]](handle, config)
-    advice = f"Put its {preprocessing.FILE} in one folder with its other files, and give that."
-    with _explained(handle, f"--backbone={handle} does not say how to scale pixels", advice):
-        pixel_format = preprocessing.read(handle)
     return families.tower(_stable_name(handle), tower, pixel_format, last_blocks)
 
 
-def _load_network(handle: str) -> keras.Model:
-    """Loads a preset at 224 pixels, or at its own size if its weights fit no other."""
+def _load_network(handle: str, crop: int) -> keras.Model:
+    """Loads a preset for crops of this side, or at its own size if its weights fit no other."""
     import keras_hub  # It takes seconds to import, and only pretrained backbones need it.
 
     # KerasHub prints a line for each weight of some families.
     with explaining_failures(handle), contextlib.redirect_stdout(io.StringIO()):
         preset = hub.local_preset(handle)
-        image_shape = (families.CROP, families.CROP, 3)
+        image_shape = (crop, crop, 3)
         try:
             return keras_hub.models.Backbone.from_preset(preset, image_shape=image_shape)
         except (TypeError, ValueError):
             return keras_hub.models.Backbone.from_preset(preset)
 
 
-def _read_scaling(handle: str) -> preprocessing.Scaling:
-    import keras_hub
-
-    advice = "Save its image converter to the same preset, or give a .keras file."
-    with _explained(handle, f"--backbone={handle} does not say how to scale pixels", advice):
-        preset = hub.local_preset(handle, with_converter=True)
-        converter = keras_hub.layers.ImageConverter.from_preset(preset)
-        if converter is None:
-            raise ValueError("KerasHub finds no image converter in it.")
-    scale = 1.0 if converter.scale is None else converter.scale
-    offset = 0.0 if converter.offset is None else converter.offset
-    return preprocessing.Scaling(np.array(scale), np.array(offset))
+def _read_preprocessing(handle: str, config: Mapping[str, Any]) -> Preprocessing | None:
+    is_preset = handle in PRESETS.values()
+    if is_preset and config.get("model_type") == "dinov2":
+        return IMAGENET  # Its file says so too, and a cache need not hold that.
+    problem = f"--backbone={handle} does not say how to scale pixels"
+    with _explained(handle, problem, "Correct that in a copy of its folder, and give the copy."):
+        found = preprocessing.read(handle, config)
+    if found and is_preset and "architecture" in config:
+        # A short name stands for the same vectors in every release: ImageNet's 224 of 256 pixels.
+        return found._replace(size=IMAGENET.size, crop=IMAGENET.crop)
+    return found
 
 
 def explaining_failures(handle: str) -> contextlib.AbstractContextManager[None]:

@@ -194,8 +194,6 @@ def test_safetensors_whole_or_in_shards_need_no_second_request(hub, kind, shards
     assert set(names) <= {path.name for path in Path(folder).iterdir()}
     go_down(hub)
     assert local_preset(HANDLE) == folder
-    if kind == "architecture":  # timm keeps the scaling of pixels in its config.
-        assert local_preset(HANDLE, with_converter=True) == folder
     assert hub.asked == []
 
 
@@ -336,8 +334,10 @@ def test_the_token_goes_to_the_hub_and_not_where_it_redirects(hub, siglip, monke
     assert storage.tokens == {None}
 
 
-def test_offline_mode_makes_no_request(hub, siglip, monkeypatch):
-    huggingface_hub.hf_hub_download("made/up", "config.json")
+@pytest.mark.parametrize("cached", [[], ["config.json", "preprocessor_config.json"]])
+def test_offline_mode_makes_no_request(hub, siglip, cached, monkeypatch):
+    for name in cached:
+        huggingface_hub.hf_hub_download("made/up", name)
     hub.asked.clear()
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(WeightsUnavailableError, match="HF_HUB_OFFLINE"):

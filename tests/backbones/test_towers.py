@@ -15,6 +15,7 @@ from fisher_da_tf.errors import UserError
 from tests.backbones import tiny_towers
 
 IMAGE = tiny_towers.image(tiny_towers.SIDE)
+WHITE = [3, 5 / 3, 0.8]  # By the mean and deviation of `tiny_towers`.
 TINY = {
     "siglip": [-1.276, -1.21645, -0.59797, -1.57288, 0.33895, -0.83218],
     "vit": [-0.49352, -2.80668, -0.03286, -0.01964, 0.09028, 3.40155],
@@ -142,8 +143,9 @@ def test_a_vit_may_have_no_bias_in_its_attention(tmp_path):
 @pytest.mark.parametrize(
     ("preprocessing", "size", "white"),
     [
-        ({}, 24, [3, 5 / 3, 0.8]),
-        ({"do_center_crop": True, "image_mean": None, "image_std": 0.25}, 27, [2] * 3),
+        ({}, 24, WHITE),
+        ({"size": {"height": 48, "width": 48}, "image_mean": None, "image_std": 0.25}, 24, [2] * 3),
+        ({"do_center_crop": True, "size": {"shortest_edge": 30}, "crop_size": 24}, 30, WHITE),
         ({"do_normalize": False, "rescale_factor": 2}, 24, [510] * 3),
         ({"do_normalize": False, "do_rescale": False}, 24, [255] * 3),
     ],
@@ -153,6 +155,14 @@ def test_the_preprocessing_is_the_models_own(tmp_path, preprocessing, size, whit
     assert (backbone.input_shape, backbone.size) == ((24, 24, 3), size)
     scaled = backbone.stages[0](np.full((1, 1, 1, 3), 255.0))
     np.testing.assert_allclose(scaled[0, 0, 0], white, rtol=1e-5)
+
+
+def test_the_preprocessing_may_be_inside_the_processors_config(tmp_path):
+    folder = tiny_towers.write(tmp_path, "siglip")
+    own = tmp_path / "preprocessor_config.json"
+    (tmp_path / "processor_config.json").write_text(f'{{"image_processor": {own.read_text()}}}')
+    own.unlink()
+    np.testing.assert_allclose(vector(load_backbone(folder)), TINY["siglip"], atol=3e-5)
 
 
 def test_the_fingerprint_follows_a_config_that_changes_no_weight(tmp_path):
