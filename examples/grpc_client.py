@@ -1,4 +1,6 @@
-"""Labels images through TensorFlow Serving's gRPC API. It needs tensorflow-serving-api.
+"""Labels images through TensorFlow Serving's gRPC API.
+
+It needs tensorflow-serving-api, and pictures.py beside it.
 
 python examples/grpc_client.py photo.jpg other.png
 """
@@ -9,6 +11,7 @@ from pathlib import Path
 
 import grpc
 import tensorflow as tf
+from pictures import places, read_window, served_bytes
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 
@@ -31,16 +34,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--server", default="localhost:8500")
     parser.add_argument("--model", default="fisher_da")
     parser.add_argument("--batch_size", type=int, default=16)
+    parser.add_argument("--assets", type=Path, help="the export's assets/, for deep TIFFs")
     options = parser.parse_args(arguments)
+    window = read_window(options.assets)
     try:
         with grpc.insecure_channel(options.server) as channel:
             for start in range(0, len(options.images), options.batch_size):
                 paths = options.images[start : start + options.batch_size]
-                results = classify([path.read_bytes() for path in paths], channel, options.model)
+                images = [served_bytes(path, window) for path in paths]
+                results = classify(images, channel, options.model)
                 for path, (label, confidence) in zip(paths, results, strict=True):
                     print(f"{path}\t{label}\t{confidence:.4f}")
     except grpc.RpcError as error:
-        raise SystemExit(f"{options.server}: {error.code().name}: {error.details()}") from error
+        answer = f"{options.server}: {error.code().name}: {error.details()}"
+        raise SystemExit(f"{answer}\n{places(paths)}") from error
     except OSError as error:
         raise SystemExit(f"Could not read an image: {error}") from error
 

@@ -1,6 +1,7 @@
 """Labels images with a SavedModel through TensorFlow's C library, the runtime inside Serving.
 
-It needs no Python package. A program in C, Go or Rust makes the same calls.
+It needs no Python package. A program in C, Go or Rust makes the same calls. It sends files as they
+are, so convert any that are not in sRGB first, as `served_bytes` in pictures.py does.
 
 python examples/libtensorflow_predict.py path/to/libtensorflow.so serving/1 photo.jpg other.png
 """

@@ -1,4 +1,4 @@
-"""Labels images through TensorFlow Serving's REST API. It needs only the standard library.
+"""Labels images through TensorFlow Serving's REST API. It needs pictures.py beside it.
 
 python examples/rest_client.py photo.jpg other.png
 """
@@ -10,6 +10,8 @@ import urllib.error
 import urllib.request
 from collections.abc import Sequence
 from pathlib import Path
+
+from pictures import places, read_window, served_bytes
 
 
 def classify(images: Sequence[bytes], server: str, model: str) -> list[tuple[str, float]]:
@@ -31,15 +33,19 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--server", default="localhost:8501")
     parser.add_argument("--model", default="fisher_da")
     parser.add_argument("--batch_size", type=int, default=16)
+    parser.add_argument("--assets", type=Path, help="the export's assets/, for deep TIFFs")
     options = parser.parse_args(arguments)
+    window = read_window(options.assets)
     try:
         for start in range(0, len(options.images), options.batch_size):
             paths = options.images[start : start + options.batch_size]
-            results = classify([path.read_bytes() for path in paths], options.server, options.model)
+            images = [served_bytes(path, window) for path in paths]
+            results = classify(images, options.server, options.model)
             for path, (label, confidence) in zip(paths, results, strict=True):
                 print(f"{path}\t{label}\t{confidence:.4f}")
     except urllib.error.HTTPError as error:
-        raise SystemExit(f"The server answered {error.code}: {error.read().decode()}") from error
+        answer = f"The server answered {error.code}: {error.read().decode()}"
+        raise SystemExit(f"{answer}\n{places(paths)}") from error
     except OSError as error:
         raise SystemExit(f"Could not send the images to {options.server}: {error}") from error
 

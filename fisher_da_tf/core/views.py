@@ -1,5 +1,6 @@
 """Layers that show a backbone several views of each image and average what it makes of them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -35,6 +36,7 @@ class Views(keras.layers.Layer):
             the whole image, and a corner is seven eighths of its side, enlarged.
         reduces_jpegs: Tells whatever decodes files for it that a JPEG may be decoded at a half, a
             quarter or an eighth of its size, as long as neither side falls below `size`.
+        window: Tells the same which values of a picture of more than 8 bits are black and white.
     """
 
     def __init__(
@@ -43,6 +45,7 @@ class Views(keras.layers.Layer):
         crop: int,
         views: str = "center",
         reduces_jpegs: bool = False,
+        window: Sequence[float] | None = None,
         **kwargs: Any,
     ) -> None:
         check_choice("views", views, VIEW_COUNTS)
@@ -51,6 +54,7 @@ class Views(keras.layers.Layer):
         self.crop = crop
         self.views = views
         self.reduces_jpegs = reduces_jpegs
+        self.window = window
         self.supports_jit = False  # XLA lacks an antialiased resize, and Keras picks XLA on a GPU.
 
     def call(self, pixels: Tensor) -> Tensor:
@@ -69,7 +73,8 @@ class Views(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         names = "size", "crop", "views", "reduces_jpegs"
-        return super().get_config() | {name: getattr(self, name) for name in names}
+        config = super().get_config() | {name: getattr(self, name) for name in names}
+        return config | ({"window": list(self.window)} if self.window else {})
 
     def _corners(self, pixels: Tensor) -> list[Tensor]:
         side = self.size

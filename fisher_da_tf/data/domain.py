@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fisher_da_tf.data.images.windows import Window
+
 _WHOLE_NUMBER = re.compile(r"([-+]?[0-9]{1,18})(?:\.0*|,00?)?")
 _EXPONENT_FORM = re.compile(r"-?[0-9]\.[0-9]+e\+0[0-9]")
 _MISSING_NUMBER = {"", "?", "na", "n/a", "#n/a", "nan", "none", "null"}
@@ -40,6 +42,7 @@ class Domain:
         id_column: The one that identifies its rows, if there is one.
         encoding: The JSON of the `TableEncoder` whose outputs `array` holds, if an earlier run's
             summary stands in for the table.
+        window: What brings its deep pictures to 8 bits, once a task or a model has settled that.
     """
 
     name: str
@@ -53,6 +56,7 @@ class Domain:
     header: Sequence[str] = ()
     id_column: IdColumn | None = None
     encoding: str | None = None
+    window: Window | None = None
 
     @classmethod
     def from_array(

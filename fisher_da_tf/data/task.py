@@ -8,6 +8,9 @@ import numpy as np
 
 from fisher_da_tf.data.cache import content_keys
 from fisher_da_tf.data.domain import Domain, class_number
+from fisher_da_tf.data.images.extraction import refuse_blank
+from fisher_da_tf.data.images.survey import with_windows
+from fisher_da_tf.data.images.windows import Window
 from fisher_da_tf.data.readers.options import Preparation
 from fisher_da_tf.data.sources import Sources
 from fisher_da_tf.data.tables.preparing import prepare
@@ -66,12 +69,15 @@ class Task:
             preparation: What becomes of a table's columns.
 
         Raises:
-            UserError: If the domains hold different kinds of data, or missing values remain.
+            UserError: If the domains hold different kinds of data, missing values remain, or a
+                domain's pictures are blank.
         """
         for source in sources:
             _check_same_kind(source, target)
-        source_keys = np.concatenate([content_keys(source) for source in sources])
-        target_keys = content_keys(target)
+        keys = [content_keys(domain) for domain in (*sources, target)]
+        source_keys = np.concatenate(keys[:-1])
+        target_keys = keys[-1]
+        sources, target = with_windows(sources, target, keys)
 
         features = None
         source_sort_keys = source_keys
@@ -81,6 +87,7 @@ class Task:
             sources, target, features, source_sort_keys, target_sort_keys = prepared
         for domain in (*sources, target):
             refuse_missing(domain, "Fill them in, or start a run with --backbone=mlp, which does.")
+            refuse_blank(domain)
 
         unsorted = cls(
             source=Sources.of(sources, features),
@@ -101,6 +108,12 @@ class Task:
     def is_taught(self) -> bool:
         """Whether any target example has a label for training."""
         return bool((self.taught != UNLABELLED).any())
+
+    @property
+    def window(self) -> Window | None:
+        """The model's window for deep pictures: the target's, or else the widest of a source."""
+        windows = [domain.window for domain in self.source.domains if domain.window]
+        return self.target.window or max(windows, key=lambda x: (x.width, x), default=None)
 
     @property
     def source_counts(self) -> np.ndarray:

@@ -15,6 +15,7 @@ from fisher_da_tf import files
 from fisher_da_tf.adaptation.source_summary import SourceSummary
 from fisher_da_tf.backbones.backbone import Backbone
 from fisher_da_tf.data.domain import Labels, SyntheticSource
+from fisher_da_tf.data.images.windows import Window
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.named_arrays import group, grouped
 
@@ -34,11 +35,12 @@ class Network(NamedTuple):
 
 
 class Summarized(NamedTuple):
-    """One source: its name, the names of the classes that its labels number, and its summary."""
+    """One source: its name, the classes that its labels number, its summary, and any window."""
 
     name: str
     class_names: Sequence[str]
     summary: SourceSummary
+    window: Window | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,6 +77,8 @@ class SummaryFile:
             arrays["encoding"] = np.frombuffer(self.encoding.encode(), "uint8")
         for index, source in enumerate(self.sources):
             arrays |= grouped(str(index), vars(source.summary))
+            if source.window:
+                arrays[f"window_{index}"] = np.array(source.window)
         with files.atomic_path(path) as partial:
             np.savez(partial, allow_pickle=False, **arrays)
 
@@ -85,10 +89,12 @@ class SummaryFile:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
                 arrays = dict(stored)
             named, class_names, columns, network, unused = json.loads(arrays["about"].tobytes())
-            sources = [
-                Summarized(name, names, SourceSummary(**group(arrays, str(index))))
-                for index, (name, names) in enumerate(named)
-            ]
+            sources = []
+            for index, (name, names) in enumerate(named):
+                summary = SourceSummary(**group(arrays, str(index)))
+                bounds = arrays.get(f"window_{index}")
+                window = None if bounds is None else Window(*bounds.tolist())
+                sources.append(Summarized(name, names, summary, window))
         except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, KeyError, TypeError) as error:
             raise UserError(
                 f"{path} is damaged. Run its command again, which writes it anew, or give the "
@@ -112,6 +118,7 @@ class SummaryFile:
             idle=idle,
             types=self.types,
             encoding=self.encoding,
+            window=source.window,
             of_images=self.network is not None,
         )
         return domain, Labels(name, tuple(source.class_names[label] for label in labels))

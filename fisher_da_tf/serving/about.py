@@ -9,10 +9,11 @@ from fisher_da_tf import files
 from fisher_da_tf.core import workarounds
 from fisher_da_tf.core.columns import ColumnScaling
 from fisher_da_tf.core.model import FisherDA
+from fisher_da_tf.data.images.windows import Window
 from fisher_da_tf.data.readers.finding import as_written
 from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.serving.inputs import least_side
+from fisher_da_tf.serving.inputs import least_side, window_of
 
 CLASS_NAMES_FILE = "class_names.txt"
 COLUMNS_FILE = "columns.txt"
@@ -21,7 +22,7 @@ READING_FILE = "reading.json"
 ENCODING_FILE = "encoding.json"
 METADATA_FILES = (CLASS_NAMES_FILE, COLUMNS_FILE, UNKNOWN_NAME_FILE, READING_FILE, ENCODING_FILE)
 
-_READING_KEYS = ("used", "class_numbers", "least_side", "id_column")
+_READING_KEYS = ("used", "class_numbers", "least_side", "id_column", "window")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,6 +38,7 @@ class About:
         least_side: The shortest side at which a JPEG may be decoded, if it may be reduced.
         id_column: The column that identified the rows of the run's target, if one did.
         encoding: The JSON of the `TableEncoder`, if the model takes raw cells by name.
+        window: What brings deep pictures to 8 bits, if the model was trained on any.
     """
 
     class_names: Sequence[str]
@@ -47,6 +49,7 @@ class About:
     least_side: int | None = None
     id_column: str | None = None
     encoding: str | None = None
+    window: Window | None = None
 
     @classmethod
     def of(
@@ -74,6 +77,7 @@ class About:
             class_numbers=class_numbers or None,
             least_side=least_side(model),
             encoding=encoder.encoding if encoder else None,
+            window=window_of(model),
         )
 
     @classmethod
@@ -82,6 +86,8 @@ class About:
         fields = {}
         if (folder / READING_FILE).exists():
             fields = json.loads((folder / READING_FILE).read_bytes())
+        if "window" in fields:
+            fields["window"] = Window(*fields["window"])
         if (folder / UNKNOWN_NAME_FILE).exists():
             fields["unknown_name"] = read_names(folder / UNKNOWN_NAME_FILE)[0]
         if (folder / COLUMNS_FILE).exists():
@@ -100,6 +106,8 @@ class About:
         if self.encoding:
             texts[ENCODING_FILE] = self.encoding
         reading = {key: getattr(self, key) for key in _READING_KEYS}
+        if not self.window:
+            del reading["window"]
         if any(reading.values()):
             texts[READING_FILE] = json.dumps(reading)
         return texts
@@ -124,13 +132,14 @@ class About:
         return [columns[index] for index in self.used] if columns and self.used else list(columns)
 
     def matched(self, reading: Reading) -> Reading:
-        """Returns the options that read a table's columns in the model's order."""
+        """Returns the options that read a table's columns, or deep pictures, as the model does."""
         unused = set(self.columns or ()) - set(self.used_columns)
         types = json.loads(self.encoding)["types"] if self.encoding else {}
         types = {name: kind for name, kind in types.items() if kind != "number"}
         if self.id_column and self.id_column not in (self.columns or ()):
             types[self.id_column] = "id"
-        reading = dataclasses.replace(reading, column_types=())  # The model has settled them.
+        # The model has settled the types.
+        reading = dataclasses.replace(reading, column_types=(), window=self.window)
         return reading.matched_to(self.columns, types, unused)
 
 

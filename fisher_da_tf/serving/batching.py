@@ -1,7 +1,8 @@
 """From whatever a caller has to batches that a signature takes, in bounded memory."""
 
+import contextlib
 import io
-import itertools
+import logging
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,8 +13,9 @@ import numpy as np
 from PIL import Image
 
 from fisher_da_tf.data.domain import Domain
-from fisher_da_tf.data.images.converting import as_rgb, decodable, open_image
+from fisher_da_tf.data.images.converting import decodable, is_deep, open_image, plain_file
 from fisher_da_tf.data.images.image_files import check_content
+from fisher_da_tf.data.images.windows import Window
 from fisher_da_tf.data.readers.arrays import array_domain, as_images
 from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.data.readers.reading import read_domain
@@ -25,6 +27,12 @@ _IMAGES_AT_ONCE = 16
 _VECTORS_AT_ONCE = 1024
 _PIXELS_AT_ONCE = 50_000_000  # A larger image runs alone.
 _NAME = "`examples`"
+_NO_WINDOW = (
+    "Some pictures have more than 8 bits, and the model has no window for those, so they may be "
+    "read too dark or too bright. Convert them to 8 bits, or train with them as --target."
+)
+
+logger = logging.getLogger(__name__)
 
 
 def as_domain(examples: Any, reading: Reading) -> Domain | None:
@@ -34,7 +42,14 @@ def as_domain(examples: Any, reading: Reading) -> Domain | None:
     if not reading.expects_images:
         return _vectors(examples, reading)
     is_batch = _is_array(examples) and np.ndim(examples) > 2 and not _is_one_image(examples)
-    return array_domain(_NAME, np.asarray(examples), None) if is_batch else None
+    return array_domain(_NAME, _as_pixels(examples, reading.window), None) if is_batch else None
+
+
+def _as_pixels(images: Any, window: Window | None) -> np.ndarray:
+    """Takes an array that is not uint8 for deep pictures, if the model has a window for those."""
+    array = np.asarray(images)
+    is_deep_array = array.dtype.kind in "uif" and array.dtype.itemsize > 1
+    return window.apply(array) if window and is_deep_array else array
 
 
 def _vectors(examples: Any, reading: Reading) -> Domain:
@@ -73,7 +88,7 @@ def _by_name(row: Any, reading: Reading) -> Any:
 def domain_batches(domain: Domain, about: About) -> Iterator[tuple[str, np.ndarray]]:
     """Yields the name of a signature, and a batch for it."""
     if domain.paths is not None:
-        yield from _file_batches(path.read_bytes() for path in domain.paths)
+        yield from _file_batches((path.read_bytes() for path in domain.paths), about.window)
         return
     assert domain.array is not None
     array = as_records(domain, about.used_columns) if about.encoding else domain.array
@@ -86,12 +101,13 @@ def domain_batches(domain: Domain, about: About) -> Iterator[tuple[str, np.ndarr
         yield name, array[start : start + size]
 
 
-def image_batches(images: Any) -> Iterator[tuple[str, np.ndarray]]:
+def image_batches(images: Any, window: Window | None = None) -> Iterator[tuple[str, np.ndarray]]:
     """Does the same for one image, or for any iterable of images of any kinds and sizes."""
     if isinstance(images, Mapping) or hasattr(images, "columns"):
         raise UserError(f"{_NAME} is a table, but the model takes images. Give a column of paths.")
-    places = (f"Example {at}" for at in itertools.count())
-    return _file_batches(map(_encoded, _single_images(images), places))
+    numbered = enumerate(_single_images(images))
+    contents = (_encoded(image, f"Example {at}", window) for at, image in numbered)
+    return _file_batches(contents, window)
 
 
 def _single_images(images: Any) -> Iterator[Any]:
@@ -107,7 +123,7 @@ def _single_images(images: Any) -> Iterator[Any]:
             yield from _single_images(part)
 
 
-def _encoded(image: Any, place: str) -> bytes:
+def _encoded(image: Any, place: str, window: Window | None) -> bytes:
     if isinstance(image, str | os.PathLike):
         place = os.fspath(image)
         path = Path(place).expanduser()
@@ -125,21 +141,26 @@ def _encoded(image: Any, place: str) -> bytes:
             raise UserError(
                 f"{place} is no image. Give paths, bytes, PIL images, or arrays such as [H, W, 3]."
             )
-        array = np.asarray(image)
+        array = _as_pixels(image, window)
         has_alpha = array.shape[2:] == (4,) and array.dtype == np.uint8
         image = Image.fromarray(array if has_alpha else as_images(place, array[None])[0])
-    file = io.BytesIO()
     try:
-        as_rgb(image).save(file, "BMP")
+        return plain_file(image, window)
     except Exception as error:  # Pillow reads a file only now, and raises many kinds.
         raise UserError(f"{place} cannot be read. Is its file damaged, or closed?") from error
-    return file.getvalue()
 
 
-def _file_batches(contents: Iterable[bytes]) -> Iterator[tuple[str, np.ndarray]]:
+def _file_batches(
+    contents: Iterable[bytes], window: Window | None
+) -> Iterator[tuple[str, np.ndarray]]:
     batch: list[bytes] = []
     total = 0
-    for content in map(decodable, contents):
+    has_warned = False
+    for original in contents:
+        if not (window or has_warned) and _is_deep_file(original):
+            logger.warning(_NO_WINDOW)
+            has_warned = True
+        content = decodable(original, window)
         pixels = _pixel_count(content)
         if batch and (len(batch) == _IMAGES_AT_ONCE or total + pixels > _PIXELS_AT_ONCE):
             yield "serving_default", np.array(batch, object)
@@ -157,6 +178,12 @@ def _pixel_count(content: bytes) -> int:
     with warnings.catch_warnings(action="ignore"):
         image = open_image(io.BytesIO(content))
     return image.width * image.height
+
+
+def _is_deep_file(content: bytes) -> bool:
+    with warnings.catch_warnings(action="ignore"), contextlib.suppress(OSError, ValueError):
+        return is_deep(open_image(io.BytesIO(content)))
+    return False
 
 
 def _is_one_image(value: Any) -> bool:

@@ -107,9 +107,10 @@ class Classifier:
         domain = None
         if not _is_empty(examples):
             domain = batching.as_domain(examples, self.reading(Reading()))
-            found = (
-                self.answers(domain) if domain else self._answers(batching.image_batches(examples))
-            )
+            if domain:
+                found = self.answers(domain)
+            else:
+                found = self._answers(batching.image_batches(examples, self.runtime.about.window))
             parts += [(*decision, probabilities) for decision, probabilities in found]
         classes, confidences, probabilities = map(np.concatenate, zip(*parts, strict=True))
         names = self.runtime.about.answer_names

@@ -3,16 +3,18 @@
 import base64
 import io
 import os
+import runpy
 import struct
 import zlib
 
 import numpy as np
 import pytest
 import tensorflow as tf
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
 from fisher_da_tf.data.images.converting import decodable
 from fisher_da_tf.data.images.decoding import decode_image
+from fisher_da_tf.data.images.headers import pixel_count
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
 
@@ -50,6 +52,30 @@ def png_of_size(width, height):
     return png[:12] + chunk + struct.pack(">I", zlib.crc32(chunk)) + png[33:]
 
 
+def bmp_with_alpha(image):
+    """Pillow writes no mask for alpha."""
+    rows = np.array(image)[::-1, :, [2, 1, 0, 3]].tobytes()
+    info = struct.pack("<IiiHHII16x", 108, *image.size, 1, 32, 3, len(rows))
+    masks = struct.pack("<4I52x", 0xFF0000, 0xFF00, 0xFF, 0xFF000000)
+    return b"BM" + struct.pack("<I4xI", 122 + len(rows), 122) + info + masks + rows
+
+
+def with_exif_last(png, block):
+    chunk = b"eXIf" + block.removeprefix(b"Exif\0\0")
+    framed = struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    return png[:-12] + framed + png[-12:]
+
+
+def long_xmp(size):
+    texts = PngImagePlugin.PngInfo()
+    texts.add_itxt("XML:com.adobe.xmp", "<history/>" * (size // 10), zip=size < 5e6)
+    return texts
+
+
+SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+# The same with its red and green primaries exchanged.
+SWAPPED = SRGB.replace(b"rXYZ", b"?XYZ").replace(b"gXYZ", b"rXYZ").replace(b"?XYZ", b"gXYZ")
+
 DECODABLE = {
     **{
         f"{kind} {mode}": encode(RGB.convert(mode), kind)
@@ -86,6 +112,21 @@ DECODABLE = {
     "BMP short palette": encode(RGB.quantize(5), "BMP"),
     "WEBP lossless": encode(RGB, "WEBP", lossless=True),
     "WEBP alpha": encode(RGBA, "WEBP"),
+    **{
+        f"{kind} orientation {n} {endian}": encode(RGB, kind, exif=exif(n, endian))
+        for kind in ("PNG", "WEBP")
+        for n, endian in [(1, "<"), (3, "<"), (6, ">"), (7, "<")]
+    },
+    "PNG orientation after its pixels": with_exif_last(encode(RGB, "PNG"), exif(8)),
+    "GIF clear colour": encode(RGB.quantize(8), "GIF", transparency=1),
+    "GIF clear, own palette": encode(
+        RGB.quantize(8), "GIF", transparency=1, include_color_table=True
+    ),
+    "BMP alpha": bmp_with_alpha(RGBA),
+    "JPEG sRGB": encode(RGB, "JPEG", icc_profile=SRGB),
+    "PNG damaged profile": encode(RGB, "PNG", icc_profile=SWAPPED[:99]),
+    "PNG compressed XMP": encode(RGB, "PNG", pnginfo=long_xmp(2_000_000)),
+    "PNG XMP": encode(RGB, "PNG", pnginfo=long_xmp(9_000_000)),
 }
 
 
@@ -94,12 +135,54 @@ def decode():
     return tf.function(decode_image, input_signature=[tf.TensorSpec([], tf.string)])
 
 
+@pytest.fixture(scope="module")
+def client(repository):
+    return runpy.run_path(str(repository / "examples" / "pictures.py"))
+
+
 @pytest.mark.parametrize("case", DECODABLE)
-def test_pixels_equal_pillows_whatever_the_suffix(decode, case, tmp_path, caplog):
+def test_pixels_equal_pillows_whatever_the_suffix(decode, client, case, tmp_path, caplog):
     (tmp_path / "a.jpg").write_bytes(DECODABLE[case])
     assert len(read_domain(str(tmp_path))[0]) == 1 and "a.jpg" not in caplog.text
     expected = as_viewers_show(DECODABLE[case])
     np.testing.assert_array_equal(decode(DECODABLE[case]).numpy(), expected, strict=True)
+    assert decodable(DECODABLE[case]) == DECODABLE[case]
+    np.testing.assert_allclose(client["read_picture"](tmp_path / "a.jpg"), expected, atol=1)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
+def test_a_colour_profile_is_applied_in_training_and_by_the_clients(decode, client, kind, tmp_path):
+    content = encode(RGB, kind, icc_profile=SWAPPED, exif=exif(6))
+    (tmp_path / "a").write_bytes(content)
+    expected = as_viewers_show(content)[..., [1, 0, 2]].astype(int)
+    for converted in (decodable(content), client["served_bytes"](tmp_path / "a")):
+        np.testing.assert_allclose(decode(converted), expected, atol=1)
+
+
+SHAPE = np.array(GREY.point(lambda level: 255 * (level > 128)))
+WHITE = np.full_like(SHAPE, 255)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "WEBP", "TIFF"])
+@pytest.mark.parametrize(
+    ("grey", "alpha", "expected"),
+    [(WHITE, SHAPE, SHAPE), (~WHITE, SHAPE // 16, ~SHAPE), (SHAPE, ~WHITE, SHAPE)],
+    ids=["white ink", "faint alpha", "empty alpha"],
+)
+def test_alpha_never_erases_the_picture(decode, kind, grey, alpha, expected):
+    image = Image.fromarray(np.dstack([grey, grey, grey, alpha]))
+    content = encode(image, kind, lossless=True, exact=True)
+    np.testing.assert_array_equal(decode(decodable(content))[..., 0], expected)
+
+
+def test_the_header_gives_the_pixels_of_all_frames():
+    count = tf.function(pixel_count, input_signature=[tf.TensorSpec([], tf.string)])
+    for case, content in DECODABLE.items():
+        image = Image.open(io.BytesIO(content))
+        frames = image.n_frames if image.format in ("GIF", "WEBP") else 1
+        if case != "GIF of frames":  # Its frames have no control blocks to count.
+            assert count(content) == frames * image.width * image.height, case
+    assert count(encode(RGB, "GIF", duration=10, **FRAMES)) == 2 * 41 * 30
 
 
 @pytest.mark.parametrize(
@@ -130,23 +213,6 @@ def test_datasets_and_saved_models_see_the_same_pixels(decode, tmp_path):
         feed = {signature.inputs["batch"].name: files}
         served = session.run(signature.outputs["output_0"].name, feed)
     np.testing.assert_array_equal(served, expected)
-
-
-@pytest.mark.parametrize(
-    ("encoded", "warning"),
-    [
-        (encode(RGB.quantize(8), "GIF", transparency=1), "read as black"),
-        (encode(RGB, "PNG", exif=exif(6)), "EXIF rotation is ignored"),
-        (encode(RGB, "WEBP", exif=exif(6)), "EXIF rotation is ignored"),
-        (encode(Image.fromarray(np.array(GREY, "uint16") * 4), "PNG"), "nearly black"),
-    ],
-    ids=["GIF", "PNG", "WEBP", "10 bits of 16"],
-)
-def test_reading_warns_where_the_decoder_differs(decode, encoded, warning, tmp_path, caplog):
-    (tmp_path / "a.png").write_bytes(encoded)
-    read_domain(str(tmp_path))
-    assert warning in caplog.text and "a.png" in caplog.text
-    assert decode(encoded).shape == (30, 41, 3)
 
 
 def test_unreadable_files_are_listed_at_once_or_skipped(tmp_path, caplog):

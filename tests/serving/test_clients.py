@@ -29,6 +29,7 @@ def grpc_server(cnn_session):
 @pytest.fixture
 def check_client(repository, cnn, photos, tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.syspath_prepend(repository / "examples")
     paths = [tmp_path / f"photo-{index}" for index in range(3)]
     for path, content in zip(paths, photos[0], strict=True):
         path.write_bytes(content)

@@ -24,7 +24,7 @@ def assert_example_agrees(repository, name, arguments, version, photos, folder):
     for path, content in zip(paths, photos[0], strict=True):
         path.write_bytes(content)
     script = (
-        "import runpy, sys; sys.argv.pop(0)\n"
+        "import os, runpy, sys; sys.argv.pop(0); sys.path[0] = os.path.dirname(sys.argv[0])\n"
         "sys.modules.update(dict.fromkeys(['tensorflow', 'keras', 'fisher_da_tf']))\n"
         "runpy.run_path(sys.argv[0], run_name='__main__')"
     )

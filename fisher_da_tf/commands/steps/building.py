@@ -15,6 +15,7 @@ from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.core.table_encoder import TableEncoder
 from fisher_da_tf.data.task import Task
 from fisher_da_tf.fitted import Fitted, Predicted
+from fisher_da_tf.serving.inputs import views_of
 from fisher_da_tf.training import weights
 from fisher_da_tf.training.learner import whole_model
 from fisher_da_tf.training.observer import predict_pooled
@@ -73,6 +74,9 @@ def build_model(
         unknown_gate=_gate(fitted, ensemble, plan.unknown) if plan.unknown else None,
         table_encoder=TableEncoder(task.source.encoding) if task.source.encoding else None,
     )
+    views = views_of(model)
+    if views and task.window:
+        views.window = list(task.window)
     classes, confidences = predict_pooled(model, fitted.target.pooled.arrays)
     return Built(model, stage, Predicted(fitted, classes, confidences))
 

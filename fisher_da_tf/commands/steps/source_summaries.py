@@ -37,10 +37,12 @@ def summarize_sources(
             summaries.append(source.summarized)
         elif is_own.any():
             summary = SourceSummary.of(vectors[is_own], labels[is_own], spare)
-            summaries.append(Summarized(source.domain.name, task.class_names, summary))
+            window = task.source.domains[origin].window
+            summaries.append(Summarized(source.domain.name, task.class_names, summary, window))
     if len(taught_vectors):
         summary = SourceSummary.of(taught_vectors, taught, spare)
-        summaries.append(Summarized(f"labels of {task.target.name}", task.class_names, summary))
+        name = f"labels of {task.target.name}"
+        summaries.append(Summarized(name, task.class_names, summary, task.target.window))
 
     network = None
     if not task.target.is_vectors:

@@ -1,30 +1,45 @@
-"""Opening images with Pillow, and converting those that TensorFlow cannot decode."""
+"""Opening images, and converting those that TensorFlow cannot decode, or not to sRGB."""
 
 import contextlib
 import io
 import warnings
-from collections.abc import Iterator, Mapping
-from typing import Any, BinaryIO
+from collections.abc import Iterator
+from typing import BinaryIO
 
+import imagecodecs
 import numpy as np
-import pillow_heif
-from PIL import ExifTags, Image, ImageFile, ImageOps
+from PIL import ExifTags, Image, ImageFile, PngImagePlugin
+
+from fisher_da_tf.data.images.profiles import changes_colours, to_srgb
+from fisher_da_tf.data.images.tiff import ScientificTiff, opaque_value, open_tiff
+from fisher_da_tf.data.images.windows import Window, scale_alone
 
 MAX_PIXELS = 120_000_000
 TOO_LARGE = f"more than the limit of {MAX_PIXELS:,} pixels; scale it down"
 
 # Pillow's names for the formats that TensorFlow decodes, and for those that are converted first.
 NATIVE_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP")
-CONVERTED_FORMATS = ("TIFF", "AVIF", "HEIF", "PPM", "JPEG2000")
+CONVERTED_FORMATS = ["TIFF", "AVIF", "PPM", "JPEG2000"]
 
-# An 8-bit image that stays below this level is nearly black. 14 bits of 16 reach no higher.
-DARK = 64
+# What turns a picture upright, by its EXIF orientation.
+TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
-_GDAL_NODATA_TAG = 42113
-_NO_DATA_FLOAT = 1e30  # A float beyond it marks a pixel without data.
-_SENSOR_DEPTHS = (8, 10, 12, 14, 16)  # The bits that a sensor fills, of the 16 that it writes.
+with contextlib.suppress(ImportError):  # Those who cannot ship its GPL code may remove it.
+    import pillow_heif
 
-pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+    pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+    CONVERTED_FORMATS.append("HEIF")
+
+# An editor's history in XMP can exceed Pillow's 1 MB for one text. Its limit for all texts stays.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
 
 @contextlib.contextmanager
@@ -35,111 +50,114 @@ def quiet_pillow() -> Iterator[None]:
         yield
 
 
-def open_image(file: BinaryIO) -> ImageFile.ImageFile:
+def open_image(file: BinaryIO) -> ImageFile.ImageFile | ScientificTiff:
     """Reads an image's header, without decoding its pixels.
 
     Raises:
-        ValueError: If the image has too many pixels, or is a camera's raw file.
-        OSError: If Pillow does not recognise it.
+        ValueError: If the image has too many pixels or bands, or is a camera's raw file.
+        OSError: If it is not recognised.
     """
-    image = Image.open(file, formats=NATIVE_FORMATS + CONVERTED_FORMATS)
+    image = open_tiff(file) or Image.open(file, formats=[*NATIVE_FORMATS, *CONVERTED_FORMATS])
     if image.width * image.height > MAX_PIXELS:
         raise ValueError(TOO_LARGE)
-    tags = _tiff_tags(image)
-    is_preview = tags.get(ExifTags.Base.NewSubfileType, 0) & 1
-    if is_preview or ExifTags.Base.DNGVersion in tags:
-        raise ValueError("a raw file, of which only a preview could be read; export it as TIFF")
     return image
 
 
-def decodable(content: bytes) -> bytes:
-    """Returns an image file in a format that `decode_image` takes.
+def is_deep(image: Image.Image | ScientificTiff) -> bool:
+    """Whether an image has more than 8 bits a sample."""
+    if isinstance(image, ScientificTiff):
+        return image.is_deep
+    return image.mode.startswith(("I", "F")) or _is_deep_png(image)
+
+
+def read_values(image: Image.Image | ScientificTiff) -> tuple[np.ndarray, np.ndarray | None]:
+    """Returns a deep or scientific image's colours [H, W, 1 or 3], and any alpha [H, W, 1]."""
+    if isinstance(image, ScientificTiff):
+        values = image.read()
+    elif isinstance(image, ImageFile.ImageFile) and image.fp and _is_deep_png(image):
+        image.fp.seek(0)
+        values = imagecodecs.png_decode(image.fp.read())  # Pillow has no 16-bit colour.
+    else:
+        values = np.asarray(image)
+    values = np.atleast_3d(values)
+    if values.shape[2] in (2, 4):
+        return values[..., :-1], values[..., -1:]
+    return values, None
+
+
+def decodable(content: bytes, window: Window | None = None) -> bytes:
+    """Returns an image file in a form that `decode_image` turns into upright sRGB pixels.
 
     Args:
         content: The file's bytes.
+        window: That of its domain or of the model, for a deep picture.
 
     Returns:
-        The same bytes if TensorFlow decodes their format, and otherwise a BMP of their pixels. A
+        The same bytes if TensorFlow needs no help with them, and otherwise a `plain_file`. A
         damaged file gives no bytes, so that it fails in the decoder as a damaged JPEG does.
     """
     try:
         with quiet_pillow():
             image = open_image(io.BytesIO(content))
-            if image.format not in CONVERTED_FORMATS:
-                return content
-            rgb = as_rgb(image)
-    except Exception:  # Pillow's parsers raise many kinds of error on damaged files.
+            is_converted = (
+                image.format in CONVERTED_FORMATS
+                or changes_colours(image.info.get("icc_profile"))
+                or (window and is_deep(image))
+            )
+            return plain_file(image, window) if is_converted else content
+    except Exception:  # The parsers raise many kinds of error on damaged files.
         return b""
-    converted = io.BytesIO()
-    rgb.save(converted, "BMP")
-    return converted.getvalue()
 
 
-def as_rgb(image: Image.Image) -> Image.Image:
-    """Returns an image's first page upright, in 8-bit RGB, with any transparency laid on white."""
-    if image.format == "PNG" and image.mode.startswith("I"):
-        # `decode_image` keeps the high byte of a 16-bit PNG.
-        high_bytes = np.asarray(image) >> 8
-        image = Image.fromarray(high_bytes.astype("uint8"))
+def plain_file(image: Image.Image | ScientificTiff, window: Window | None = None) -> bytes:
+    """Returns an image's first page upright and in 8-bit sRGB: a BMP, or a PNG if it has alpha."""
+    if isinstance(image, ScientificTiff) or is_deep(image):
+        shallow = _in_8_bits(image, window)
+    else:
+        shallow = image
+    if shallow.has_transparency_data:
+        shallow = shallow.convert("LA" if shallow.mode in ("L", "LA") else "RGBA")
+    plain = to_srgb(shallow, image.info.get("icc_profile"))
+    if shallow.has_transparency_data:
+        plain.putalpha(shallow.getchannel("A"))
+    turn = TURNS.get(orientation(image))
+    if turn is not None:
+        plain = plain.transpose(turn)
 
-    tags = dict(_tiff_tags(image))
-    image = ImageOps.exif_transpose(image)
-    if image.mode.startswith(("I", "F")):  # Grey, in more than 8 bits.
-        values = _grey_values(image, tags)
-        image = Image.fromarray(_to_8_bits(values))
-        zero_is_white = tags.get(ExifTags.Base.PhotometricInterpretation) == 0
-        if zero_is_white:
-            image = ImageOps.invert(image)
-
-    if image.has_transparency_data:
-        rgba = image.convert("RGBA")
-        background = Image.new("RGB", image.size, "white")
-        background.paste(rgba, mask=rgba)
-        return background
-    return image if image.mode == "RGB" else image.convert("RGB")
+    plain.info = {}
+    file = io.BytesIO()
+    plain.save(file, "PNG" if plain.mode == "RGBA" else "BMP", compress_level=0)
+    return file.getvalue()
 
 
-def _tiff_tags(image: Image.Image) -> Mapping[int, Any]:
-    return getattr(image, "tag_v2", {})
+def orientation(image: Image.Image | ScientificTiff) -> int:
+    """Returns the orientation in EXIF. Pillow's own function also heeds XMP, as browsers do not."""
+    if isinstance(image, ScientificTiff):
+        return image.orientation
+    image.load()  # This turns a TIFF, and finds the EXIF at the end of a PNG.
+    exif = Image.Exif()
+    with contextlib.suppress(Exception):  # Damaged metadata must not fail the image.
+        exif.load(image.info.get("exif", b""))
+    return exif.get(ExifTags.Base.Orientation, 1)
 
 
-def _grey_values(image: Image.Image, tags: Mapping[int, Any]) -> np.ndarray:
-    """Applies the tags that Pillow ignores: unsigned 32 bits, and a GeoTIFF's no-data value."""
-    values = np.asarray(image)
-    is_unsigned = tags.get(ExifTags.Base.SampleFormat, (1,))[0] == 1
-    if tags and is_unsigned and values.dtype == np.int32:
-        values = values.view("uint32")
-    with contextlib.suppress(KeyError, ValueError, TypeError):
-        has_no_data = values == float(tags[_GDAL_NODATA_TAG])
-        if has_no_data.any():
-            darkest = values[~has_no_data].min()
-            values = np.where(has_no_data, darkest, values)
-    return values
+def _in_8_bits(image: Image.Image | ScientificTiff, window: Window | None) -> Image.Image:
+    colours, alpha = read_values(image)
+    if colours.dtype == np.uint8:
+        pixels = colours
+    elif window:
+        pixels = window.apply(colours)
+    elif colours.dtype == np.uint16 and (image.format == "PNG" or colours.shape[2] == 3):
+        pixels = (colours >> 8).astype("uint8")  # As viewers and `decode_image` take them.
+    else:
+        pixels = scale_alone(colours)
+    if isinstance(image, ScientificTiff) and image.is_inverted:
+        pixels = 255 - pixels
+    if alpha is not None:
+        pixels = np.dstack([pixels, Window(0, opaque_value(alpha.dtype)).apply(alpha)])
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
-def _to_8_bits(values: np.ndarray) -> np.ndarray:
-    """Keeps the highest 8 of the bits in use, or else stretches the range to 0 to 255."""
-    is_float = values.dtype.kind == "f"
-    known = values[np.abs(values) < _NO_DATA_FLOAT] if is_float else values
-    if not known.size:
-        return np.zeros(values.shape, "uint8")
-    low = float(known.min())
-    high = float(known.max())
-
-    if is_float and low >= 0 and high < DARK:
-        # These are fractions, such as reflectances, which can overshoot 1.
-        return _stretch(values, 0, max(high, 1))
-    if low >= 0 and high < 2**16:
-        depth = next(bits for bits in _SENSOR_DEPTHS if high < 2**bits)
-        if is_float:
-            values = np.nan_to_num(values.clip(0, high))
-        return (values.astype("uint16") >> (depth - 8)).astype("uint8")
-    return _stretch(values, low, high)
-
-
-def _stretch(values: np.ndarray, low: float, high: float) -> np.ndarray:
-    """Maps `low` and NaN to 0, and `high` to 255."""
-    span = (high - low) or 1
-    scaled = (values.astype("float32").clip(low, high) - low) * (255 / span)
-    scaled = np.nan_to_num(scaled, copy=False)
-    return scaled.clip(0, 255).round().astype("uint8")
+def _is_deep_png(image: Image.Image) -> bool:
+    tiles = getattr(image, "tile", ())
+    return image.format == "PNG" and any(";16" in str(tile.args) for tile in tiles)

@@ -1,6 +1,7 @@
 """Running a function, such as a backbone, once on each of a domain's images."""
 
 import collections
+import dataclasses
 import functools
 import itertools
 import os
@@ -14,11 +15,12 @@ import tensorflow as tf
 
 from fisher_da_tf import files
 from fisher_da_tf.core.views import resize
-from fisher_da_tf.data.cache import ArrayCache, content_key
+from fisher_da_tf.data.cache import ArrayCache, content_key, content_keys
 from fisher_da_tf.data.domain import Domain, SyntheticSource
 from fisher_da_tf.data.images.converting import decodable, quiet_pillow
 from fisher_da_tf.data.images.decoding import decode_image
 from fisher_da_tf.data.images.image_files import refuse_undecodable
+from fisher_da_tf.data.images.survey import own_window, pixel_keys
 from fisher_da_tf.data.sources import Sources
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.progress import progress_bar
@@ -54,7 +56,8 @@ def extract(
         The outputs [N, ...], as a read-only memory map of a temporary file.
     """
     cache.folder.mkdir(parents=True, exist_ok=True)
-    rows = _rows_to_compute(keys, cache, batch_size)
+    cache_keys = pixel_keys(domain, keys)
+    rows = _rows_to_compute(cache_keys, cache, batch_size)
 
     def apply_padded(pixels: np.ndarray) -> np.ndarray:
         padding = [(0, batch_size - len(pixels)), (0, 0), (0, 0), (0, 0)]
@@ -63,7 +66,7 @@ def extract(
 
     if len(rows):
         batches = _pixel_batches(domain.take(rows), keys[rows], size, batch_size, reduces_jpegs)
-        pending_keys = iter(keys[rows])
+        pending_keys = iter(cache_keys[rows])
         # The threads share the filters of warnings, so those are set and restored around them all.
         with (
             quiet_pillow(),
@@ -73,7 +76,7 @@ def extract(
                 for output in outputs:
                     cache.put(next(pending_keys), output)
                 bar.update(len(outputs))
-    return _memory_map(cache, keys)
+    return _memory_map(cache, cache_keys)
 
 
 def load_pixels(domain: Domain, row: int) -> np.ndarray:
@@ -81,8 +84,29 @@ def load_pixels(domain: Domain, row: int) -> np.ndarray:
     if domain.paths is None:
         assert domain.array is not None
         return domain.array[row]
-    content = decodable(domain.paths[row].read_bytes())
-    return decode_image(tf.constant(content)).numpy()
+    content = decodable(domain.paths[row].read_bytes(), domain.window)
+    with tf.device("CPU"):
+        return decode_image(tf.constant(content)).numpy()
+
+
+def refuse_blank(domain: Domain) -> None:
+    """Refuses a domain of several pictures that all decode to one and the same flat colour."""
+    if domain.is_vectors or isinstance(domain, SyntheticSource) or len(domain) < 2:
+        return
+    try:
+        colour = load_pixels(domain, 0)[0, 0]
+        if any((load_pixels(domain, row) != colour).any() for row in range(len(domain))):
+            return
+    except tf.errors.InvalidArgumentError:
+        return  # Decoding them all will list every damaged file.
+    advice = "Check how they were saved."
+    if domain.window:
+        low, high = domain.window
+        advice = f"Deep pictures are read from {low:g} to {high:g}. Check that these are in range."
+    raise UserError(
+        f"All {len(domain):,} images in {domain.name} are blank: they decode to the one colour "
+        f"RGB {tuple(colour.tolist())}. {advice}"
+    )
 
 
 def class_pictures(sources: Sources, labels: np.ndarray, label: int, most: int) -> list[np.ndarray]:
@@ -93,7 +117,10 @@ def class_pictures(sources: Sources, labels: np.ndarray, label: int, most: int) 
             break
         domain = sources.domains[sources.origins[index]]
         if not isinstance(domain, SyntheticSource):
-            pictures.append(load_pixels(domain, sources.rows[index]))
+            picture = domain.take([sources.rows[index]])
+            # A source that was read only to be shown has no window yet.
+            window = own_window(picture, content_keys(picture))
+            pictures.append(load_pixels(dataclasses.replace(picture, window=window), 0))
     return pictures
 
 
@@ -141,7 +168,7 @@ def _pixel_batches(
         if content_key(content) != keys[row]:
             raise UserError(f"{paths[row]} changed while it was being read. Run the command again.")
         with tf.device("CPU"):
-            return decode(tf.constant(decodable(content))).numpy()
+            return decode(tf.constant(decodable(content, domain.window))).numpy()
 
     threads = min(os.cpu_count() or 1, _MAX_DECODING_THREADS)
     images = _map_in_threads(load, range(len(paths)), threads)

@@ -1,6 +1,5 @@
 """Finding out with Pillow which files are images, and which of those cannot be read."""
 
-import collections
 import io
 import logging
 import os
@@ -8,13 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-import numpy as np
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import Image, ImageFile, UnidentifiedImageError
 
 from fisher_da_tf.data.domain import Domain
 from fisher_da_tf.data.images.converting import (
     CONVERTED_FORMATS,
-    DARK,
     MAX_PIXELS,
     NATIVE_FORMATS,
     TOO_LARGE,
@@ -22,6 +19,7 @@ from fisher_da_tf.data.images.converting import (
     open_image,
     quiet_pillow,
 )
+from fisher_da_tf.data.images.tiff import ScientificTiff
 from fisher_da_tf.errors import UserError
 
 IMAGE_SUFFIXES = (
@@ -76,7 +74,7 @@ def is_image(path: Path) -> bool:
     formats = list(NATIVE_FORMATS)
     # A raw photo or a GeoTIFF's overview is a TIFF inside. Only its suffix tells it apart.
     if not path.suffix:
-        formats += ["TIFF", "HEIF"]
+        formats += [name for name in CONVERTED_FORMATS if name in ("TIFF", "HEIF")]
     try:
         with quiet_pillow(), _open_file(path) as file:
             Image.open(file, formats=formats)
@@ -108,19 +106,19 @@ def keep_readable(
     """
     readable = []
     problems = []
-    paths_by_caveat = collections.defaultdict(list)
+    with_pages = []
     for entry in entries:
         try:
             with _open_file(entry.path) as file:
-                caveat = _check(file)
+                image = _check(file)
             if skip_unreadable and not decodes(entry.path.read_bytes()):
                 raise ValueError(_DAMAGED)
         except Exception as error:  # Pillow's parsers raise many kinds of error on damaged files.
             problems.append(f"  {entry.place}: {_reason(error)}")
             continue
         readable.append(entry)
-        if caveat:
-            paths_by_caveat[caveat].append(entry.path)
+        if image.format in CONVERTED_FORMATS and getattr(image, "is_animated", False):
+            with_pages.append(entry.path)
 
     if problems:
         heading = f"{len(problems)} of the {len(entries)} images in {name} cannot be read:"
@@ -130,8 +128,11 @@ def keep_readable(
         if not skip_unreadable:
             raise UserError(f"{report}\n{_ADVICE}")
         logger.warning(f"{report}\nThey are skipped.")
-    for caveat, paths in paths_by_caveat.items():
-        logger.warning(f"In {len(paths)} of the images in {name}, such as {paths[0]}, {caveat}.")
+    if with_pages:
+        logger.warning(
+            f"In {len(with_pages)} of the images in {name}, such as {with_pages[0]}, only the "
+            "first of several pages is read."
+        )
     return readable
 
 
@@ -172,15 +173,16 @@ def _open_file(path: Path) -> BinaryIO:
 
 
 @quiet_pillow()
-def _check(file: BinaryIO) -> str | None:
-    """Raises if a file cannot be read. Returns how its pixels will differ from a viewer's."""
+def _check(file: BinaryIO) -> ImageFile.ImageFile | ScientificTiff:
+    """Raises if a file cannot be read. Returns its header."""
     image = open_image(file)
-    _check_tensorflow_limits(image)
+    if not isinstance(image, ScientificTiff):
+        _check_tensorflow_limits(image)
     try:
         _check_complete(file, image)
     except Exception as error:
         raise ValueError(_DAMAGED) from error
-    return _caveat(image)
+    return image
 
 
 def _check_tensorflow_limits(image: ImageFile.ImageFile) -> None:
@@ -197,8 +199,11 @@ def _check_tensorflow_limits(image: ImageFile.ImageFile) -> None:
             raise ValueError(f"its {frames} frames hold {TOO_LARGE}")
 
 
-def _check_complete(file: BinaryIO, image: ImageFile.ImageFile) -> None:
+def _check_complete(file: BinaryIO, image: ImageFile.ImageFile | ScientificTiff) -> None:
     """Has Pillow read a file to its end, where that is quick or the file looks cut short."""
+    if isinstance(image, ScientificTiff):
+        image.check_complete()
+        return
     if image.format in _ENDINGS:
         ending = _ENDINGS[image.format]
         file.seek(-len(ending), os.SEEK_END)
@@ -210,7 +215,7 @@ def _check_complete(file: BinaryIO, image: ImageFile.ImageFile) -> None:
     if not should_read:
         return
 
-    copy = open_image(file)  # Reading changes an image, and the caller still needs its header.
+    copy = Image.open(file)  # Reading changes an image, and the caller still needs its header.
     if copy.format == "PNG":
         copy.verify()
         return
@@ -221,38 +226,6 @@ def _check_complete(file: BinaryIO, image: ImageFile.ImageFile) -> None:
             raise ValueError(_DAMAGED)
     copy.draft(None, (1, 1))  # A JPEG decodes fastest at its smallest size.
     copy.load()
-
-
-def _caveat(image: ImageFile.ImageFile) -> str | None:
-    """Says how the decoded pixels will differ from what an image viewer shows, if they will."""
-    if _is_read_as_black(image):
-        return (
-            "few of the 16 bits are in use, so the picture is read as nearly black; scale them "
-            "to the full range, or save them as grey TIFF"
-        )
-    if image.format in CONVERTED_FORMATS and getattr(image, "is_animated", False):
-        return "only the first of several pages is read"
-    if image.format == "GIF" and image.has_transparency_data:
-        return "a GIF's transparent pixels are read as black; save them as PNG to get white"
-    if image.format == "BMP" and image.has_transparency_data:
-        return "a BMP's transparency is ignored; save them as PNG"
-    if image.format in ("PNG", "WEBP") and "exif" in image.info:
-        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-        if orientation > 1:
-            return "EXIF rotation is ignored, as only a JPEG's is applied"
-    return None
-
-
-def _is_read_as_black(image: ImageFile.ImageFile) -> bool:
-    """Whether only the high byte of 16 bits is read, and that byte is almost unused."""
-    has_16_bits = any(";16" in str(tile.args) for tile in image.tile)
-    is_rescaled = image.format != "PNG" and image.mode.startswith("I")  # By `as_rgb`.
-    if not has_16_bits or is_rescaled:
-        return False
-    values = np.asarray(image)
-    # Pillow gives colour as its high bytes, and grey in all 16 bits.
-    high_bytes = values[..., :3] if values.ndim == 3 else values // 256
-    return bool(high_bytes.max() < DARK)
 
 
 def _reason(error: Exception) -> str:

@@ -4,6 +4,7 @@ import dataclasses
 import enum
 from collections.abc import Collection, Mapping, Sequence
 
+from fisher_da_tf.data.images.windows import Window
 from fisher_da_tf.data.readers.text_files import column_key
 
 COLUMN_TYPES = ("number", "category", "boolean", "date", "date_dmy", "date_mdy", "text", "id")
@@ -32,6 +33,7 @@ class Reading:
         expects_images: Whether the model takes images, if that is known. It settles whether a
             column of ids stands for files.
         preparation: What becomes of a table's columns.
+        window: A model's window for deep pictures, if they are read for one.
         in_memory: Frames, arrays and `(X, y)` pairs, by the name that stands for each as a path.
     """
 
@@ -43,6 +45,7 @@ class Reading:
     unused: Collection[str] = ()
     expects_images: bool | None = None
     preparation: Preparation = Preparation.ALL
+    window: Window | None = None
     in_memory: Mapping[str, object] = dataclasses.field(default_factory=dict, compare=False)
 
     def says(self, name: str, kind: str) -> bool:

@@ -55,6 +55,11 @@ def read_domain(
         UserError: If the domain cannot be read, with the file, the line and the fix.
     """
     reading = dataclasses.replace(reading or Reading(), **changes)
+    domain, labels = _read(spec, reading)
+    return dataclasses.replace(domain, window=reading.window), labels
+
+
+def _read(spec: str, reading: Reading) -> tuple[Domain, Labels | None]:
     # What is imported late here is slow to import, and few runs need it.
     if spec in reading.in_memory:
         from fisher_da_tf.data.readers.memory import read_in_memory

@@ -43,8 +43,9 @@ def read_tfds(spec: str, reading: Reading) -> tuple[Domain, Labels | None]:
         )
         shape = features[input_key].shape
         count = builder.info.splits[split].num_examples
+        is_deep = is_image and features[input_key].np_dtype == np.uint16  # Files get a window.
         as_files = is_image and (
-            None in shape or 3 * count * math.prod(shape[:2]) > _MAX_BYTES_IN_MEMORY
+            is_deep or None in shape or 3 * count * math.prod(shape[:2]) > _MAX_BYTES_IN_MEMORY
         )
         decode = decode_image if is_image and not as_files else lambda x: x
         pairs = dataset.map(lambda row: (decode(row[input_key]), row.get(label_key, "")))
