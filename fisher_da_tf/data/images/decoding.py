@@ -53,25 +53,26 @@ def decode_image(
     magic = tf.strings.substr(encoded, 0, 2)
 
     def decode_jpeg() -> tuple[tf.Tensor, tf.Tensor]:
-        return _decode_jpeg(encoded, least_side), headers.jpeg_orientation(encoded)
+        return _decode_jpeg(encoded, least_side), headers.jpeg_exif(encoded)
 
     def decode_png() -> tuple[tf.Tensor, tf.Tensor]:
-        return _decode_png(encoded, window), headers.chunk_orientation(encoded, b"eXIf", gap=0)
+        return _decode_png(encoded, window), headers.chunk_exif(encoded, b"eXIf", gap=0)
 
     def decode_webp() -> tuple[tf.Tensor, tf.Tensor]:
         pixels = tf.io.decode_image(encoded, expand_animations=False)
-        return pixels, headers.chunk_orientation(encoded, b"EXIF", gap=4)
+        return pixels, headers.chunk_exif(encoded, b"EXIF", gap=4)
 
     def decode_other_formats() -> tuple[tf.Tensor, tf.Tensor]:
         cases = [
             (tf.equal(magic, b"\x89P"), decode_png),
-            (tf.equal(magic, b"BM"), lambda: (_decode_bmp(encoded), tf.constant(0))),
-            (tf.equal(magic, b"GI"), lambda: (_decode_gif(encoded), tf.constant(0))),
+            (tf.equal(magic, b"BM"), lambda: (_decode_bmp(encoded), tf.constant(b""))),
+            (tf.equal(magic, b"GI"), lambda: (_decode_gif(encoded), tf.constant(b""))),
         ]
-        pixels, orientation = tf.case(cases, default=decode_webp)
-        return _as_rgb(pixels), orientation
+        pixels, exif = tf.case(cases, default=decode_webp)
+        return _as_rgb(pixels), exif
 
-    pixels, orientation = tf.cond(tf.equal(magic, b"\xff\xd8"), decode_jpeg, decode_other_formats)
+    pixels, exif = tf.cond(tf.equal(magic, b"\xff\xd8"), decode_jpeg, decode_other_formats)
+    orientation = tf.cond(tf.equal(exif, b""), lambda: 0, lambda: headers.orientation(exif))
     return tf.ensure_shape(_upright(pixels, orientation), [None, None, 3])
 
 
@@ -186,12 +187,13 @@ def _flatten(rgba: tf.Tensor) -> tf.Tensor:
     """Lays RGBA pixels on a background against which they can be seen."""
     greatest_alpha = tf.cast(tf.reduce_max(rgba[..., 3]), tf.float32)
     opaque = tf.where(greatest_alpha <= DARK, greatest_alpha, 255.0)
-    on_white = _blend(rgba, 255, opaque)
+    blend = tf.function(_blend, autograph=False)  # So that the graph holds it once.
+    on_white = blend(rgba, tf.constant(255.0), opaque)
     has_vanished = tf.reduce_min(on_white) >= 255 - DARK
-    return tf.cond(has_vanished, lambda: _blend(rgba, 0, opaque), lambda: on_white)
+    return tf.cond(has_vanished, lambda: blend(rgba, tf.constant(0.0), opaque), lambda: on_white)
 
 
-def _blend(rgba: tf.Tensor, background: int, opaque: tf.Tensor) -> tf.Tensor:
+def _blend(rgba: tf.Tensor, background: tf.Tensor, opaque: tf.Tensor) -> tf.Tensor:
     """Lays RGBA pixels on a grey level, a strip of rows at a time. `opaque` is the full alpha."""
     height = tf.shape(rgba)[0]
     width = tf.shape(rgba)[1]

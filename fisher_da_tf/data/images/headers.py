@@ -1,7 +1,9 @@
 """Reading the headers of image files with stock TensorFlow ops, for an exported model."""
 
+import numpy as np
 import tensorflow as tf
 
+_HEAD_BYTES = 30  # In all formats but JPEG, these hold the width and the height.
 # An EXIF segment holds at most 64 KiB, and is among the first in a JPEG.
 _EXIF_WINDOW = 2**17
 _EXIF_PREFIX = b"Exif\0\0"
@@ -23,11 +25,12 @@ def split(text: tf.Tensor, marker: bytes, most: int = -1) -> tf.Tensor:
 
 def pixel_count(encoded: tf.Tensor) -> tf.Tensor:
     """Returns how many pixels decoding a file would make, over all its frames, as float64."""
+    head = tf.cast(read_bytes(encoded, 0, _HEAD_BYTES), tf.float64)
 
     def number(start: int, length: int, is_big_endian: bool = False) -> tf.Tensor:
-        places = [256.0**place for place in range(length)]
-        digits = tf.cast(read_bytes(encoded, start, length), tf.float64)
-        return tf.reduce_sum(digits * (places[::-1] if is_big_endian else places))
+        places = np.zeros(_HEAD_BYTES)
+        places[start : start + length] = 256.0 ** np.arange(length)[:: -1 if is_big_endian else 1]
+        return tf.reduce_sum(head * places)
 
     def frames(marker: bytes) -> tf.Tensor:
         return tf.cast(tf.maximum(tf.size(split(encoded, marker)) - 1, 1), tf.float64)
@@ -58,13 +61,13 @@ def pixel_count(encoded: tf.Tensor) -> tf.Tensor:
     return tf.case(cases, default=lambda: tf.constant(0, tf.float64))
 
 
-def jpeg_orientation(encoded: tf.Tensor) -> tf.Tensor:
-    """Returns a JPEG's EXIF orientation, or 0 if it has none."""
+def jpeg_exif(encoded: tf.Tensor) -> tf.Tensor:
+    """Returns a JPEG's bytes from the start of its EXIF block, or none if it has no such block."""
     parts = split(tf.strings.substr(encoded, 0, _EXIF_WINDOW), _EXIF_PREFIX, most=1)
-    return tf.cond(tf.size(parts) > 1, lambda: _orientation(parts[-1]), lambda: 0)
+    return tf.strings.reduce_join(parts[1:])
 
 
-def chunk_orientation(encoded: tf.Tensor, name: bytes, gap: int) -> tf.Tensor:
+def chunk_exif(encoded: tf.Tensor, name: bytes, gap: int) -> tf.Tensor:
     """Does the same for a PNG or WebP, whose EXIF starts `gap` bytes after its chunk's name."""
     # Compressed pixels may spell the name by chance, but not also the start of a TIFF header.
     parts = split(encoded, name)[1:]
@@ -73,11 +76,11 @@ def chunk_orientation(encoded: tf.Tensor, name: bytes, gap: int) -> tf.Tensor:
     has_prefix = tf.equal(tf.strings.substr(blocks, 0, len(_EXIF_PREFIX)), _EXIF_PREFIX)
     blocks = tf.strings.substr(blocks, tf.where(has_prefix, len(_EXIF_PREFIX), 0), lengths)
     magics = tf.strings.substr(blocks, 0, 4)
-    blocks = blocks[tf.reduce_any(tf.equal(magics[:, None], _TIFF_MAGICS), axis=1)]
-    return tf.cond(tf.size(blocks) > 0, lambda: _orientation(blocks[0]), lambda: 0)
+    is_exif = tf.reduce_any(tf.equal(magics[:, None], _TIFF_MAGICS), axis=1)
+    return tf.strings.reduce_join(tf.where(is_exif, blocks, b""))
 
 
-def _orientation(exif: tf.Tensor) -> tf.Tensor:
+def orientation(exif: tf.Tensor) -> tf.Tensor:
     """Returns the orientation in the first directory of an EXIF block, or 0 if it has none."""
     is_big_endian = tf.equal(tf.strings.substr(exif, 0, 2), b"MM")
 

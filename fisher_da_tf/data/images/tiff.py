@@ -104,7 +104,7 @@ def opaque_value(dtype: np.dtype) -> float:
 
 def _band_count(tiff: tifffile.TiffFile) -> int:
     # Unless told otherwise, tifffile writes an array [H, W, bands] as H pages of W × bands.
-    shape = tiff.shaped_metadata[0].get("shape", ()) if tiff.shaped_metadata else ()
+    shape = list(tiff.shaped_metadata[0].get("shape", [])) if tiff.shaped_metadata else []
     page = tiff.pages.first
     is_sliced = len(shape) == 3 and page.samplesperpixel == 1
     if is_sliced and 1 < shape[2] < min(shape[:2]) / 2:
