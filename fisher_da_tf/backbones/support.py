@@ -13,7 +13,8 @@ from fisher_da_tf.errors import UserError
 CONVERTED_TYPES = ("dinov2", "dinov2_with_registers", "swin")
 TIMM_PREFIXES = (
     "resnet",
-    "csp",
+    # Not cspresnet: oneDNN gets a leaky ReLU wrong after a convolution and a residual sum.
+    "cspdarknet",
     "dark",
     "densenet",
     "efficientnet",
@@ -24,7 +25,7 @@ TIMM_PREFIXES = (
 _FAMILIES = f"""These can:
   by name: {", ".join(PRESETS)}, small_cnn, mlp
   from transformers, by hf:// or a folder: DINOv2, SigLIP, SigLIP 2 (not NaFlex), Swin, ViT
-  from timm, likewise: CSPNet, DenseNet, EfficientNet, MobileNetV3, ResNet, VGG
+  from timm, likewise: CSPDarkNet, DarkNet, DenseNet, EfficientNet, MobileNetV3, ResNet, VGG
   a KerasHub preset or a .keras file that takes images alone"""
 
 

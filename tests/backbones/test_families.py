@@ -118,7 +118,7 @@ CONVERTED = {
     "dinov2_with_registers": ("transformers.convert_dinov2", DINOV2 | {"num_register_tokens": 2}),
     "swin": ("transformers.convert_swin_transformer", SWIN),
     "resnet": ("timm.convert_resnet", TIMM | {"architecture": "resnet18"}),
-    "csp": ("timm.convert_cspnet", TIMM | {"architecture": "cspresnet50"}),
+    "cspdarknet": ("timm.convert_cspnet", TIMM | {"architecture": "cspdarknet53"}),
     "dark": ("timm.convert_cspnet", TIMM | {"architecture": "darknet53"}),
     "densenet": ("timm.convert_densenet", TIMM | {"architecture": "densenet121"}),
     "efficientnet": ("timm.convert_efficientnet", TIMM | {"architecture": "efficientnet_b0"}),
