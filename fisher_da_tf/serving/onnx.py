@@ -17,7 +17,6 @@ from fisher_da_tf.serving.about import About
 from fisher_da_tf.serving.signatures import Signatures
 from fisher_da_tf.serving.single_file import OUTPUT_NAMES, SingleFile, float_convolution_count
 
-_OPSET = 18
 _MIN_QUANTIZED_SIZE = 2**14  # Weights in a matrix. Smaller ones save nothing worth an error.
 # The fields of `About` that the file holds as metadata properties, in JSON.
 _PROPERTIES = ("class_names", "columns", "unknown_name", "encoding")
@@ -44,19 +43,12 @@ class Onnx(SingleFile):
 
     @staticmethod
     def convert(signatures: Signatures) -> bytes:
-        onnx = _import("onnx")
-        tf2onnx = _import("tf2onnx")
-        function = signatures.fixed_size
-        handlers = {"Erfc": (_rewrite_erfc, [])}  # type: ignore[var-annotated]
+        _import("onnx")
+        _import("tf2onnx")
+        from fisher_da_tf.serving.onnx_conversion import to_onnx
+
         with _without_logging():
-            model, _ = tf2onnx.convert.from_function(
-                function, function.input_signature, _OPSET, custom_op_handlers=handlers
-            )
-        ops = {node.op_type for node in model.graph.node}
-        missing_ops = [op for op in sorted(ops) if not onnx.defs.has(op)]
-        if missing_ops:
-            raise ValueError(f"it lacks {', '.join(missing_ops)}")
-        return model.SerializeToString()
+            return to_onnx(signatures.fixed_size)
 
     @staticmethod
     def quantize(content: bytes, signatures: Signatures, calibration: np.ndarray) -> bytes:
@@ -97,14 +89,6 @@ class Onnx(SingleFile):
             return None
         outputs = {output.name for output in model.graph.output}
         return about if outputs >= OUTPUT_NAMES else None
-
-
-def _rewrite_erfc(graph: Any, node: Any, name: str, _: Any) -> None:
-    """Rewrites the op that TensorFlow's GELU uses, and ONNX lacks, as 1 - erf."""
-    one = graph.make_const(f"{name}/one", np.float32(1))
-    erf = graph.make_node("Erf", node.input)
-    node.type = "Sub"
-    graph.replace_inputs(node, [one.output[0], erf.output[0]])
 
 
 def _quantize_convolutions(model: Any, names: list[str], calibration: np.ndarray) -> bytes:

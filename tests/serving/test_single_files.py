@@ -6,8 +6,10 @@ import sys
 
 import keras
 import numpy as np
+import onnx
 import pytest
 import tensorflow as tf
+import tf2onnx
 from keras import layers
 
 import fisher_da_tf as fda
@@ -76,6 +78,35 @@ def test_8_bits_are_small_and_close(kind, shape, build, tmp_path):
     found, expected = fda.load(path).predict(examples[32:]).probabilities, model(examples[32:])
     np.testing.assert_allclose(found, expected, atol=0.05)
     assert np.corrcoef(found[:, 0], expected[:, 0])[0, 1] > 0.8
+
+
+def test_large_weights_bypass_the_onnx_converter_and_end_as_plain_kernels(
+    build, tmp_path, monkeypatch
+):
+    stages = [
+        layers.Rescaling(1 / 255),
+        layers.Conv2D(128, 7),
+        layers.Reshape((4, 128)),
+        layers.EinsumDense("abc,cde->abde", (4, 2, 64)),
+        layers.Flatten(),
+    ]
+    model = build(keras.Sequential(stages), (8, 8, 3))
+    convert = tf2onnx.tfonnx.process_tf_graph
+    sizes = []
+
+    def measure_and_convert(graph, **options):
+        sizes.append(graph.as_graph_def().ByteSize())
+        return convert(graph, **options)
+
+    monkeypatch.setattr(tf2onnx.tfonnx, "process_tf_graph", measure_and_convert)
+    path = Onnx.export(model, tmp_path, About.of(model))
+    assert sizes[0] < 4 * 128 * 128  # The smaller kernel's bytes.
+    stored = onnx.load(path)
+    assert stored.SerializeToString() == path.read_bytes()  # Not every reader merges messages.
+    onnx.checker.check_model(stored)
+    large = {tensor.name for tensor in stored.graph.initializer if np.prod(tensor.dims) >= 2**14}
+    readers = {node.op_type for node in stored.graph.node if large.intersection(node.input)}
+    assert readers in ({"Conv", "MatMul"}, {"Conv", "Gemm"})
 
 
 @both
