@@ -1,9 +1,16 @@
 """Exports a run's model for TensorFlow Serving, LiteRT or ONNX Runtime."""
 
+from typing import TYPE_CHECKING
+
 from absl import flags as absl_flags
 
 from fisher_da_tf import quiet
 from fisher_da_tf.cli import flags, process
+
+if TYPE_CHECKING:
+    from fisher_da_tf.commands.export import Exported
+
+_LARGE_MEGABYTES = 50  # Just above a ResNet-18.
 
 
 def define_flags(values: absl_flags.FlagValues) -> None:
@@ -49,11 +56,25 @@ def run(values: absl_flags.FlagValues) -> None:
             values.input,
             **flags.import_extensions(values),
         )
-    print(f"Exported to {exported.path}, and checked against the trained model.")
-    print(f"Size: {exported.megabytes:.3g} MB.")
+    print("\n".join(describe(exported, values.format, values.quantize)))
+
+
+def describe(exported: "Exported", format: str, quantize: str) -> list[str]:
+    """Returns the lines that say what was exported, and how a large model gets smaller."""
+    example = "image" if exported.takes_images else "example"
+    lines = [
+        f"Exported to {exported.path}, and checked against the trained model.",
+        f"Size: {exported.megabytes:.4g} MB.",
+        f"Latency: {exported.milliseconds:.4g} ms for one {example} on this CPU.",
+    ]
     if exported.compared:
-        print(f"Latency: {exported.milliseconds:.4g} ms for one example on this CPU.")
-        print(
+        lines.append(
             f"Agreement with the run: {exported.agreement:.1%} of {exported.compared:,} examples "
             "get the same class."
         )
+    if exported.takes_images and exported.megabytes > _LARGE_MEGABYTES:
+        lines.append("For a smaller and faster model, train with --student=resnet18.")
+        if quantize == "none":
+            needed = " and --format=onnx or --format=litert" if format == "saved_model" else ""
+            lines.append(f"For a quarter of the size, export with --quantize=int8{needed}.")
+    return lines

@@ -18,8 +18,11 @@ from fisher_da_tf.data.tables.encoding import encoded
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.runs.config_files import load_config
 from fisher_da_tf.runs.folder import RunFolder
+from fisher_da_tf.serving.about import About
 from fisher_da_tf.serving.batching import domain_batches
 from fisher_da_tf.serving.classifier import Classifier, Runtime
+from fisher_da_tf.serving.columns import sample_records
+from fisher_da_tf.serving.inputs import InputFormat
 from fisher_da_tf.serving.saved_model import write_saved_model
 from fisher_da_tf.serving.signatures import Signatures
 from fisher_da_tf.serving.single_file import resized_pixels
@@ -43,7 +46,8 @@ class Exported(NamedTuple):
         megabytes: Its size.
         compared: The number of those examples.
         agreement: The fraction of them for which it predicts the same class as the run.
-        milliseconds: The time for one of them alone, on the CPU.
+        milliseconds: The time for one example alone, on the CPU.
+        takes_images: Whether an example is an image.
     """
 
     path: Path
@@ -51,6 +55,7 @@ class Exported(NamedTuple):
     compared: int = 0
     agreement: float | None = None
     milliseconds: float | None = None
+    takes_images: bool = False
 
 
 class _Sample(NamedTuple):
@@ -94,24 +99,28 @@ def export(
     if single_file:
         single_file.check_export_dir(folder, about)
 
+    inputs = InputFormat.of(model)
     sample = _sample_if_possible(workdir, Signatures(model, about), examples, quantize)
     if single_file:
         calibration = sample.calibration if sample else None
         path = single_file.export(model, folder, about, calibration)
     else:
         path = write_saved_model(model, folder, about)
-    if sample is None:
-        return Exported(path, _megabytes(path))
 
     runtime = load_export(path).runtime
+    milliseconds = _milliseconds(runtime, *_one_example(sample, inputs, about))
+    exported = Exported(
+        path, _megabytes(path), milliseconds=milliseconds, takes_images=not inputs.is_vectors
+    )
+    if sample is None:
+        return exported
     agreement = float(np.mean(_predict_classes(runtime, sample.examples) == sample.classes))
     if agreement < _MIN_AGREEMENT:
         message = f"The export agrees with the run on only {agreement:.0%} of the examples."
         if quantize != "none":
             message += " Try the other --format, or no --quantize."
         logger.warning(message)
-    milliseconds = _milliseconds(runtime, sample.examples)
-    return Exported(path, _megabytes(path), len(sample.examples), agreement, milliseconds)
+    return exported._replace(compared=len(sample.examples), agreement=agreement)
 
 
 def _sample_if_possible(
@@ -176,8 +185,18 @@ def _megabytes(path: Path) -> float:
     return sum(file.stat().st_size for file in paths if file.is_file()) / 1e6
 
 
-def _milliseconds(runtime: Runtime, domain: Domain) -> float:
-    signature, batch = next(domain_batches(domain.take([0]), runtime.about))
+def _one_example(
+    sample: _Sample | None, inputs: InputFormat, about: About
+) -> tuple[str, np.ndarray]:
+    """Returns a signature and a batch of one, which is made up if there is no sample."""
+    if sample:
+        return next(domain_batches(sample.examples.take([0]), about))
+    if about.encoding:
+        return "serving_default", sample_records(about.encoding)[:1]
+    return "serving_default" if inputs.is_vectors else "from_pixels", inputs.samples()[:1]
+
+
+def _milliseconds(runtime: Runtime, signature: str, batch: np.ndarray) -> float:
     runtime.run(signature, batch)  # The first call with a new shape is slower.
     seconds = []
     for _ in range(_TIMED_CALLS):
