@@ -41,6 +41,7 @@ def run_script(script, arguments):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("no_proxy", "127.0.0.1")
         patch.setattr(sys, "argv", [script, *arguments])
+        patch.syspath_prepend((ROOT / script).parent)  # As Python does for a script.
         runpy.run_path(str(ROOT / script), run_name="__main__")
 
 
