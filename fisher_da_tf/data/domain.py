@@ -40,6 +40,9 @@ class Domain:
         cells: Those columns' cells [N] as text, with "" for a missing one.
         header: All columns of the table, features or not.
         id_column: The one that identifies its rows, if there is one.
+        lines: [N], the line on which each row starts, counted from 1, if it is from a text file.
+        as_read: The table before its cells were encoded or filled in, and [N] each example's row
+            in it.
         encoding: The JSON of the `TableEncoder` whose outputs `array` holds, if an earlier run's
             summary stands in for the table.
         window: What brings its deep pictures to 8 bits, once a task or a model has settled that.
@@ -55,6 +58,8 @@ class Domain:
     cells: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
     header: Sequence[str] = ()
     id_column: IdColumn | None = None
+    lines: np.ndarray | None = None
+    as_read: "tuple[Domain, np.ndarray] | None" = None
     encoding: str | None = None
     window: Window | None = None
 
@@ -85,15 +90,30 @@ class Domain:
         assert self.array is not None
         return self.array
 
-    @property
-    def shown_ids(self) -> Sequence[str]:
-        """What a page calls each example: its cell in the id column, or else its id."""
-        if self.id_column is None:
-            return self.ids
-        name, cells = self.id_column
-        return [
-            f"{name} {cell}" if cell else row for cell, row in zip(cells, self.ids, strict=True)
-        ]
+    def row_name(self, row: int) -> str:
+        """Returns what a user finds an example by: its file, or else its id and its line."""
+        if self.paths is not None or not self.ids[row].isdigit():
+            return self.ids[row]
+        place = f"row {self.ids[row]} (from 0)"
+        if self.lines is not None:
+            place = f"line {self.lines[row]}"
+        if self.id_column and self.id_column.cells[row]:
+            return f"{self.id_column.name} {self.id_column.cells[row]}, {place}"
+        return place
+
+    def named_cells(self, row: int) -> dict[str, str]:
+        """Returns a table's row as it was read, by column. A missing cell is ""."""
+        if self.as_read:
+            table, rows = self.as_read
+            return table.named_cells(rows[row])
+        named = {}
+        for index, number in enumerate(self.vectors[row]):
+            name = self.columns[index] if self.columns else f"column {index}"
+            if name in self.cells:
+                named[name] = self.cells[name][row]
+            else:  # The shortest text that gives this float32.
+                named[name] = "" if np.isnan(number) else str(number).removesuffix(".0")
+        return named
 
     def numbers_only(self) -> "Domain":
         """Returns the table without its columns of text."""
@@ -109,6 +129,8 @@ class Domain:
             self,
             cells={name: cells[rows] for name, cells in self.cells.items()},
             id_column=id_column,
+            lines=None if self.lines is None else self.lines[rows],
+            as_read=self.as_read and (self.as_read[0], self.as_read[1][rows]),
             ids=tuple(self.ids[row] for row in rows),
             paths=None if self.paths is None else tuple(self.paths[row] for row in rows),
             array=None if self.array is None else self.array[rows],

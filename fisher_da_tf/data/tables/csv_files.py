@@ -56,6 +56,7 @@ def csv_table(text: TextFile, reading: Reading) -> Table:
         frame=examples if is_example.all() else examples.iloc[rows],
         header_place=text.place(body.header_line),
         place=lambda row: body.place(rows[row]),
+        lines=body.line_numbers(rows),
     )
 
 
@@ -84,6 +85,10 @@ class _Body:
     def place(self, row: int) -> str:
         """Names a row's first line in a message."""
         return self._text.place(self._lines[row] + 1)
+
+    def line_numbers(self, rows: np.ndarray) -> np.ndarray:
+        """Returns each row's first line, counted from 1."""
+        return self._lines[rows] + 1
 
     def written(self, row: int) -> str:
         """Returns a row as the file has it."""

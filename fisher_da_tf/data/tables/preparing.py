@@ -95,6 +95,7 @@ def prepare(
     source_keys = np.concatenate([_sort_keys(source, used) for source in sources])
     target_keys = _sort_keys(target, used)
 
+    as_read = target
     types = target.types
     encoding = None
     number_names = list(names)
@@ -114,6 +115,8 @@ def prepare(
             sources = [in_units_of(target, source, in_use) for source in sources]
         fills = scaling.telling_fills([x.vectors for x in sources], labels, target.vectors)
     sources, target, fills = _filled(sources, target, fills, used)
+    if target.array is not as_read.array:
+        target = dataclasses.replace(target, as_read=(as_read, np.arange(len(target))))
     features = Features(
         columns=columns,
         types=types,

@@ -60,6 +60,7 @@ def read_table(table: Table, reading: Reading) -> tuple[Domain, Labels | None]:
         types={name: kind for name, kind in types.items() if kind != "number"},
         cells=texts,
         header=table.header,
+        lines=table.lines,
     )
     id_column = _id_column(table, domain, reading)
     return dataclasses.replace(domain, id_column=id_column), table_labels(table, reading)

@@ -28,6 +28,7 @@ class Table:
         frame: The columns in that order. Its index numbers the rows as `pandas.read_csv` would.
         header_place: Where the names are written, for messages.
         place: Says where the row at a position of `frame` is written.
+        lines: [N], the line on which each row starts, if the table is a text file.
     """
 
     name: str
@@ -35,6 +36,7 @@ class Table:
     frame: pd.DataFrame
     header_place: str
     place: Callable[[int], str]
+    lines: np.ndarray | None = None
 
     @classmethod
     def of_frame(cls, name: str, data: Any) -> "Table":
