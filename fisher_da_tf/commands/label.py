@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -27,9 +27,9 @@ from fisher_da_tf.data.readers.fingerprints import fingerprints
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.data.sources import Sources
 from fisher_da_tf.data.tables.encoding import encoded
-from fisher_da_tf.data.tables.screening import column_names
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.report.asking.page import MAX_SUGGESTIONS, Questionnaire, write_page
+from fisher_da_tf.report.asking.typical import typical_values
 from fisher_da_tf.runs import parsers
 from fisher_da_tf.runs.config import Config
 from fisher_da_tf.runs.config_files import load_config
@@ -160,16 +160,19 @@ def label(
         suggestions[index] = _likeliest_classes(model, examples, row)
     next_command = _train_command(folder, config, extensions.flags, table, added_classes)
     questionnaire = Questionnaire(
+        run=folder.path.resolve(),
         file_name=table.name,
         command=next_command,
         class_names=class_names,
         answers=answers,
         asked=asked,
         suggestions=suggestions,
-        load_image=None if target.is_vectors else functools.partial(load_pixels, target),
-        load_values=functools.partial(_named_values, target) if target.is_vectors else None,
-        load_source_images=None if target.is_vectors else _source_pictures(config, model),
     )
+    sources, labels = _labelled_sources(config, model)
+    if target.is_vectors:
+        questionnaire = _with_cells(questionnaire, target, sources, labels)
+    else:
+        questionnaire = _with_pictures(questionnaire, target, sources, labels)
     write_page(page.resolve(), questionnaire)
     write_answers(table.resolve(), answers)
     return Questions(table, page, len(teach_rows), len(check_rows), len(kept), next_command)
@@ -280,28 +283,39 @@ def _likeliest_classes(model: FisherDA, target: Domain, row: int) -> list[int]:
     return np.argsort(-probabilities, kind="stable")[:MAX_SUGGESTIONS].tolist()
 
 
-def _named_values(table: Domain, row: int) -> dict[str, str]:
-    """Returns a row's cells by name, after its id."""
-    named = {table.id_column.name: table.id_column.cells[row]} if table.id_column else {}
-    for name, number in zip(column_names([table]), table.vectors[row], strict=True):
-        # Seven digits are what a float32 holds.
-        named.setdefault(name, table.cells[name][row] if name in table.cells else f"{number:.7g}")
-    return named
-
-
-def _source_pictures(
-    config: Config, model: FisherDA
-) -> Callable[[int, int], Sequence[np.ndarray]] | None:
-    """Returns a function that loads a class's source pictures, or None if the source is gone."""
+def _labelled_sources(config: Config, model: FisherDA) -> tuple[list[Domain], list[np.ndarray]]:
+    """Returns the sources and the class ids of each, or none if they are gone."""
     reading = dataclasses.replace(config.reading, skip_unreadable=True)
     try:
         sources = read_sources(parsers.paths(config.source), reading)
     except UserError as error:
-        logger.warning(f"The page shows no pictures of the source. {error}")
-        return None
+        logger.warning(f"The page shows nothing of the source. {error}")
+        return [], []
     class_ids = {name: class_id for class_id, name in enumerate(model.class_names)}
     labels = []
     for source in sources:
-        labels += [class_ids.get(name, -1) for name in source.labels.names]
-    domains = Sources.of([source.domain for source in sources])
-    return functools.partial(class_pictures, domains, np.array(labels))
+        labels.append(np.array([class_ids.get(name, -1) for name in source.labels.names]))
+    return [source.domain for source in sources], labels
+
+
+def _with_cells(
+    questionnaire: Questionnaire, target: Domain, sources: list[Domain], labels: list[np.ndarray]
+) -> Questionnaire:
+    class_count = len(questionnaire.class_names)
+    return dataclasses.replace(
+        questionnaire,
+        table_name=Path(target.name).name,
+        row_name=target.row_name,
+        load_values=target.named_cells,
+        typical=typical_values(sources, labels, class_count),
+    )
+
+
+def _with_pictures(
+    questionnaire: Questionnaire, target: Domain, sources: list[Domain], labels: list[np.ndarray]
+) -> Questionnaire:
+    of_class = None
+    if sources:
+        of_class = functools.partial(class_pictures, Sources.of(sources), np.concatenate(labels))
+    load_image = functools.partial(load_pixels, target)
+    return dataclasses.replace(questionnaire, load_image=load_image, load_source_images=of_class)

@@ -48,6 +48,7 @@ def ask(tmp_path):
         # The paths make the questions, and so the stored answers, each test's own.
         paths = [f"{tmp_path.name}/secret/{row}.jpg" for row in range(len(uses))]
         questionnaire = Questionnaire(
+            run=tmp_path / "run",
             file_name="ask.csv",
             command="fisher-da train --target_labels=ask.csv",
             class_names=names,
@@ -94,11 +95,11 @@ def test_a_filled_in_page_saves_what_python_would_write_whatever_the_names(ask, 
     assert read_answers(saved, target, HOSTILE) == expected
 
 
-def test_fifty_right_suggestions_take_fifty_keys(browser, ask, labels):
+def test_fifty_answers_take_fifty_keys(browser, ask, labels):
     browser.open(ask([TEACH] * 50, load_image=lambda row: noise(row, 8)))
     browser.press(*"1234" * 12, "Enter", "0")
     assert browser.each("h1") == ["You have answered 50 of 50 examples."]
-    assert labels() == [*PETS[::-1] * 12, "pig", NONE_OF_THESE]
+    assert labels() == [*PETS * 12, "pig", NONE_OF_THESE]
 
 
 @pytest.mark.parametrize("key", ["1", "Enter", "ArrowRight", "0"])
@@ -111,7 +112,7 @@ def test_a_held_key_answers_once(browser, ask, key):
 def test_a_double_click_answers_once(browser, ask, labels):
     browser.open(ask())
     browser.click("#option2", times=2)
-    assert labels() == ["dog", "", ""]
+    assert labels() == ["guinea_pig", "", ""]
 
 
 def test_undo_skip_and_review_survive_a_reload(browser, ask, labels):
@@ -119,18 +120,77 @@ def test_undo_skip_and_review_survive_a_reload(browser, ask, labels):
     browser.press("1", "ArrowRight", "2", "3")
     browser.reload()
     assert "1 example for checking has no answer. That widens" in browser.each("#gaps p")[0]
-    assert labels() == ["pig", "", "guinea_pig", "dog"]
-    browser.press("ArrowLeft")
+    assert labels() == ["cat", "", "dog", "guinea_pig"]
+    browser.click("#undo")
+    assert browser.each("#status") == ["Undid guinea_pig for example 4."]
     browser.press("z", modifiers=CONTROL)
-    assert labels() == ["pig", "", "", ""]
+    assert labels() == ["cat", "", "", ""]
     browser.press("4", "ArrowRight")
     browser.click("#resume")
-    browser.press("2", "2")
+    browser.press("2", "3")
     browser.click("#given button")
     assert browser.each("#option0 small") == ["your answer"]
     browser.press("0")
     assert not browser.each("#gaps")
-    assert labels() == [NONE_OF_THESE, "dog", "cat", "guinea_pig"]
+    assert labels() == [NONE_OF_THESE, "dog", "pig", "guinea_pig"]
+
+
+def test_looking_changes_no_answer(browser, ask, labels):
+    browser.open(ask(), 390, 700, touch=True)
+    browser.click("#option3 img", times=1)
+    browser.click("#option3 img", times=1)
+    assert browser.each("#count b") == ["1 of 3"]
+    browser.press("1", "0", "3")
+    browser.click("#given button")
+    assert browser.each("#yours span") == ["Your answer: cat"]
+    browser.press("ArrowRight")
+    assert browser.each("#yours span") == [f"Your answer: {NONE_OF_THESE}"]
+    browser.click("#skip")
+    browser.press("ArrowLeft", "ArrowLeft", "ArrowLeft", "Enter")
+    assert labels() == ["cat", NONE_OF_THESE, "guinea_pig"]
+    browser.press("ArrowLeft")
+    browser.click("#remove")
+    assert labels() == ["cat", NONE_OF_THESE, ""]
+
+
+def test_a_change_after_saving_is_pointed_out_until_it_is_saved_or_undone(browser, ask, labels):
+    browser.open(ask())
+    browser.press("1")
+    assert not browser.each("#stale")
+    labels()
+    browser.press("2")
+    browser.reload()
+    assert "changed since you saved" in browser.each("#stale")[0]
+    browser.click("#undo")
+    assert not browser.each("#stale")
+    browser.press("3")
+    assert labels() == ["cat", "guinea_pig", ""]
+    assert not browser.each("#stale")
+
+
+@pytest.mark.parametrize(("names", "idle", "key"), [(PETS, "7", "2"), (list("1246"), "5", "2")])
+def test_few_classes_keep_their_keys_and_an_idle_key_does_nothing(
+    browser, ask, labels, names, idle, key
+):
+    browser.open(ask(names=names, suggestions={0: [3, 1], 1: [2, 0], 2: [0, 3]}))
+    for _ in range(3):
+        assert [name for _, name in browser.listed()] == names
+        browser.press(idle, key)
+    assert labels() == [names[1]] * 3
+
+
+def test_a_small_phone_shows_whole_names_and_every_button(browser, ask, tmp_path):
+    names = [f"Arla Ecological Medium Fat Lactose Free Milk {index}" for index in range(81)]
+    browser.open(ask(names=names), 375, 553, touch=True)
+    assert browser.evaluate("document.title") == f"run: label ask.csv ({tmp_path / 'run'})"
+    browser.press(*"Milk 37", "Enter", "ArrowLeft")
+    assert browser.each("#yours b") == [names[37]]
+    assert browser.each("#skip", "x.getBoundingClientRect().bottom")[0] <= 553
+    assert browser.each("#example img", "x.height")[0] > 60
+    browser.click("#overview")
+    assert browser.each("#given bdi", "[x.textContent, x.scrollWidth > x.clientWidth]") == [
+        [names[37], False]
+    ]
 
 
 def test_stored_answers_belong_to_their_questions(browser, ask, labels):
@@ -139,7 +199,7 @@ def test_stored_answers_belong_to_their_questions(browser, ask, labels):
     browser.open(ask(load_image=lambda row: noise(row + 1)))
     assert labels() == ["", "", ""]
     browser.open(ask(command="another command"))
-    assert labels() == ["pig", "", ""]
+    assert labels() == ["cat", "", ""]
 
 
 def test_without_storage_the_page_says_so_and_works(browser, ask, labels):
@@ -152,7 +212,7 @@ def test_without_storage_the_page_says_so_and_works(browser, ask, labels):
     browser.call("Page.removeScriptToEvaluateOnNewDocument", **script)
     browser.press("2")
     assert "Save before you leave" in browser.each("#forgetful")[0]
-    assert labels() == ["guinea_pig", "", ""]
+    assert labels() == ["dog", "", ""]
 
 
 def test_a_row_for_checking_gives_nothing_away(browser, ask):
@@ -181,11 +241,11 @@ def test_the_source_pictures_follow_the_cursor(browser, ask, labels):
 
     browser.open(ask())
     assert shown() == ["pig", 13, 13]
-    browser.press("ArrowDown", "ArrowDown", "ArrowUp")
+    browser.press("ArrowUp", "ArrowUp", "ArrowDown")
     assert shown() == ["guinea_pig", 12, 12]
-    browser.point("#option3")
+    browser.point("#option0")
     assert shown() == ["cat", 10, 10]
-    browser.click("#option2 img")
+    browser.click("#option1 img")
     assert shown() == ["dog", 11, 11]
     browser.press("Enter")
     assert labels() == ["dog", "", ""]
@@ -227,10 +287,14 @@ def test_a_row_of_a_table_shows_its_named_values(browser, ask):
     values = {"__proto__": "0.1", "<b>z</b>": "<i>", "2": "1234567", "1": ""}
     answers = [Answer(7, "7", "", TEACH)]
     table = {"load_image": None, "load_source_images": None, "load_values": {7: values}.get}
+    table |= {"table_name": "<b>.csv", "row_name": lambda row: f"id 3, line {row + 2}"}
+    table |= {"typical": {"__proto__": ["1", "2", "3", "<u>"]}}
     browser.open(ask([TEACH], answers=answers, **table))
-    assert browser.each("h1") == ["Which class is row 7?"]
-    assert browser.each("dt") == list(values)
-    assert browser.each("dd") == list(values.values())
+    assert browser.each("h1") == ["Which class is id 3, line 9 of <b>.csv?"]
+    header, first, *others = browser.each("tr", "[...x.cells].map(cell => cell.textContent)")
+    assert header == ["Column", "This row", *PETS]
+    assert first == ["__proto__", "0.1", "1", "2", "3", "<u>"]
+    assert dict(row[:2] for row in [first, *others]) == values
     assert not browser.each("#source")
 
 

@@ -24,7 +24,7 @@ from fisher_da_tf.report.pictures import picture_url
 MAX_SUGGESTIONS = 9  # One for each number key.
 GENERATOR_TAG = '<meta name="generator" content="fisher-da label">'
 
-_SCRIPTS = ("answers", "saving", "search", "question", "review", "controls")
+_SCRIPTS = ("answers", "saving", "search", "cells", "question", "review", "controls")
 
 
 class _PictureBudget(NamedTuple):
@@ -48,6 +48,7 @@ class Questionnaire:
     """What the page asks, and what it saves.
 
     Attributes:
+        run: The folder of the run that asks.
         file_name: The name of the CSV file that the page saves.
         command: The shell command to run once it is saved.
         class_names: The classes to choose from.
@@ -58,17 +59,24 @@ class Questionnaire:
         load_values: Gives the named values of an `Answer.row`. None for images.
         load_source_images: Gives a class's source pictures, and at most as many as its second
             argument says. None for a table, or if the source is gone.
+        table_name: What to call the target, if it is a table.
+        row_name: Gives the id and the line of an `Answer.row` in that table.
+        typical: By column, each class's typical value in the source. The most telling come first.
     """
 
+    run: Path
     file_name: str
     command: str
     class_names: Sequence[str]
     answers: Sequence[Answer]
     asked: Sequence[int]
     suggestions: Mapping[int, Sequence[int]]
-    load_image: Callable[[int], np.ndarray] | None
-    load_values: Callable[[int], Mapping[str, str]] | None
-    load_source_images: Callable[[int, int], Sequence[np.ndarray]] | None
+    load_image: Callable[[int], np.ndarray] | None = None
+    load_values: Callable[[int], Mapping[str, str]] | None = None
+    load_source_images: Callable[[int, int], Sequence[np.ndarray]] | None = None
+    table_name: str = ""
+    row_name: Callable[[int], str] | None = None
+    typical: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
 
 
 def write_page(path: Path, questionnaire: Questionnaire) -> None:
@@ -91,6 +99,7 @@ def write_page(path: Path, questionnaire: Questionnaire) -> None:
         scripts.append(environment.get_template(f"asking/scripts/{name}.html").render())
     page = environment.get_template("asking/page.html").render(
         generator_tag=GENERATOR_TAG,
+        run=questionnaire.run,
         file_name=questionnaire.file_name,
         command=questionnaire.command,
         data=_script_data(questionnaire),
@@ -128,6 +137,11 @@ def _script_data(questionnaire: Questionnaire) -> dict[str, Any]:
     suggested_classes = set().union(*data["suggestions"])
     data["sources"] = _source_pictures(questionnaire, suggested_classes)
     data["keys"] = choose_keys(questionnaire.class_names)._asdict()
+    data["typical"] = list(questionnaire.typical.items())
+    data["table"] = as_written(questionnaire.table_name)
+    if questionnaire.row_name:
+        asked_rows = [questionnaire.answers[index].row for index in asked]
+        data["rowNames"] = list(map(questionnaire.row_name, asked_rows))
     return data
 
 
