@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fisher_da_tf.assessment.truth import Measured
 from fisher_da_tf.report.formats import confidence, number, percent
 from fisher_da_tf.report.summary import RunSummary
 
@@ -48,29 +47,38 @@ def share_table(summary: RunSummary) -> BarTable:
     scale = min((scale for scale in SCALES if scale >= HEADROOM * longest), default=1)
     decimals = 1 if scale > 0.01 else 2
 
+    target = summary.class_shares
+    target_heading = "Of the target, estimated"
+    if summary.measured and summary.has_enough_labels:
+        target = summary.measured.selected.counts / summary.labelled_count
+        target_heading = "Of the target’s labels"
+
     rows = []
     for label in labels:
         cells = [
             percent(predicted[label], decimals),
             percent(source[label], decimals),
-            percent(summary.class_shares[label], decimals),
+            percent(target[label], decimals),
             confidence(summary.mean_confidences[label]),
         ]
         rows.append(Bar(label, predicted[label], source[label], cells))
-    headings = ["Of the predictions", "Of the source", "Of the target, estimated"]
-    return BarTable([*headings, "Mean confidence"], scale, rows)
+    headings = ["Of the predictions", "Of the source", target_heading, "Mean confidence"]
+    return BarTable(headings, scale, rows)
 
 
-def accuracy_table(measured: Measured) -> BarTable:
+def accuracy_table(summary: RunSummary) -> BarTable:
     """Lists the classes that have labelled examples, worst first."""
-    headings = ["Accuracy", "Labelled examples"]
+    measured = summary.measured
+    assert measured
+    headings = ["Recall", "Precision", "Labelled examples"]
     if measured.source_only:
-        headings.insert(1, "Without adaptation")
+        headings.insert(1, "Recall without adaptation")
 
     rows = []
     for label in measured.selected.worst_first[:CLASSES_SHOWN]:
         accuracy = measured.selected.by_class[label]
-        cells = [percent(accuracy), number(measured.selected.counts[label])]
+        count = measured.selected.counts[label]
+        cells = [percent(accuracy), percent(summary.precisions[label]), number(count)]
         baseline = math.nan
         if measured.source_only:
             baseline = measured.source_only.by_class[label]

@@ -1,6 +1,8 @@
 """The report's charts, which Matplotlib draws as SVG for the page to hold inline.
 
 Every chart takes a `key` that no other chart of the page has. It keeps their ids apart.
+A style has one meaning: blue comes from the model, ink is measured on labels, and dashed orange is
+what the run chose.
 """
 
 import io
@@ -30,7 +32,7 @@ COLORS = {
 }
 POINTS_PER_INCH = 72
 MOST_DOTS = 25  # On a longer line, the dots would run into each other.
-MAP_MARKERS = {"source": ("o", 5), "target": ("^", 5), "centers": ("x", 8)}
+MAP_MARKERS = {"source": ("o", 5), "target": ("^", 5)}
 
 _STYLE = {
     "svg.fonttype": "none",  # Text stays text, which can be selected and searched.
@@ -73,7 +75,7 @@ def threshold_chart(key: str, trade_off: TradeOff) -> Markup:
     _line(axes, rejected, expected, label="expected")
     if trade_off.measured:
         measured = [trade_off.measured[threshold] for threshold in trade_off.curve]
-        _reference_line(axes, rejected, measured, label="measured")
+        _measured_line(axes, rejected, measured)
 
     suggested = trade_off.suggested
     label = f"threshold {suggested.confidence:.2f}"
@@ -81,8 +83,7 @@ def threshold_chart(key: str, trade_off: TradeOff) -> Markup:
 
     lowest = min(axes.dataLim.ymin, 0.98)
     _percent_scales(axes, left=0, bottom=lowest)
-    axes.figure.legend(loc="upper center", ncols=3, borderaxespad=0)
-    axes.figure.subplots_adjust(top=0.86)
+    _legend(axes)
     return _svg(key, axes, "Accuracy as the least confident predictions are rejected")
 
 
@@ -93,8 +94,9 @@ def reliability_chart(key: str, reliability: np.ndarray) -> Markup:
     bins = reliability[np.isfinite(reliability).all(axis=1), :2]
     lowest = bins.min(initial=0.98)
     _percent_scales(axes, left=lowest, bottom=lowest)
-    _reference_line(axes, axes.get_xlim(), axes.get_ylim())
-    _line(axes, bins[:, 0], bins[:, 1], marker="o")
+    _line(axes, axes.get_xlim(), axes.get_ylim(), label="expected")
+    _measured_line(axes, bins[:, 0], bins[:, 1], marker="o")
+    _legend(axes)
     return _svg(key, axes, "Measured accuracy by mean confidence")
 
 
@@ -173,8 +175,15 @@ def _line(axes: Axes, x: ArrayLike, y: ArrayLike, marker: str = "", label: str =
     axes.plot(x, y, color=COLORS["blue"], marker=marker, label=label, clip_on=False, gid="main")
 
 
-def _reference_line(axes: Axes, x: ArrayLike, y: ArrayLike, label: str = "") -> None:
-    axes.plot(x, y, "--", color=COLORS["ink"], linewidth=1.3, label=label, gid="reference")
+def _measured_line(axes: Axes, x: ArrayLike, y: ArrayLike, marker: str = "") -> None:
+    color = COLORS["ink"]
+    (line,) = axes.plot(x, y, color=color, linewidth=1.3, marker=marker, clip_on=False)
+    line.set(label="measured", gid="measured")
+
+
+def _legend(axes: Axes) -> None:
+    axes.figure.legend(loc="upper center", ncols=3, borderaxespad=0)
+    axes.figure.subplots_adjust(top=0.86)
 
 
 def _highlight(axes: Axes, x: float, y: float, label: str = "") -> None:

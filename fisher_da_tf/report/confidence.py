@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fisher_da_tf.assessment.threshold import Threshold, thresholds
-from fisher_da_tf.examples import NO_CLASS, UNLABELLED
+from fisher_da_tf.examples import UNLABELLED
 from fisher_da_tf.report.summary import RunSummary
 
 SHARES_LISTED = (1, 0.9, 0.75, 0.5, 0.25)
@@ -50,11 +50,8 @@ def _measured_accuracies(summary: RunSummary, options: list[Threshold]) -> dict[
     if summary.measured is None:
         return {}
     labels = summary.measured.true_classes
-    predictions = summary.predictions
-    is_correct = np.where(predictions < 0, labels == NO_CLASS, labels == predictions)
-
     is_scored = (labels != UNLABELLED) & np.isfinite(summary.confidences)
-    is_correct = is_correct[is_scored]
+    is_correct = summary.is_right(summary.predictions)[is_scored]
     confidences = summary.confidences[is_scored].astype("float64")
 
     accuracies = {}

@@ -3,14 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import distance
 
 from fisher_da_tf.examples import UNLABELLED
 from fisher_da_tf.report.projection import project
 from fisher_da_tf.report.summary import Embedding, RunSummary
 
 POINTS_PER_DOMAIN = 250
-MOST_CENTERS = 50
 
 
 class Marks(NamedTuple):
@@ -21,7 +19,7 @@ class Marks(NamedTuple):
 
 
 class FeatureMap(NamedTuple):
-    """One t-SNE layout, with marks for the `source`, the `target` and perhaps the `centers`."""
+    """One t-SNE layout, with marks for the `source` and the `target`."""
 
     title: str
     marks: dict[str, Marks]
@@ -29,14 +27,14 @@ class FeatureMap(NamedTuple):
 
 def feature_maps(summary: RunSummary) -> list[FeatureMap]:
     """Maps the features of the source-only model, if it is another, and of the run's model."""
-    marks = _lay_out(summary, summary.after, summary.predictions, summary.centers)
+    marks = _lay_out(summary, summary.after, summary.predictions)
     if summary.before is None or summary.source_only_selected:
         return [FeatureMap("This run’s model", marks)]
 
     predictions = summary.source_only_predictions
     if predictions is None:
         predictions = summary.predictions
-    marks_before = _lay_out(summary, summary.before, predictions, centers=None)
+    marks_before = _lay_out(summary, summary.before, predictions)
     return [FeatureMap("Before adaptation", marks_before), FeatureMap("After adaptation", marks)]
 
 
@@ -54,7 +52,7 @@ def mapped_classes(summary: RunSummary, maps: list[FeatureMap]) -> list[int]:
 
 
 def _lay_out(
-    summary: RunSummary, embedding: Embedding, predictions: np.ndarray, centers: np.ndarray | None
+    summary: RunSummary, embedding: Embedding, predictions: np.ndarray
 ) -> dict[str, Marks]:
     source_sample = _sample_of_every_class(summary.source_labels)
     # The run's own predictions choose the sample, so both maps show the same examples.
@@ -66,20 +64,10 @@ def _lay_out(
     source_points, target_points = project(source, target)
     source_labels = summary.source_labels[source_sample]
     target_labels = _target_classes(summary, predictions, embedding.target_rows[target_sample])
-    marks = {
+    return {
         "source": Marks(source_points, source_labels),
         "target": Marks(target_points, target_labels),
     }
-
-    if centers is not None:
-        labels = np.unique(source_labels)
-        largest_first = np.argsort(-summary.source_counts[labels], kind="stable")
-        labels = labels[largest_first[:MOST_CENTERS]]
-        # t-SNE misplaces a point that is near so many others, so the nearest example stands in.
-        nearest = distance.cdist(centers[labels], np.concatenate([source, target])).argmin(axis=1)
-        points = np.concatenate([source_points, target_points])
-        marks["centers"] = Marks(points[nearest], labels)
-    return marks
 
 
 def _target_classes(summary: RunSummary, predictions: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -20,13 +20,14 @@ from fisher_da_tf.examples import UNLABELLED
 from fisher_da_tf.report import formats
 from fisher_da_tf.report.bars import accuracy_table, share_table
 from fisher_da_tf.report.commands import portable_arguments
+from fisher_da_tf.report.conclusion import conclude
 from fisher_da_tf.report.confidence import trade_off
 from fisher_da_tf.report.examples import galleries
 from fisher_da_tf.report.glossary import explain_loss
 from fisher_da_tf.report.maps import feature_maps, mapped_classes
 from fisher_da_tf.report.pictures import picture_urls
 from fisher_da_tf.report.summary import RunSummary
-from fisher_da_tf.report.weakness import likely_weakness, measured_pairs
+from fisher_da_tf.report.weakness import likely_weakness, measured_classes, measured_pairs
 
 
 def write_report(path: Path, summary: RunSummary) -> None:
@@ -80,10 +81,12 @@ def _template() -> jinja2.Template:
         VALIDATORS=VALIDATORS,
         accuracy_table=accuracy_table,
         charts=charts,
+        conclude=conclude,
         explain_loss=explain_loss,
         galleries=galleries,
         likely_weakness=likely_weakness,
         mapped_classes=mapped_classes,
+        measured_classes=measured_classes,
         measured_pairs=measured_pairs,
         portable_arguments=portable_arguments,
         share_table=share_table,

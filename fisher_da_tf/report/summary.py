@@ -11,6 +11,9 @@ from fisher_da_tf.assessment.student import Distillation
 from fisher_da_tf.assessment.threshold import Threshold
 from fisher_da_tf.assessment.truth import Measured
 from fisher_da_tf.assessment.verdict import Verdict
+from fisher_da_tf.examples import NO_CLASS, UNLABELLED
+
+ENOUGH_LABELS = 50  # Fewer say little about the examples that have none.
 
 
 class Embedding(NamedTuple):
@@ -61,7 +64,7 @@ class RunSummary:
         read: What was read, a line for each domain.
         left_out: The warnings that reading gave.
         verdict: What can be said of the run without the target's true labels.
-        commands: The shell command for each of the verdict's actions: export, check and retrain.
+        commands: The shell command for each action of the verdict, and of `conclusion.py`.
         source_only_estimate: The range of the source-only model's accuracy, if that is another
             model.
         unknown_share: The estimated share of the target that belongs to no source class.
@@ -83,18 +86,20 @@ class RunSummary:
         source_labels: [Ns] classes of the source rows sampled in `before` and `after`.
         before: Features of the source-only model, if that is another model.
         after: Features of the selected model.
-        centers: [K, P] class centres in the space of `after`, if the model has any.
         predictions: [Nt] classes from the selected model, or -1 for unknown.
         confidences: [Nt], the probability that each is right.
         rivals: [M], for each of `after.target_rows`, the runner-up: its second likeliest class.
         rival_probabilities: [M], the probability that this is its true class.
         source_only_predictions: [Nt] classes from the source-only model, if that is another.
         class_shares: [K] estimated shares of the classes in the target.
-        target_ids: [Nt] paths or other names.
+        row_name: Returns what a user finds a target row by, such as its path or its line.
+        load_cells: Returns a target row's cells by column; `None` for images.
         load_image: Returns a target row as uint8 [H, W, 3]; `None` for vector data.
         load_source_image: Returns a source picture of a class; `None` for vector data.
         measured: What the target's labels say, if it has any.
         measured_warning: Where those labels speak against the verdict, if they do.
+        rejected_accuracy: By those labels, the accuracy of the adapted model at its last step, if
+            the source-only model was kept in its place.
     """
 
     source_name: str
@@ -125,18 +130,52 @@ class RunSummary:
     source_labels: np.ndarray
     before: Embedding | None
     after: Embedding
-    centers: np.ndarray | None
     predictions: np.ndarray
     confidences: np.ndarray
     rivals: np.ndarray
     rival_probabilities: np.ndarray
     source_only_predictions: np.ndarray | None
     class_shares: np.ndarray
-    target_ids: Sequence[str]
+    row_name: Callable[[int], str]
+    load_cells: Callable[[int], Mapping[str, str]] | None = None
     load_image: Callable[[int], np.ndarray] | None
     load_source_image: Callable[[int], np.ndarray] | None
     measured: Measured | None
     measured_warning: str | None
+    rejected_accuracy: float | None = None
+
+    @property
+    def labelled_count(self) -> int:
+        """How many target rows have a label of their own."""
+        if self.measured is None:
+            return 0
+        return int(self.measured.selected.counts.sum()) + self.measured.selected.others
+
+    @property
+    def has_enough_labels(self) -> bool:
+        """Whether those labels can take the place of the estimates."""
+        return self.labelled_count >= min(ENOUGH_LABELS, len(self.predictions))
+
+    @property
+    def majority_accuracy(self) -> float:
+        """The accuracy of always answering the commonest class, measured if that can be."""
+        if self.measured and self.has_enough_labels:
+            return float(self.measured.selected.counts.max() / self.labelled_count)
+        return self.verdict.majority_accuracy
+
+    @functools.cached_property
+    def precisions(self) -> np.ndarray:
+        """[K] the share of each class's labelled predictions that is right, or NaN without any."""
+        assert self.measured
+        is_scored = (self.measured.true_classes != UNLABELLED) & (self.predictions >= 0)
+        counts = np.bincount(self.predictions[is_scored], minlength=len(self.class_names))
+        return np.where(counts > 0, self.measured.selected.right / np.maximum(counts, 1), np.nan)
+
+    def is_right(self, predictions: np.ndarray) -> np.ndarray:
+        """Returns [Nt] whether the target's labels confirm each prediction."""
+        assert self.measured
+        labels = self.measured.true_classes
+        return np.where(predictions < 0, labels == NO_CLASS, labels == predictions)
 
     @functools.cached_property
     def changed_rows(self) -> np.ndarray:
@@ -146,12 +185,20 @@ class RunSummary:
         return np.flatnonzero(self.predictions != self.source_only_predictions)
 
     @functools.cached_property
-    def runners_up(self) -> dict[int, tuple[int, float]]:
-        """By sampled target row, its runner-up class and that class's probability, if finite."""
+    def runners_up(self) -> dict[int, tuple[int, float | None]]:
+        """By sampled target row, its runner-up class and the probability to show beside it.
+
+        That is the ensemble's, while the confidence is the model's. So it is held to what the
+        confidence leaves, as both are rounded, and is `None` unless it is the smaller.
+        """
+        rows = self.after.target_rows
+        confidences = np.round(self.confidences[rows].astype("float64"), 2)
+        probabilities = np.round(np.minimum(self.rival_probabilities, 1 - confidences), 2)
         found = {}
-        for index in np.flatnonzero(np.isfinite(self.rival_probabilities)):
-            row = int(self.after.target_rows[index])
-            found[row] = (int(self.rivals[index]), float(self.rival_probabilities[index]))
+        for index in np.flatnonzero(np.isfinite(probabilities)):
+            probability = float(probabilities[index])
+            shown = probability if probability < confidences[index] else None
+            found[int(rows[index])] = (int(self.rivals[index]), shown)
         return found
 
     @functools.cached_property

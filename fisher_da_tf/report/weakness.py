@@ -8,18 +8,17 @@ from fisher_da_tf.report.projection import sample_rows
 from fisher_da_tf.report.summary import RunSummary
 
 CASES_SHOWN = 3  # Of each kind, with examples.
-CLASSES_LISTED = 30  # Of each kind, with or without examples.
 PAIRS_LISTED = 10
 # With a source picture of each class, either of these fills a line of six.
 ROWS_PER_CLASS = 5
 ROWS_PER_PAIR = 4
 
 # These are rules of thumb.
-LOW_CONFIDENCE = 0.8  # A class whose mean confidence is below this is weak.
-CONFIDENCE_GAP = 0.05  # So is one that lies this far below the mean of all predictions.
+CONFIDENCE_GAP = 0.05  # A class is weak if its mean confidence is this far below that of all.
 FEWEST_PREDICTIONS = 3  # The mean of fewer confidences says little.
 RARE_SHARE = 0.2  # A class is rare if it gets less than this share of its expected predictions.
 FEWEST_EXPECTED = 5  # A class expected fewer times than this can be missing by chance.
+HIGH_RECALL = 0.95  # A class that reaches this is not weak, even if it is the weakest.
 CONFUSED_SHARE = 0.02  # The least mistakes between two classes, relative to their predictions.
 
 
@@ -56,20 +55,16 @@ class Weakness(NamedTuple):
     Attributes:
         unsure: The classes with the lowest mean confidence, with some of their predictions.
         rare: The classes hardly ever predicted, with the rows likeliest to belong to them.
-        others: The next classes of both kinds, without rows.
         pairs: The pairs with the most expected mistakes. Only the first few have rows.
-        weak_count: How many classes are unsure or rare, shown or not.
     """
 
     unsure: list[WeakClass]
     rare: list[WeakClass]
-    others: list[WeakClass]
     pairs: list[Pair]
-    weak_count: int
 
 
 def likely_weakness(summary: RunSummary) -> Weakness:
-    """Finds the weak classes and confused pairs, without looking at the target's labels."""
+    """Finds the weakest few classes and confused pairs, without looking at the target's labels."""
     counts = summary.predicted_counts
     confidences = summary.mean_confidences
     expected = np.fmax(summary.source_shares, summary.class_shares) * counts.sum()
@@ -84,14 +79,26 @@ def likely_weakness(summary: RunSummary) -> Weakness:
     def describe(label: int, rows: list[int]) -> WeakClass:
         return WeakClass(label, int(counts[label]), confidences[label], expected[label], rows)
 
-    others = rare[CASES_SHOWN:CLASSES_LISTED] + unsure[CASES_SHOWN:CLASSES_LISTED]
     return Weakness(
         unsure=[describe(label, _predicted_as(summary, label)) for label in unsure[:CASES_SHOWN]],
         rare=[describe(label, _closest_to(summary, label)) for label in rare[:CASES_SHOWN]],
-        others=[describe(label, []) for label in others],
         pairs=_likely_pairs(summary),
-        weak_count=len(unsure) + len(rare),
     )
+
+
+def measured_classes(summary: RunSummary) -> dict[int, list[int]]:
+    """Returns the few classes with the lowest recall, each with some rows that the model missed."""
+    assert summary.measured
+    score = summary.measured.selected
+    missed = score.counts - score.right
+    labels = [label for label in score.worst_first if score.by_class[label] < HIGH_RECALL]
+    labels.sort(key=lambda label: (score.by_class[label], -missed[label]))
+    found = {}
+    for label in labels[:CASES_SHOWN]:
+        is_missed = (summary.measured.true_classes == label) & (summary.predictions != label)
+        rows = np.flatnonzero(is_missed)
+        found[label] = rows[sample_rows(len(rows), ROWS_PER_CLASS)].tolist()
+    return found
 
 
 def measured_pairs(summary: RunSummary) -> list[Pair]:
@@ -108,14 +115,13 @@ def measured_pairs(summary: RunSummary) -> list[Pair]:
 
 
 def _has_low_confidence(summary: RunSummary) -> np.ndarray:
-    """Returns [K] whether a class's mean confidence is low, in itself or against the others'."""
+    """Returns [K] whether a class's mean confidence is well below that of all predictions."""
     counts = summary.predicted_counts
     confidences = summary.mean_confidences
-    limit = LOW_CONFIDENCE
     is_finite = np.isfinite(confidences)
-    if is_finite.any():
-        overall = np.average(confidences[is_finite], weights=counts[is_finite])
-        limit = max(limit, overall - CONFIDENCE_GAP)
+    if not is_finite.any():
+        return is_finite
+    limit = np.average(confidences[is_finite], weights=counts[is_finite]) - CONFIDENCE_GAP
     has_enough = counts >= min(FEWEST_PREDICTIONS, counts.max())
     return has_enough & (confidences < limit)
 

@@ -46,6 +46,12 @@ found.focused = document.activeElement == button;
 found.widths = [0, 1, 2].map(clicks => {
   if (clicks) button.click();
   if (clicks == 1) found.path = [path.innerText, box(path).bottom <= window.innerHeight];
+  if (clicks == 1) {
+    const caption = path.nextElementSibling;
+    const tab = new window.KeyboardEvent("keydown", {key: "Tab", cancelable: true});
+    found.caption = [caption.innerText, box(caption).bottom <= window.innerHeight];
+    found.trapped = !window.dispatchEvent(tab) && document.activeElement == button;
+  }
   return box(image).width;
 });
 return found;
@@ -68,7 +74,7 @@ def views(make_report, browse):
         predictions=predictions,
         confidences=np.linspace(0.9, 0.3, 200),
         rival_probabilities=np.full(65, 0.3),
-        target_ids=[f"{PATH}{row}.jpg" for row in range(200)],
+        row_name=(PATH + "{}.jpg").format,
         unknown_name="other",
         unknown_groups=[np.array([198, 199])],
         losses={NAMES[1]: [3, 2, 1]},
@@ -86,7 +92,8 @@ def test_a_laptop_shows_the_whole_verdict_and_the_command_at_once(views):
     ]
     words += ["cannot tell", "86–94%", "55–80%", "unknown classes: 3%", COMMAND]
     assert [x for x in words if " ".join(x.split()) not in views.desktop.first_screen] == []
-    assert VERDICT["headline"] in views.phone.first_screen
+    for words in (VERDICT["headline"], "label a few target examples", "fisher-da evaluate"):
+        assert words in views.phone.first_screen
     assert "How did it train?" not in views.desktop.first_screen
 
 
@@ -129,6 +136,8 @@ def test_pictures_are_whole_and_a_button_enlarges_them_with_their_path(views):
         small, large, small_again = view.probed["widths"]
         assert view.probed["focused"] and small == small_again < large / 3
         assert view.probed["path"] == [PATH + "0.jpg", True]
+        assert view.probed["caption"] == [NAMES[0] + "\xa090%", True]
+        assert view.probed["trapped"]
 
 
 def contrast(*colours):
@@ -151,15 +160,16 @@ def test_any_class_can_be_picked_out_in_light_and_dark(views):
         assert found["reach"] < 600
 
 
-def test_a_measured_figure_leads_and_its_warning_is_on_the_first_screen(make_report, browse):
-    warning = "By the labels, adaptation lost 28 points."
+def test_a_measured_figure_leads_and_hides_the_guesses(make_report, browse):
     labels = np.where(np.arange(60) < 33, np.arange(60) % 4, 0)
-    report = make_report(**VERDICT, labels=labels, measured_warning=warning)
+    report = make_report(**VERDICT, labels=labels)
     views = browse(
         report,
         """const size = element => parseFloat(style(element).fontSize);
         return all("body *").sort((a, b) => size(b) - size(a))[0].innerText;""",
     )
     assert [(view.probed, view.overflow) for view in views] == [("65.0%", 0)] * 3
-    for words in (warning, "65.0% measured", "86–94%", "fisher-da export"):
-        assert words in views.desktop.first_screen
+    for view in views:
+        for words in ("adaptation helped: 65.0% are right", "65.0% measured", "--source=studio"):
+            assert words in view.first_screen
+        assert VERDICT["headline"] not in view.first_screen

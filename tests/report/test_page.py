@@ -69,6 +69,26 @@ def test_only_an_export_without_doubts_is_all_clear(render, fields, tone, answer
     assert re.findall(r"fisher-da (\w+)", text_of(page))[0] == command
 
 
+def test_labels_in_hand_silence_the_guesses(render):
+    page = render(
+        headline="Without labels, we cannot tell.",
+        advice="check",
+        predictions=np.where(RIGHT == 3, 0, RIGHT),
+        source_only_predictions=RIGHT,
+        labels=RIGHT,
+    )
+    assert_says(
+        text_of(page, "verdict"),
+        "4 classes The target's labels show that adaptation did harm: 75.0% are right, and 100.0%",
+        "made 0 wrong predictions right, and 15 right ones wrong",
+        "Export that run. fisher-da train --fisher=none",
+        "commonest class would get 25%",
+    )
+    assert '<details class="unaided">' in page
+    assert "class3 Recall 0%: it finds 0 of 15 examples." in text_of(page, "weakness")
+    assert not re.search("Likely|lacks it", text_of(page, "weakness"))
+
+
 def test_a_divergence_leads(render):
     page = render(headline="Training diverged.", divergence="The loss ran away.", warnings=["Odd."])
     assert "Training diverged. The loss ran away. The teachers" in text_of(page)
@@ -89,7 +109,8 @@ def test_labels_give_the_accuracy_of_all_and_say_what_the_other_figure_leaves_ou
     )
     assert_says(
         text_of(page, "weakness"),
-        "class1 82% 64% 11",
+        "class1 Recall 82%: it finds 9 of 11 examples. Precision 64%.",
+        "class1 82% 64% 64% 11",
         "class1 predicted as class0 2 examples, 18% of the class",
         "street/8.jpg class0 96% labelled class1",
     )
@@ -107,7 +128,7 @@ def test_weak_classes_and_pairs_stand_beside_their_source_pictures(render):
     page = render(**WEAK)
     assert_says(
         text_of(page, "weakness"),
-        "class2 50% confident on average, over 15 predictions",
+        "class2 Expected precision 50%: the mean confidence of 15 predictions",
         "class2 in the source street/2.jpg 50% confident",
         "class2 or class3 About 6 examples",
         "class3 in the source street/2.jpg class2 50% or class3 40%",
@@ -115,9 +136,9 @@ def test_weak_classes_and_pairs_stand_beside_their_source_pictures(render):
 
 
 def test_a_table_has_row_names_in_place_of_pictures(render):
-    ids = [f"row {row}" for row in range(60)]
-    page = render(**WEAK, load_image=None, load_source_image=None, target_ids=ids)
-    assert "row 2 class2 50% or class3 40%" in text_of(page, "weakness")
+    table = {"row_name": "line {}".format, "load_cells": lambda row: {"<i>age": f"<u>{row}"}}
+    page = render(**WEAK, **table, load_image=None, load_source_image=None)
+    assert "line 2 class2 50% or class3 40% <i>age <u>2" in text_of(page, "weakness")
     assert "<img" not in page and "picture" not in text_of(page)
 
 
@@ -179,8 +200,10 @@ def test_names_stay_text_and_nothing_is_fetched(render):
         **dict.fromkeys(["headline", "reason", "divergence"], odd),
         class_names=NAMES,
         warnings=NAMES,
-        commands=dict.fromkeys(["export", "check"], "fisher-da --criterion=" + shlex.quote(odd)),
-        target_ids=[odd + "\udcff"] * 60,
+        commands=dict.fromkeys(
+            ["export", "learn_target"], "fisher-da --criterion=" + shlex.quote(odd)
+        ),
+        row_name=lambda _: odd + "\udcff",
         losses={odd: [3, 2, 1]},
         settings={NAMES[0]: odd},
         labels=np.arange(60) % 3,
@@ -222,10 +245,10 @@ def not_finite(value):
 
 ODD_RUNS = {
     "one row": {"classes": 2, "rows": 1, "labels": [0]},
-    "a million rows": {"classes": 2, "rows": 10**6, "target_ids": ["image"] * 10**6},
+    "a million rows": {"classes": 2, "rows": 10**6},
     "one checkpoint": {"steps": [1], "scores": [0], "losses": {"task": [2]}, "selected_step": 1},
     "no checkpoint": {"steps": [], "scores": [], "losses": {}, "selected_step": 0},
-    "identical features": {"before": constant(0, 1), "after": constant(1), "centers": None},
+    "identical features": {"before": constant(0, 1), "after": constant(1)},
     "missing files": {"load_image": unreadable, "load_source_image": unreadable, **WEAK},
     "no shared class": {"labels": np.full(60, NO_CLASS)},
     "all unknown": {"predictions": np.full(60, -1), "unknown_name": "other", "labels": RIGHT},

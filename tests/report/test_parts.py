@@ -18,7 +18,7 @@ from fisher_da_tf.report.examples import galleries
 from fisher_da_tf.report.maps import feature_maps, mapped_classes
 from fisher_da_tf.report.pictures import picture_urls
 from fisher_da_tf.report.projection import project
-from fisher_da_tf.report.weakness import Pair, likely_weakness, measured_pairs
+from fisher_da_tf.report.weakness import Pair, likely_weakness, measured_classes, measured_pairs
 
 
 def drawn(chart, group):
@@ -59,13 +59,13 @@ def test_the_trade_off_gives_expected_and_measured_accuracy(make_summary):
 
 def test_reliability_is_drawn_beside_the_diagonal():
     chart = charts.reliability_chart("key", np.array([[0.6, 0.5, 9], [0.9, 1, 9], [np.nan, 0, 9]]))
-    low, high = drawn(chart, "reference")
-    points = (drawn(chart, "main") - low) / (high - low)
+    low, high = drawn(chart, "main")
+    points = (drawn(chart, "measured") - low) / (high - low)
     np.testing.assert_allclose(points, [(0.2, 0), (0.8, 1)], atol=1e-4)
 
 
 def test_a_healthy_run_has_no_weak_spots(make_summary):
-    assert likely_weakness(make_summary(sampled=60)) == ([], [], [], [], 0)
+    assert likely_weakness(make_summary(sampled=60)) == ([], [], [])
 
 
 def test_weak_classes_are_unsure_or_hardly_ever_answered(make_summary):
@@ -85,10 +85,26 @@ def test_weak_classes_are_unsure_or_hardly_ever_answered(make_summary):
     assert (index, answers, expected, rows) == (3, 0, 15, [1, 2, 0])
 
 
-def test_weak_classes_beyond_the_first_are_listed(make_summary):
-    weak = likely_weakness(make_summary(classes=6, confidences=0.7 - np.arange(60) % 6 / 10))
-    assert [one.label for one in weak.unsure + weak.others] == [5, 4, 3, 2, 1, 0]
-    assert (len(weak.unsure), weak.weak_count) == (3, 6)
+def test_only_the_few_worst_classes_are_weak_however_poor_the_model(make_summary):
+    weak = likely_weakness(make_summary(classes=12, confidences=0.7 - np.arange(60) % 12 / 20))
+    assert [one.label for one in weak.unsure] == [11, 10, 9]
+    assert likely_weakness(make_summary(confidences=np.full(60, 0.4))).unsure == []
+
+
+def test_the_weakest_measured_classes_show_what_was_missed(make_summary):
+    labels = np.arange(60) % 4
+    labels[[0, 8]] = 1
+    labels[3] = 2
+    assert list(measured_classes(make_summary(labels=labels)).items()) == [(1, [0, 8]), (2, [3])]
+
+
+def test_a_runner_up_gets_what_the_confidence_leaves_and_never_more_than_it(make_summary):
+    summary = make_summary(
+        rows=4,
+        confidences=np.array([0.66, 0.665, 0.3, 0.9]),
+        rival_probabilities=np.array([0.59, 0.335, 0.6, 0.04]),
+    )
+    assert summary.runners_up == {0: (1, 0.34), 1: (2, 0.34), 2: (3, None), 3: (0, 0.04)}
 
 
 def test_likely_pairs_add_both_directions_and_scale_to_the_whole_target(make_summary):
@@ -125,13 +141,13 @@ def test_bars_give_each_figure_a_heading(make_summary):
         labels=[1] * 8 + [0] * 2,
     )
     assert share_table(summary).rows == [
-        (1, 0.6, 0.5, ["60.0%", "50.0%", "65.0%", "90%"]),
-        (0, 0.3, 0.5, ["30.0%", "50.0%", "35.0%", "70%"]),
+        (1, 0.6, 0.5, ["60.0%", "50.0%", "80.0%", "90%"]),
+        (0, 0.3, 0.5, ["30.0%", "50.0%", "20.0%", "70%"]),
     ]
-    assert accuracy_table(summary.measured) == (
-        ["Accuracy", "Without adaptation", "Labelled examples"],
+    assert accuracy_table(summary) == (
+        ["Recall", "Recall without adaptation", "Precision", "Labelled examples"],
         1,
-        [(0, 0.5, 0.5, ["50%", "50%", "2"]), (1, 0.75, 0, ["75%", "0%", "8"])],
+        [(0, 0.5, 0.5, ["50%", "50%", "33%", "2"]), (1, 0.75, 0, ["75%", "0%", "100%", "8"])],
     )
 
 
@@ -152,16 +168,12 @@ def test_a_picture_is_shrunk_and_not_cropped():
     np.testing.assert_allclose([image[:, 4].mean(), image[:, -1].mean()], [20, 200], atol=3)
 
 
-def test_maps_put_each_point_nearest_to_the_centre_of_its_class(make_summary):
+def test_maps_put_each_target_point_beside_the_source_of_its_class(make_summary):
     before, after = feature_maps(make_summary())
-    centers = after.marks["centers"]
-    for domain in ("source", "target"):
-        points, labels = after.marks[domain]
-        np.testing.assert_array_equal(
-            centers.labels[cdist(points, centers.points).argmin(1)], labels
-        )
+    source, target = after.marks.values()
+    nearest = cdist(target.points, source.points).argmin(axis=1)
+    np.testing.assert_array_equal(source.labels[nearest], target.labels)
     assert before.marks["target"].labels[:8].tolist() == [1, 2, 3, 0, 1, 2, 2, 3]
-    assert "centers" not in before.marks
 
 
 def test_maps_use_a_label_where_there_is_one(make_summary):

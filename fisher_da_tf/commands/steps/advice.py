@@ -4,9 +4,25 @@ from collections.abc import Mapping, Sequence
 
 from fisher_da_tf.assessment.truth import HARM, Measured
 from fisher_da_tf.assessment.verdict import Verdict
+from fisher_da_tf.runs import parsers
 from fisher_da_tf.runs.config import Config
 from fisher_da_tf.runs.folder import RunFolder
 from fisher_da_tf.runs.shell import CHECK_COUNT, TEACH_COUNT, command, free_answers, free_path
+
+# With these, a run trains what is otherwise its source-only stage, and nothing else.
+_SOURCE_ONLY = {
+    "fisher": "none",
+    "transfer": ("none",),
+    "transfer_weight": (1.0,),
+    "entropy_weight": 0,
+    "pseudo_label_weight": 0,
+    "center_domains": False,
+    "prediction": "linear",
+    "refine": "none",
+    "validator": "last",
+    "target_labels": "",
+    "new_classes": (),
+}
 
 
 def next_commands(
@@ -16,18 +32,30 @@ def next_commands(
     folder = RunFolder(config.workdir)
     model_code = {flag: value for flag, value in code.items() if flag != "teacher_class"}
     asking = {"count": TEACH_COUNT, "check": CHECK_COUNT, "output": free_answers(folder.path)}
-    again: dict[str, object] = {"config": folder.config, **code}
+    unknown = "unknown"
+    while unknown in class_names:
+        unknown += "_"
+
+    def train_again(changes: Mapping[str, object]) -> str:
+        flags = {"config": folder.config, **changes, "workdir": free_path(folder.path)}
+        return command("train", flags)
+
+    mended: dict[str, object] = {}
     if verdict.advice == "lower_rate":
-        again["learning_rate"] = f"{config.learning_rate / 3:.2g}"
+        mended["learning_rate"] = f"{config.learning_rate / 3:.2g}"
     if verdict.advice == "allow_unknown":
-        name = "unknown"
-        while name in class_names:
-            name += "_"
-        again["unknown"] = name
+        mended["unknown"] = unknown
+    source_only = {name: off for name, off in _SOURCE_ONLY.items() if getattr(config, name) != off}
+    both_domains = [*parsers.paths(config.source), config.target]
     return {
         "export": command("export", {"workdir": folder.path, **model_code}),
         "check": command("label", {"workdir": folder.path, **code, **asking}),
-        "retrain": command("train", {**again, "workdir": free_path(folder.path)}),
+        "retrain": train_again({**code, **mended}),
+        # Only the target's own labels can call for these.
+        "source_only": train_again(source_only),
+        "keep_adapted": train_again({**code, "validator": "last"}),
+        "allow_unknown": train_again({**code, "unknown": unknown}),
+        "learn_target": train_again({**code, "source": both_domains}),
     }
 
 

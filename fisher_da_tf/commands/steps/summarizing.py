@@ -34,12 +34,18 @@ def summarize(
     before = None if selection.keeps_source_only or built.distillation else selection.source_only
     classes_before = built.predicted.with_classes_of(before) if before else None
     measured = inputs.truth.measure(classes, confidences, classes_before) if inputs.truth else None
+    rejected_accuracy = None
+    if inputs.truth and selection.keeps_source_only:
+        rejected = np.where(classes < 0, classes, adapted.last_classes)
+        rejected_accuracy = inputs.truth.score(rejected).of_all
     accuracy_before = verdict.source_only_accuracy
 
     after = _embedding(fitted)
     rivals, rival_probabilities = selection.ensemble.runners_up(
         classes[after.target_rows], fitted.probabilities
     )
+    # A runner-up can be right only where the model is wrong.
+    rival_probabilities = np.minimum(rival_probabilities, 1 - confidences[after.target_rows])
     unknown = np.flatnonzero(classes < 0)[:SAMPLE_SIZE]
     unknown_groups = group_unknowns(fitted.target.pooled.arrays[unknown])
     notes = adapted.history.notes[adapted.validator]
@@ -77,18 +83,19 @@ def summarize(
         source_labels=fitted.source.pooled.labels,
         before=_embedding(before) if before else None,
         after=after,
-        centers=fitted.weights.get("fisher_centers/centers"),
         predictions=classes,
         confidences=confidences,
         rivals=rivals,
         rival_probabilities=rival_probabilities,
         source_only_predictions=classes_before,
         class_shares=class_shares,
-        target_ids=task.target.shown_ids,
+        row_name=task.target.row_name,
+        load_cells=None if has_images else task.target.named_cells,
         load_image=functools.partial(load_pixels, task.target) if has_images else None,
         load_source_image=functools.partial(_source_picture, task) if has_images else None,
         measured=measured,
         measured_warning=measured_warning(verdict, measured),
+        rejected_accuracy=rejected_accuracy,
     )
 
 
