@@ -112,7 +112,7 @@ class Domain:
             if name in self.cells:
                 named[name] = self.cells[name][row]
             else:  # The shortest text that gives this float32.
-                named[name] = "" if np.isnan(number) else str(number).removesuffix(".0")
+                named[name] = "" if np.isnan(number) else f"{float(str(number)):.12g}"
         return named
 
     def numbers_only(self) -> "Domain":

@@ -20,7 +20,7 @@ from tests.report.asking import fill_in
 
 TABLE = """# An export
 order_id,noise,size,colour,label
-A1,5,1.5,red,a
+A1,1234567,1.5,red,a
 
 A2,1,,"dark
 red",a
@@ -42,7 +42,7 @@ def test_a_row_keeps_its_id_line_and_cells_through_sorting_filling_and_encoding(
     names = [task.target.row_name(row) for row in task.input_order]
     assert names == [f"order_id A{n}, line {line}" for n, line in enumerate([3, 5, 7, 8, 9], 1)]
     first, second = (task.target.named_cells(row) for row in task.input_order[:2])
-    assert first == {"noise": "5", "size": "1.5", "colour": "red"}
+    assert first == {"noise": "1234567", "size": "1.5", "colour": "red"}
     assert second["size"] == ""
 
 
