@@ -24,6 +24,7 @@ nav:
       - how-to/judge.md
       - how-to/label.md
       - how-to/accuracy.md
+      - how-to/names.md
       - how-to/tables.md
       - how-to/unknown.md
       - how-to/sources.md

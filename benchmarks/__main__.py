@@ -21,11 +21,12 @@ def _steps(statistics: str, rounds: int) -> Iterator[str]:
 
 
 def _features(backbone: str, kind: str, rounds: int) -> Iterator[str]:
+    """PyTorch runs each network as it was published, so the default meets the stock SigLIP 2."""
     peers = {
         "PyTorch": f"pytorch.features {backbone} {kind} eager",
         "PyTorch, compiled": f"pytorch.features {backbone} {kind} compiled",
     }
-    if kind == "office31":
+    if not backbone.startswith("siglip") and kind == "office31":
         peers = {"stock KerasHub": f"stock.features {backbone}", **peers}
     case = f"Features, `{backbone}`" + (", 12 megapixels" if kind == "large" else "")
     return comparison.compare(case, f"ours.features {backbone} {kind}", peers, rounds)
@@ -53,13 +54,14 @@ def _quantized(format: str, rounds: int) -> Iterator[str]:
 
 CASES: dict[str, Callable[[int], Iterator[str]]] = {
     **{f"step_{name}": partial(_steps, name) for name in ("batch", "frozen")},
-    **{x: partial(_features, x, "office31") for x in ("resnet50", "dinov2_small")},
+    **{x: partial(_features, x, "office31") for x in ("siglip2_quick", "resnet50", "dinov2_small")},
     "siglip2_base": partial(_features, "siglip2_base", "few"),
     "large_photos": partial(_features, "resnet50", "large"),
     "head": _head,
     "table": _table,
     **{f"export_{batch}": partial(_export, batch) for batch in (1, 32)},
     **{f"int8_{format}": partial(_quantized, format) for format in ("onnx", "litert")},
+    "export_memory": commands.export_memory,
     "help": commands.start_up,
     "warm": commands.warm_run,
     "runs": commands.whole_runs,

@@ -41,6 +41,17 @@ def whole_runs(rounds: int) -> Iterator[str]:
     yield row("A cold run", "its feature extraction", pairs)
 
 
+def export_memory(_: int) -> Iterator[str]:
+    """The default model's export to ONNX in 8 bits, against the small run that made it."""
+    folder = Path(tempfile.mkdtemp())
+    listed = folder / "photos.txt"
+    listed.write_text("".join(f"{path} {path.parent.name}\n" for path in workload.photos("few")))
+    workdir = f"--workdir={folder / 'run'}"
+    run = _time("train.py", f"--source={listed}", f"--target={listed}", workdir)
+    export = _time("export.py", workdir, "--format=onnx", "--quantize=int8")
+    yield row("An 8-bit ONNX export", "its run", [(export, run)])
+
+
 def many_vectors(_: int) -> Iterator[str]:
     """A default run on a target of 20,000 made-up vectors against one on 200,000."""
     rng = np.random.default_rng(0)

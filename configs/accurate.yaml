@@ -1,4 +1,3 @@
-# The recipe of `fast` on a frozen DINOv2-base, at about six times the cost.
-#   python train.py --config=accurate --source=S --target=T --workdir=W
-backbone: dinov2_base
-finetune: none
+# The default: a frozen SigLIP 2 at 160 pixels, whose features are computed once.
+#   python train.py --source=S --target=T --workdir=W
+# It changes nothing: its values are the defaults that --help shows.

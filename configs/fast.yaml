@@ -1,3 +1,3 @@
-# The default: a frozen ResNet-50, whose features are computed once. Minutes on a laptop.
-#   python train.py --source=S --target=T --workdir=W
-# It changes nothing: its values are the defaults that --help shows.
+# The recipe of `accurate` on a frozen ResNet-50: quicker and smaller, but less accurate.
+#   python train.py --config=fast --source=S --target=T --workdir=W
+backbone: resnet50

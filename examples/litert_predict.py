@@ -7,15 +7,14 @@ import sys
 from pathlib import Path
 
 from ai_edge_litert.interpreter import Interpreter
-from pictures import pixels, read_window
+from pictures import pixels
 
 
 def main(model: str, *paths: str) -> None:
     run = Interpreter(model).get_signature_runner("serving_default")
     _, height, width, _ = run.get_input_details()["pixels"]["shape"]
-    window = read_window(Path(model).parent)
     for path in paths:
-        outputs = run(pixels=pixels(Path(path), height, width, window))
+        outputs = run(pixels=pixels(Path(path), height, width, Path(model).parent))
         print(f"{path}\t{outputs['label'][0].decode()}\t{outputs['confidence'][0]:.4f}")
 
 

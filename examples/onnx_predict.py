@@ -7,15 +7,14 @@ import sys
 from pathlib import Path
 
 import onnxruntime
-from pictures import pixels, read_window
+from pictures import pixels
 
 
 def main(model: str, *paths: str) -> None:
     session = onnxruntime.InferenceSession(model)
     _, height, width, _ = session.get_inputs()[0].shape
-    window = read_window(Path(model).parent)
     for path in paths:
-        feed = {"pixels": pixels(Path(path), height, width, window)}
+        feed = {"pixels": pixels(Path(path), height, width, Path(model).parent)}
         (label,), (confidence,) = session.run(["label", "confidence"], feed)
         print(f"{path}\t{label}\t{confidence:.4f}")
 

@@ -19,11 +19,16 @@ PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # For long XMP.
 Window = list[float] | None
 
 
-def read_window(folder: Path | None) -> Window:
-    """Returns the values that are black and white in deep pictures, from an export's files."""
+def read_setting(folder: Path | None, name: str) -> list | None:
+    """Returns how an export reads pictures, if its files say."""
     if folder is None or not (folder / "reading.json").is_file():
         return None
-    return json.loads((folder / "reading.json").read_text()).get("window")
+    return json.loads((folder / "reading.json").read_text()).get(name)
+
+
+def read_window(folder: Path | None) -> Window:
+    """Returns the values that are black and white in deep pictures."""
+    return read_setting(folder, "window")
 
 
 def served_bytes(path: Path, window: Window = None) -> bytes:
@@ -41,9 +46,13 @@ def places(paths: list[Path]) -> str:
     return "\n".join(f"Example {place} was {path}" for place, path in enumerate(paths))
 
 
-def pixels(path: Path, height: int, width: int, window: Window = None) -> np.ndarray:
-    """Returns a batch of one, uint8 [1, height, width, 3], for a LiteRT or ONNX file."""
-    resized = read_picture(path, window).resize((width, height), Image.Resampling.BILINEAR)
+def pixels(path: Path, height: int, width: int, folder: Path) -> np.ndarray:
+    """Returns a batch of one, uint8 [1, height, width, 3], for a model file in `folder`."""
+    keeps_aspect, interpolation = read_setting(folder, "resizing") or (False, "bilinear")
+    method = Image.Resampling[interpolation.removesuffix("3").upper()]
+    picture = read_picture(path, read_window(folder))
+    resize = ImageOps.fit if keeps_aspect else Image.Image.resize
+    resized = resize(picture, (width, height), method)
     return np.asarray(resized)[None]
 
 

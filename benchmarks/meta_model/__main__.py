@@ -28,7 +28,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     )
     parser.add_argument("--workdir", type=Path, required=True, help="For caches and tables.")
     parser.add_argument("--output", type=Path, default=_PACKAGED)
-    parser.add_argument("--configs", nargs="+", default=["fast", "best"], help="Their backbones.")
+    parser.add_argument(
+        "--configs", nargs="+", default=["accurate", "fast", "best"], help="Their backbones."
+    )
     parser.add_argument("--suite", type=Path, help="The families to train on. --data by default.")
     parser.add_argument("--no_training", action="store_true", help="Score the pseudo-labels alone.")
     parser.add_argument("--jobs", type=int, default=-1)
@@ -51,7 +53,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     files.write_text(flags.workdir / "pseudo_labels.md", text)
     print(text)
     if not flags.no_training:
-        plan = Plan(["suite"], ["config"], suite_of(find_families(flags.suite or flags.data)), [0])
+        tasks = suite_of(find_families(flags.suite or flags.data))
+        plan = Plan(["suite", "names"], ["config"], tasks, [0])
         folder = flags.workdir / "suite"
         records = run_benchmark(plan, configs[0], folder, Extensions(), flags.workdir / "left_out")
         print(write_tables(plan, records, folder))

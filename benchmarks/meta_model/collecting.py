@@ -17,6 +17,7 @@ from fisher_da_tf.commands.benchmark.tasks import NamedTask
 from fisher_da_tf.commands.steps.encoders import EncoderPool
 from fisher_da_tf.progress import progress_bar
 from fisher_da_tf.runs.config import Config
+from fisher_da_tf.runs.config_files import load_config
 from fisher_da_tf.training.store import Store
 
 
@@ -26,7 +27,7 @@ def collect_cases(
     folder: Path,
     parallel: joblib.Parallel,
 ) -> list[Case]:
-    """Returns each family's cases. One of images has them under each config."""
+    """Returns each family's cases. One of images has them under each config, and from names."""
     code = [
         *sorted(Path(adaptation.__file__).parent.rglob("*.py")),
         cases.__file__,
@@ -40,10 +41,17 @@ def collect_cases(
         "Cases", "family", iterable=[*_jobs(families, configs)]
     ):
         tasks = pairs_of(family, domains)
-        chosen = list(recipes(family, [task.name for task in tasks]))
-        pairs = {at: _vectors(tasks[at], config, encoders) for at in {each.pair for each in chosen}}
         is_table = domains[0].is_file()
-        found += parallel(cached(family, is_table, pairs[each.pair], each) for each in chosen)
+        kinds = {False: tasks}
+        if not is_table and config.backbone == load_config().backbone:  # The default reads names.
+            kinds[True] = [*{task.targets: task for task in tasks}.values()]
+        for from_names, tasks in kinds.items():
+            chosen = list(recipes(family, [task.name for task in tasks], from_names))
+            pairs = {
+                at: _vectors(tasks[at], config, encoders, from_names)
+                for at in {each.pair for each in chosen}
+            }
+            found += parallel(cached(family, is_table, pairs[each.pair], each) for each in chosen)
     return [case for case in found if case]
 
 
@@ -56,9 +64,9 @@ def _jobs(
                 yield config, family, domains
 
 
-def _vectors(named: NamedTask, config: Config, encoders: EncoderPool) -> Pair:
+def _vectors(named: NamedTask, config: Config, encoders: EncoderPool, from_names: bool) -> Pair:
     """Returns what a run adapts on, with both domains' classes."""
-    inputs = read_named_task(named, config.reading)
+    inputs = read_named_task(named, config.reading, from_names)
     store = Store(inputs.task, tf.distribute.get_strategy(), config.cache_dir)
     encoder, store = encoders.prepare(config.for_data(inputs.task.target), store)
     source, target = store.examples(encoder)

@@ -1,6 +1,7 @@
 """From cases to a meta-model. Each family weighs the same, and half of that is its real tasks'."""
 
 import collections
+import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -8,11 +9,12 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 from benchmarks.meta_model.cases import Case
 from benchmarks.meta_model.regressions import Sample, fit_linear, fit_margin, quantile
-from fisher_da_tf.adaptation.candidates.proposals import SOURCE_ONLY, TREES
+from fisher_da_tf.adaptation.candidates.proposals import TREES
 from fisher_da_tf.adaptation.consensus import Consensus, margin_signals
-from fisher_da_tf.adaptation.meta_model import Linear, Margin, MetaModel, apply
+from fisher_da_tf.adaptation.meta_model import INTERCEPT, Linear, Margin, MetaModel, apply
 from fisher_da_tf.adaptation.signals import Signals
 from fisher_da_tf.adaptation.unknown.finding import expectation_signals, presence_signals
+from fisher_da_tf.adaptation.votes import Votes
 from fisher_da_tf.examples import UNLABELLED
 
 _LOSS_AVERSION = 2.0  # Each point below the source-only candidate costs this many more.
@@ -24,14 +26,30 @@ _RANGE_TAIL = 0.05
 _GAIN_TAIL = 0.1
 _FALSE_ALARMS = {"suspected": 0.05, "evident": 0.02}  # Among targets without unknown classes.
 _EXPECTED_ODDS = 2.0  # That a user who passes `--unknown` has such classes.
+_NAMES_PENALTY = 5.0  # Class names have far fewer tasks to be fitted on.
 _IMAGES_WEIGHT = 3.0  # For unknown classes, which tables hardly show.
 
 
 def fit(cases: Sequence[Case]) -> MetaModel:
-    """Fits every part."""
+    """Fits every part, and again for class names if two or more families have such cases."""
+    named = [case for case in cases if case.from_names]
+    labelled = [case for case in cases if not case.from_names]
+    for_names = None
+    if len({case.family for case in named}) > 1:
+        # On so few families, fitted weights did worse than a plain mean.
+        for_names = _fit_parts(named, even_weights(named[0].votes), _NAMES_PENALTY)
+    log_weight = fit_weights([case for case in labelled if case.votes])
+    return dataclasses.replace(_fit_parts(labelled, log_weight, 1.0), for_names=for_names)
+
+
+def even_weights(votes: Votes) -> Linear:
+    """Returns the `log_weight` of a plain mean."""
+    return dict.fromkeys([INTERCEPT, *votes.names], 0.0)
+
+
+def _fit_parts(cases: Sequence[Case], log_weight: Linear, penalty: float) -> MetaModel:
     closed = [case for case in cases if case.votes]
-    log_weight = fit_weights(closed)
-    right, accuracy, gain, gain_margin = _fit_judging(closed, log_weight)
+    right, accuracy, gain, gain_margin = _fit_judging(closed, log_weight, penalty)
     right_if_taught, accuracy_if_taught = _fit_taught([case for case in cases if case.guidance])
     return MetaModel(
         log_weight=log_weight,
@@ -72,9 +90,9 @@ def consensus_of(case: Case, log_weight: Linear) -> Consensus:
 
 
 def _fit_judging(
-    cases: Sequence[Case], log_weight: Linear
+    cases: Sequence[Case], log_weight: Linear, penalty: float
 ) -> tuple[Linear, Margin, Linear, Margin]:
-    """Fits the confidences, the range and the gain."""
+    """Fits the confidences, the range and the gain. `penalty` scales the regularisation."""
     weights = weights_of(cases)
     found = {case: consensus_of(case, log_weight) for case in cases}
     rows = {
@@ -83,7 +101,8 @@ def _fit_judging(
     }
 
     def fit_right(cases: Sequence[Case]) -> Linear:
-        return fit_linear(LogisticRegression(C=500, max_iter=500), [rows[case] for case in cases])
+        regression = LogisticRegression(C=500 / penalty, max_iter=500)
+        return fit_linear(regression, [rows[case] for case in cases])
 
     errors = []
     gains = collections.defaultdict(list)
@@ -91,7 +110,7 @@ def _fit_judging(
         consensus = found[case]
         probabilities = consensus.calibrated(right)
         after = consensus.answers
-        before = [case.votes.answers_of(SOURCE_ONLY)]
+        before = [case.votes.answers[0]]
         if case.is_table and TREES in case.votes.names:
             before.append(case.votes.answers_of(TREES))
         for answers, share in ((after, 0.8), (before[0], 0.2)):
@@ -107,15 +126,15 @@ def _fit_judging(
 
     def fit_gain(cases: Sequence[Case]) -> Linear:
         samples = [sample for case in cases for sample in gains[case]]
-        return fit_linear(Ridge(0.03), [*samples, *map(_mirrored, samples)])
+        return fit_linear(Ridge(0.03 * penalty), [*samples, *map(_mirrored, samples)])
 
     gain_errors = [
         Sample(found[case].task_signals, each.outcomes - apply(gain, each.signals), each.weight)
         for case, gain in left_out(cases, fit_gain)
         for each in gains[case]
     ]
-    accuracy = fit_margin(errors, _RANGE_TAIL)
-    return fit_right(cases), accuracy, fit_gain(cases), fit_margin(gain_errors, _GAIN_TAIL)
+    accuracy = fit_margin(errors, _RANGE_TAIL, penalty)
+    return fit_right(cases), accuracy, fit_gain(cases), fit_margin(gain_errors, _GAIN_TAIL, penalty)
 
 
 def _fit_taught(cases: Sequence[Case]) -> tuple[Linear, Margin]:

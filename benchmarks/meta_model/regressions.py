@@ -36,10 +36,10 @@ def fit_linear(estimator: Any, samples: Sequence[Sample], standardise: bool = Tr
     return dict(zip([INTERCEPT, *names], values, strict=True))
 
 
-def fit_margin(errors: Sequence[Sample], tail: float) -> Margin:
+def fit_margin(errors: Sequence[Sample], tail: float, penalty: float = 1.0) -> Margin:
     """Fits the size of left-out `errors`, truth minus estimate, and leaves two tails out."""
     sizes = [each._replace(outcomes=np.abs(each.outcomes) + 0.005) for each in errors]
-    log_scale = fit_linear(GammaRegressor(alpha=0.02), sizes)
+    log_scale = fit_linear(GammaRegressor(alpha=0.02 * penalty), sizes)
     scaled = [each.outcomes / np.exp(apply(log_scale, each.signals)) for each in errors]
     weights = [each.weight for each in errors]
     return Margin(log_scale, quantile(scaled, weights, tail), quantile(scaled, weights, 1 - tail))

@@ -106,6 +106,12 @@ CLOSED: dict[tuple[Variant, ...], int] = {
     (no_shift, few_columns): 1,
     (few_columns,): 1,
 }
+OF_NAMES: dict[tuple[Variant, ...], int] = {
+    (skewed_target,): 6,
+    (one_class,): 1,
+    (few_classes,): 1,
+    (small_target,): 2,
+}
 OPEN: dict[tuple[Variant, ...], int] = {(open_set,): 4, (universal,): 2}
 
 

@@ -73,12 +73,13 @@ class Consensus:
         }
         # These rank the rows of one task. Their means have another bearing on its accuracy.
         found: Signals = {name: values - values.mean() for name, values in own.items()}
-        found["source odds"] = log_odds(self.task_signals["source accuracy"])
-        # Without a shift, the source's labels calibrate its classifiers.
-        unshifted = 1 - self.task_signals["shifted"]
-        products = {f"{name} × unshifted": value * unshifted for name, value in found.items()}
+        if "source accuracy" in self.task_signals:  # Class names have none.
+            found["source odds"] = log_odds(self.task_signals["source accuracy"])
+            # Without a shift, the source's labels calibrate its classifiers.
+            unshifted = 1 - self.task_signals["shifted"]
+            found |= {f"{name} × unshifted": value * unshifted for name, value in found.items()}
         means = {f"mean {name}": float(values.mean()) for name, values in own.items()}
-        return found | products | means | self.task_signals
+        return found | means | self.task_signals
 
     def calibrated(self, right: Linear) -> np.ndarray:
         """Returns [N, K], the probability that each class is the right answer for each row."""

@@ -5,6 +5,7 @@ import functools
 
 import numpy as np
 
+from fisher_da_tf.adaptation import zero_shot
 from fisher_da_tf.adaptation.committee import lesson_from
 from fisher_da_tf.adaptation.consensus import Consensus
 from fisher_da_tf.adaptation.geometry import membership
@@ -29,6 +30,7 @@ class Method:
         estimates_shares: If false, the committee takes the target to have the source's shares.
         expects_unknown: Whether examples that seem to be of no class are left out.
         guesses: If false, only teach rows get a label.
+        from_names: Whether the source is sentences about the classes, and not examples of them.
         meta_model: A benchmark gives one that was fitted without the task's family.
     """
 
@@ -37,6 +39,7 @@ class Method:
     estimates_shares: bool = True
     expects_unknown: bool = False
     guesses: bool = True
+    from_names: bool = False
     meta_model: MetaModel = dataclasses.field(default_factory=packaged)
 
 
@@ -106,7 +109,8 @@ class FeatureSpace:
         """The candidates' evidence on `known_rows`, for the labels of the teacher in use."""
         method = self.method
         target = self.known_target
-        votes = collect_votes(self.source.arrays, self.source.labels, target.arrays)
+        collect = zero_shot.collect_votes if method.from_names else collect_votes
+        votes = collect(self.source.arrays, self.source.labels, target.arrays)
         found = Consensus.of(votes, method.meta_model.log_weight, method.num_classes, target.labels)
         return found.with_teacher(self._unguided_lesson.pseudo_labels) if method.teacher else found
 

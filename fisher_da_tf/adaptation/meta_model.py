@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import json
 from importlib import resources
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -57,6 +57,7 @@ class MetaModel:
         suspected: Few targets without them have higher log-odds.
         evident: Hardly any has higher ones.
         unknown_if_expected: As `unknown`, where a user only expects such rows.
+        for_names: All of these again, for a run that starts from class names.
     """
 
     log_weight: Linear
@@ -71,17 +72,22 @@ class MetaModel:
     suspected: float
     evident: float
     unknown_if_expected: Linear
+    for_names: "MetaModel | None" = None
 
     def to_json(self) -> str:
         """Returns the file's text."""
-        return json.dumps(vars(self), ensure_ascii=False, indent=1) + "\n"
+        return json.dumps(self, default=vars, ensure_ascii=False, indent=1) + "\n"
 
     @classmethod
     def from_json(cls, text: str) -> "MetaModel":
         """Reads what `to_json` wrote."""
-        stored = json.loads(text)
+        return cls._of(json.loads(text))
+
+    @classmethod
+    def _of(cls, stored: dict[str, Any]) -> "MetaModel":
         margins = {name: Margin(*part) for name, part in stored.items() if isinstance(part, list)}
-        return cls(**(stored | margins))
+        for_names = stored.get("for_names")
+        return cls(**(stored | margins | {"for_names": for_names and cls._of(for_names)}))
 
 
 @functools.cache

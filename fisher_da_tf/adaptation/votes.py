@@ -31,10 +31,12 @@ class Votes:
     def weight_signals(self, taught: np.ndarray | None = None) -> Signals:
         """Returns what predicts each candidate's accuracy, given any teach rows' labels [N]."""
         own = self.of_candidates | {"agreement": self._agreement()}
-        found = own | {f"{name} × shifted": own[name] * self.of_task["shifted"] for name in own}
+        shifted = self.of_task.get("shifted", 0.0)
+        found = own | {f"{name} × shifted": own[name] * shifted for name in own}
+        circumstances = [key for key in CIRCUMSTANCES if key in self.of_task]
         for name, is_it in zip(self.names, np.eye(len(self.names)), strict=True):
             found[name] = is_it
-            found |= {f"{name} × {key}": is_it * self.of_task[key] for key in CIRCUMSTANCES}
+            found |= {f"{name} × {key}": is_it * self.of_task[key] for key in circumstances}
         if taught is not None:
             right = np.sum(self.answers == taught, axis=1)
             found["teach rows"] = right / (np.sum(taught >= 0) + _LABELS_WORTH)

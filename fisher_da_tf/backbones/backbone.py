@@ -2,12 +2,13 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import keras
+import numpy as np
 
 from fisher_da_tf.core.layers import Shape
-from fisher_da_tf.core.views import Views
+from fisher_da_tf.core.views import SQUASHING, Resizing, Views
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Backbone:
         prefers_xla: Whether XLA makes it faster, where oneDNN does not run it.
         fixed_count: If it is not pretrained, how many of its first stages only scale the input.
         reduces_jpegs: See `Views`.
+        resizing: How images are brought to `size`.
+        text_encoder: From texts and a precision to vectors [N, D] like the images', if it has one.
     """
 
     identity: str
@@ -36,6 +39,8 @@ class Backbone:
     prefers_xla: bool = False
     fixed_count: int = 0
     reduces_jpegs: bool = False
+    resizing: Resizing = SQUASHING
+    text_encoder: Callable[[Sequence[str], str], np.ndarray] | None = None
 
     def frozen_count(self, finetune: str) -> int | None:
         """Returns how many stages stay frozen, or `None` if the backbone cannot be cut there."""
@@ -48,7 +53,7 @@ class Backbone:
         """Returns the layer that resizes and crops images for this backbone."""
         crop = self.input_shape[0]
         assert self.size and crop
-        return Views(self.size, crop, views, self.reduces_jpegs, name="views")
+        return Views(self.size, crop, views, self.reduces_jpegs, self.resizing, name="views")
 
     def copied_from(self, start: int) -> "Backbone":
         """Returns a backbone whose stages from `start` on have their own copy of the weights."""

@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from fisher_da_tf.backbones import frozen_blocks, rewriting
 from fisher_da_tf.backbones.backbone import Backbone, chain
-from fisher_da_tf.core.views import VIEW_COUNTS, ViewAverage
+from fisher_da_tf.core.views import SQUASHING, VIEW_COUNTS, ViewAverage
 from fisher_da_tf.core.workarounds import uses_onednn
 
 # Raise this when decoding, resizing or a rewrite changes its output, to retire cached features.
@@ -110,6 +110,8 @@ class Encoder:
         parts: list[object] = [_PREPROCESSING_VERSION, self.stored_spec()]
         if self.backbone.reduces_jpegs:
             parts.append("reduced JPEGs")
+        if self.backbone.resizing != SQUASHING:
+            parts.append(self.backbone.resizing)
         if self.frozen_count:
             parts += [self.backbone.fingerprint(self.frozen_count), self.views, self.precision]
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]

@@ -6,8 +6,7 @@ is JSON, and gives each tensor's `dtype`, `shape` and `data_offsets`.
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,6 @@ from fisher_da_tf.progress import progress_bar, say
 
 _LENGTH_BYTES = 8
 _LONGEST_HEADER = 100_000_000  # The format's own limit.
-_PARALLEL_ROWS = 8
 
 
 class RemoteFile:
@@ -44,25 +42,6 @@ class RemoteFile:
         self.entries: dict[str, Any] = json.loads(header)
         self.entries.pop("__metadata__", None)
 
-    def tensors(self, names: Sequence[str]) -> Path:
-        """Returns a file with these tensors."""
-        return self._excerpt({name: self.entries[name] for name in names})
-
-    def rows(self, name: str, indices: Sequence[int]) -> list[Path]:
-        """Returns a file for each index, in which the tensor `name` has that row alone."""
-        entry = self.entries[name]
-        count, *shape = entry["shape"]
-        start, stop = entry["data_offsets"]
-        row_bytes = (stop - start) // count
-
-        def fetch(index: int) -> Path:
-            first = start + range(count)[index] * row_bytes
-            row = {"shape": [1, *shape], "data_offsets": [first, first + row_bytes]}
-            return self._excerpt({name: entry | row})
-
-        with ThreadPoolExecutor(_PARALLEL_ROWS) as pool:
-            return list(pool.map(fetch, indices))
-
     def _header(self) -> bytes:
         path = self._cache / "header.json"
         if path.is_file():
@@ -79,11 +58,13 @@ class RemoteFile:
     def _read(self, start: int, count: int) -> bytes:
         return b"".join(ranges.read(self._url, range(start, start + count)))
 
-    def _excerpt(self, entries: Mapping[str, Any]) -> Path:
+    def tensors(self, names: Sequence[str]) -> Path:
+        """Returns a file with these tensors."""
+        entries = self.entries
         packed = {}
         spans: list[range] = []
         size = 0
-        for name in sorted(entries, key=lambda name: entries[name]["data_offsets"]):
+        for name in sorted(names, key=lambda name: entries[name]["data_offsets"]):
             start, stop = (self._data_start + offset for offset in entries[name]["data_offsets"])
             packed[name] = entries[name] | {"data_offsets": [size, size + stop - start]}
             size += stop - start

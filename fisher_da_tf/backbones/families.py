@@ -72,6 +72,7 @@ def tower(name: str, network: Tower, preprocessing: Preprocessing, last_blocks: 
         stages=[*stem, *network.blocks, *network.pooling],
         input_shape=(crop, crop, 3),
         size=preprocessing.with_crop(crop).size,
+        resizing=preprocessing.resizing,
         last_stage=len(stem) + max(0, len(network.blocks) - last_blocks),
         prefers_xla=True,
     )
@@ -142,6 +143,7 @@ def _image_backbone(
         stages=stages,
         input_shape=(crop, crop, 3),
         size=preprocessing.with_crop(crop).size,
+        resizing=preprocessing.resizing,
         last_stage=None if last_stage is None else stages.index(last_stage),
         prefers_xla=prefers_xla,
     )

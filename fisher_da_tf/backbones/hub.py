@@ -8,13 +8,12 @@ Given a folder, it asks nothing.
 import contextlib
 import functools
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import huggingface_hub
 import keras
-import numpy as np
 from huggingface_hub import errors
 
 from fisher_da_tf.backbones import excerpts, ranges, tensors
@@ -81,7 +80,7 @@ def local_file(handle: str, name: str) -> Path | None:
         return _download(repository, commit, name)
 
 
-def load_tensors(handle: str, prefix: str = "", by_rows: Sequence[str] = ()) -> Tensors:
+def load_tensors(handle: str, prefix: str = "") -> Tensors:
     """Returns the tensors whose names start with `prefix`, and downloads no others if it can.
 
     The weights come whole if they are in shards, or if the server sends no ranges.
@@ -89,56 +88,27 @@ def load_tensors(handle: str, prefix: str = "", by_rows: Sequence[str] = ()) -> 
     Args:
         handle: An `hf://` handle or a folder, with weights in safetensors.
         prefix: Such as `text_model.`. Names are looked up without it.
-        by_rows: The names of large tensors that only `Tensors.rows` will read. It downloads the
-            rows that it is asked for, and caches them.
 
     Raises:
         ConnectionError: If they are not cached and cannot be downloaded.
-
-    Example:
-        >>> text = load_tensors(handle, "text_model.", ["embeddings.token_embedding.weight"])
-        >>> text.rows("embeddings.token_embedding.weight", [5, 70_000]).shape
-        (2, 768)
     """
     if prefix and handle.startswith(_PREFIX):
         snapshot = _snapshot(handle)
         if not any((snapshot / name).is_file() for name in (tensors.FILE, tensors.INDEX)):
             with contextlib.suppress(ranges.NoRangesError):
-                return _Excerpt(handle, snapshot, prefix, by_rows)
-    return _whole_tensors(handle, prefix)
-
-
-def _whole_tensors(handle: str, prefix: str) -> Tensors:
+                return _excerpt(handle, snapshot, prefix)
     return Tensors(tensors.in_folder(Path(local_preset(handle))), prefix)
 
 
-class _Excerpt(Tensors):
-    """Some tensors of a file that stays on the Hub."""
-
-    def __init__(self, handle: str, snapshot: Path, prefix: str, by_rows: Sequence[str]) -> None:
-        repository, _ = _parse(handle)
-        commit = snapshot.name
-        url = huggingface_hub.hf_hub_url(repository, tensors.FILE, revision=commit)
-        # In the model's own folder, it moves with the cache, and goes when the model is deleted.
-        cache = snapshot.parents[1] / "excerpts" / commit
-        self._handle = f"{_PREFIX}{repository}@{commit}"
-        self._file = excerpts.RemoteFile(url, cache, repository)
-
-        names = [name for name in self._file.entries if name.startswith(prefix)]
-        self._remote_names = {prefix + name for name in by_rows}.intersection(names)
-        names = [name for name in names if name not in self._remote_names]
-        super().__init__(dict.fromkeys(names, self._file.tensors(names)), prefix)
-
-    def rows(self, name: str, indices: Sequence[int]) -> np.ndarray:
-        full_name = self._prefix + name
-        if full_name not in self._remote_names:
-            return super().rows(name, indices)
-        distinct, places = np.unique(indices, return_inverse=True)
-        try:
-            paths = self._file.rows(full_name, distinct.tolist())
-        except ranges.NoRangesError:
-            return _whole_tensors(self._handle, self._prefix).rows(name, indices)
-        return np.concatenate([Tensors({full_name: path})[full_name] for path in paths])[places]
+def _excerpt(handle: str, snapshot: Path, prefix: str) -> Tensors:
+    """Returns some tensors of a file that stays on the Hub."""
+    repository, _ = _parse(handle)
+    commit = snapshot.name
+    url = huggingface_hub.hf_hub_url(repository, tensors.FILE, revision=commit)
+    # In the model's own folder, it moves with the cache, and goes when the model is deleted.
+    file = excerpts.RemoteFile(url, snapshot.parents[1] / "excerpts" / commit, repository)
+    names = [name for name in file.entries if name.startswith(prefix)]
+    return Tensors(dict.fromkeys(names, file.tensors(names)), prefix)
 
 
 def _parse(handle: str) -> tuple[str, str]:

@@ -1,9 +1,10 @@
 """Loads the `Backbone` that a name, a handle or a file stands for."""
 
 import contextlib
+import dataclasses
 import io
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,21 @@ import keras
 import numpy as np
 from huggingface_hub.errors import HfHubHTTPError
 
-from fisher_da_tf.backbones import families, hub, preprocessing, scratch, support, towers
+from fisher_da_tf.backbones import (
+    families,
+    hub,
+    preprocessing,
+    scratch,
+    support,
+    text_tower,
+    towers,
+)
 from fisher_da_tf.backbones.backbone import Backbone
 from fisher_da_tf.backbones.preprocessing import CROP, IMAGENET, Preprocessing
-from fisher_da_tf.backbones.presets import PRESETS
+from fisher_da_tf.backbones.presets import PRESETS, SIDES
 from fisher_da_tf.backbones.scratch import Features
 from fisher_da_tf.core.checks import check_at_least
+from fisher_da_tf.core.views import SQUASHING
 from fisher_da_tf.errors import UserError
 
 _OFFLINE_ADVICE = (
@@ -76,10 +86,10 @@ def load_backbone(
             raise UserError(f"The data are a table, but {name} takes images. Use --backbone=mlp.")
         return scratch.mlp(source_vectors, features)
     if name == "mlp":
-        raise UserError("The data are images, but mlp takes vectors. Use --backbone=resnet50.")
+        raise UserError("The data are images, but mlp takes vectors. Leave out --backbone.")
     if name == "small_cnn":
         return scratch.small_cnn()
-    return _load_pretrained(handle_of(name), pooling, last_blocks)
+    return _load_pretrained(handle_of(name), pooling, last_blocks, SIDES.get(name))
 
 
 def handle_of(name: str) -> str:
@@ -87,14 +97,14 @@ def handle_of(name: str) -> str:
     return PRESETS.get(name) or os.path.expanduser(name)  # noqa: PTH111 (`Path` drops a slash.)
 
 
-def _load_pretrained(handle: str, pooling: str, last_blocks: int) -> Backbone:
+def _load_pretrained(handle: str, pooling: str, last_blocks: int, side: int | None) -> Backbone:
     with explaining_failures(handle):
         config = hub.read_config(handle) or {}
         kind = support.unsupported_kind(config)
     if kind:
         raise support.refusal(handle, f"is of the family {kind}")
     if config.get("model_type") in towers.READERS:
-        return _load_tower(handle, config, last_blocks)
+        return _load_tower(handle, config, last_blocks, side)
     pixel_format = _read_preprocessing(handle, config)
     pretrained = families.Pretrained(
         name=_stable_name(handle),
@@ -129,13 +139,25 @@ def _load_file(path: Path) -> keras.Model:
     return model
 
 
-def _load_tower(handle: str, config: Mapping[str, Any], last_blocks: int) -> Backbone:
+def _load_tower(
+    handle: str, config: Mapping[str, Any], last_blocks: int, side: int | None
+) -> Backbone:
     pixel_format = _read_preprocessing(handle, config)
     if pixel_format is None:
         raise support.lacks_preprocessing(handle)
     with explaining_failures(handle):
         tower = towers.READERS[config["model_type"]](handle, config)
-    return families.tower(_stable_name(handle), tower, pixel_format, last_blocks)
+    if side:
+        tower = tower.at_side(side)
+    backbone = families.tower(_stable_name(handle), tower, pixel_format, last_blocks)
+    if not text_tower.is_present(config):
+        return backbone
+
+    def text_encoder(texts: Sequence[str], precision: str) -> np.ndarray:
+        with explaining_failures(handle):
+            return text_tower.embed_texts(handle, config, texts, precision)
+
+    return dataclasses.replace(backbone, text_encoder=text_encoder)
 
 
 def _load_network(handle: str, crop: int) -> keras.Model:
@@ -159,10 +181,12 @@ def _read_preprocessing(handle: str, config: Mapping[str, Any]) -> Preprocessing
     problem = f"--backbone={handle} does not say how to scale pixels"
     with _explained(handle, problem, "Correct that in a copy of its folder, and give the copy."):
         found = preprocessing.read(handle, config)
-    if found and is_preset and "architecture" in config:
-        # A short name stands for the same vectors in every release: ImageNet's 224 of 256 pixels.
-        return found._replace(size=IMAGENET.size, crop=IMAGENET.crop)
-    return found
+    if not (found and is_preset):
+        return found
+    # A short name stands for the same vectors in every release.
+    if "architecture" in config:
+        found = found._replace(size=IMAGENET.size, crop=IMAGENET.crop)
+    return found._replace(resizing=SQUASHING)
 
 
 def explaining_failures(handle: str) -> contextlib.AbstractContextManager[None]:

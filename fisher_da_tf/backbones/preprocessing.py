@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fisher_da_tf.backbones import hub
-from fisher_da_tf.core.views import size_before_crop
+from fisher_da_tf.core.views import SQUASHING, Resizing, size_before_crop
 
 FILE = "preprocessor_config.json"
 _PROCESSOR_FILE = "processor_config.json"  # From `transformers` 5 on, it holds the other's keys.
+_PILLOW_FILTERS = {1: "lanczos3", 2: "bilinear", 3: "bicubic"}
 
 CROP = 224  # The side of a crop, unless the network has one of its own.
 
@@ -23,12 +24,14 @@ class Preprocessing(NamedTuple):
         offset: Likewise.
         size: The side that an image is resized to.
         crop: The side of its centre, which the network sees.
+        resizing: How it is resized.
     """
 
     scale: np.ndarray
     offset: np.ndarray
     size: int = size_before_crop(CROP)
     crop: int = CROP
+    resizing: Resizing = SQUASHING
 
     def with_crop(self, crop: int) -> "Preprocessing":
         """Returns this for a network of another size, which sees the same part of an image."""
@@ -68,7 +71,10 @@ def _from_transformers(handle: str) -> Preprocessing | None:
     crop = size
     if config.get("do_center_crop"):
         crop = _side(config.get("crop_size", size))
-    return Preprocessing(*_scaling(factor, mean, deviation), size, crop)
+    sides = config.get("size")
+    keeps_aspect = isinstance(sides, Mapping) and bool(sides.get("shortest_edge"))
+    resizing = _resizing(keeps_aspect, _PILLOW_FILTERS.get(config.get("resample", 2)))
+    return Preprocessing(*_scaling(factor, mean, deviation), size, crop, resizing)
 
 
 def _from_timm(config: Mapping[str, Any]) -> Preprocessing | None:
@@ -76,7 +82,8 @@ def _from_timm(config: Mapping[str, Any]) -> Preprocessing | None:
         return None
     crop = min(config["input_size"][1:])
     size = int(crop / (config.get("crop_pct") or 0.875))
-    return Preprocessing(*_scaling(1 / 255, config["mean"], config["std"]), size, crop)
+    resizing = _resizing(config.get("crop_mode") != "squash", config.get("interpolation"))
+    return Preprocessing(*_scaling(1 / 255, config["mean"], config["std"]), size, crop, resizing)
 
 
 def _from_keras_hub(handle: str) -> Preprocessing | None:
@@ -94,7 +101,14 @@ def _from_keras_hub(handle: str) -> Preprocessing | None:
     if converter.image_size is None:
         return Preprocessing(scale, offset)
     side = min(converter.image_size)
-    return Preprocessing(scale, offset, side, side)
+    resizing = _resizing(converter.crop_to_aspect_ratio, converter.interpolation)
+    return Preprocessing(scale, offset, side, side, resizing)
+
+
+def _resizing(keeps_aspect: bool, interpolation: str | None) -> Resizing:
+    """Takes bilinear interpolation for any that cannot antialias, such as the nearest pixel."""
+    is_known = interpolation in _PILLOW_FILTERS.values()
+    return Resizing(keeps_aspect, interpolation if interpolation and is_known else "bilinear")
 
 
 def _read_json(handle: str, name: str) -> dict[str, Any]:

@@ -42,13 +42,14 @@ def set_precision(network: keras.layers.Layer, policy: str) -> None:
 
 
 def for_inference(
-    network: keras.layers.Layer, hold: Callable[[Tensor], Tensor] = ops.convert_to_numpy
+    network: keras.layers.Layer, hold: Callable[[Tensor], Tensor] = tf.convert_to_tensor
 ) -> keras.layers.Layer:
     """Returns a network with batch normalisation folded into a copy of the current weights.
 
     Args:
         network: The original network.
-        hold: Turns each folded weight into what the result keeps. By default, a constant.
+        hold: Turns each folded weight into what the result keeps. A graph would make a dozen
+            copies of an array.
     """
     return _rewrite(network, fold=functools.partial(_FoldedConv, hold=hold), fuse=None)
 
@@ -89,6 +90,8 @@ def _rewrite(
         return network
     if not any(_is_plain_norm(layer) for layer in all_layers(network)):
         return network
+    if any(map(_is_leaky, all_layers(network))):
+        fold = None  # oneDNN miscomputes a bias, a residual sum and a leaky ReLU that it has fused.
     if isinstance(network, keras.Sequential):
         network = keras.Model(network.inputs[0], network.outputs[0])
     # Each convolution with its input and its output, by the `id` of that output.
@@ -136,6 +139,11 @@ def _is_plain_conv(layer: Any) -> bool:
         and layer.groups == 1
         and layer.activity_regularizer is None
     )
+
+
+def _is_leaky(layer: Any) -> bool:
+    has_slope = bool(getattr(layer, "negative_slope", 0))
+    return has_slope or "leaky" in getattr(getattr(layer, "activation", None), "__name__", "")
 
 
 def _is_plain_norm(layer: Any) -> bool:

@@ -5,7 +5,7 @@ import keras
 from fisher_da_tf.backbones.backbone import Backbone
 from fisher_da_tf.core.columns import ColumnScaling
 from fisher_da_tf.core.layers import Squash
-from fisher_da_tf.core.views import Views
+from fisher_da_tf.core.views import SQUASHING, Views
 
 _SCALING_LAYERS = (keras.layers.Normalization, ColumnScaling, Squash)
 
@@ -22,11 +22,13 @@ def stored_backbone(whole: keras.Model, identity: str = "", prefers_xla: bool = 
     body = whole
     size = None
     reduces_jpegs = False
+    resizing = SQUASHING
     first = whole.layers[1]  # Layer 0 is the input.
     if isinstance(first, Views):
         body = whole.layers[2].body
         size = first.size
         reduces_jpegs = first.reduces_jpegs
+        resizing = first.resizing
 
     stages = body.layers[1:]
     fixed_count = 0
@@ -44,4 +46,5 @@ def stored_backbone(whole: keras.Model, identity: str = "", prefers_xla: bool = 
         prefers_xla=prefers_xla,
         fixed_count=fixed_count,
         reduces_jpegs=reduces_jpegs,
+        resizing=resizing,
     )

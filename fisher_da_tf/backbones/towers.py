@@ -73,6 +73,9 @@ class Architecture:
         }
 
 
+_SIGLIP_DEFAULTS = Architecture(hidden_act="gelu_pytorch_tanh", layer_norm_eps=1e-6)
+
+
 class Tower(NamedTuple):
     """A vision transformer with its weights: `embedding`, then `blocks`, then `pooling`."""
 
@@ -81,10 +84,25 @@ class Tower(NamedTuple):
     blocks: list[TransformerBlock]
     pooling: list[keras.layers.Layer]
 
+    def at_side(self, side: int) -> "Tower":
+        """Returns the tower for smaller images. It must have no class token.
+
+        Each patch takes the nearest of the learnt positions. The usual interpolation makes
+        positions that the network has never seen, and moves its vectors further.
+        """
+        architecture = dataclasses.replace(self.architecture, image_size=side)
+        before = self.architecture.image_size // architecture.patch_size
+        after = side // architecture.patch_size
+        nearest = ((np.arange(after) + 0.5) * before / after).astype(int)
+        grid = self.embedding.positions.numpy().reshape(before, before, -1)
+        embedding = _embedding(architecture, has_class_token=False)
+        embedding.projection.set_weights(self.embedding.projection.get_weights())
+        embedding.positions.assign(grid[np.ix_(nearest, nearest)].reshape(after**2, -1))
+        return self._replace(architecture=architecture, embedding=embedding)
+
 
 def _siglip(handle: str, config: Mapping[str, Any]) -> Tower:
-    defaults = Architecture(hidden_act="gelu_pytorch_tanh", layer_norm_eps=1e-6)
-    architecture = defaults.updated(config.get("vision_config", config))
+    architecture = _SIGLIP_DEFAULTS.updated(config.get("vision_config", config))
     # The text encoder is the larger part of a whole SigLIP.
     prefix = "vision_model." if config["model_type"] == "siglip" else ""
     tensors = hub.load_tensors(handle, prefix).beside("embeddings.patch_embedding.weight")
@@ -97,6 +115,13 @@ def _siglip(handle: str, config: Mapping[str, Any]) -> Tower:
         _siglip_head(architecture, tensors),
     ]
     return Tower(architecture, embedding, blocks, pooling)
+
+
+def text_stages(tensors: Tensors, config: Mapping[str, Any]) -> list[keras.layers.Layer]:
+    """Returns the blocks and the last normalisation of SigLIP's text encoder."""
+    architecture = _SIGLIP_DEFAULTS.updated(config["text_config"])
+    blocks = _blocks(architecture, tensors, "encoder.layers", _SIGLIP_BLOCK)
+    return [*blocks, _final_norm(architecture, tensors, "final_layer_norm")]
 
 
 def _vit(handle: str, config: Mapping[str, Any]) -> Tower:

@@ -18,7 +18,7 @@ from fisher_da_tf.errors import UserError
 from fisher_da_tf.runs.config_files import load_config
 
 # The tasks and the studies decide these for each run.
-_SET_BY_THE_PLAN = ("source", "target", "target_labels", "new_classes", "seed")
+_SET_BY_THE_PLAN = ("source", "classes", "target", "target_labels", "new_classes", "seed")
 _SEEDS = (0, 1, 2)
 _MAX_SEED = 10**9
 _MAX_LABELS = 1000
@@ -79,7 +79,7 @@ def _read_plan(values: absl_flags.FlagValues) -> Plan:
     if has_task_file:
         usual = Plan(["methods"], ["config"], _read_task_file(values), _SEEDS)
     else:
-        usual = _plan_for_folder(values, wants_suite="suite" in studies)
+        usual = _plan_for_folder(values, wants_suite=bool({"suite", "names"} & {*studies}))
     return Plan(
         studies=studies or usual.studies,
         methods=methods or usual.methods,

@@ -11,10 +11,11 @@ from fisher_da_tf.cli import console
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.runs import parsers
 from fisher_da_tf.runs.config import SETTINGS, help_of
-from fisher_da_tf.runs.config_files import NAMED_CONFIGS
+from fisher_da_tf.runs.config_files import DEFAULT_CONFIG, NAMED_CONFIGS
 
 _GIVEN_TWICE = {
     "source": "To use several, put commas between them: --source=A,B.",
+    "classes": "To name several, put commas between them: --classes=a,b.",
     "target": "A run has one target.",
     "ignore_columns": "To name several, put commas between them: --ignore_columns=a,b.",
     "column_types": "To name several, put commas between them: --column_types=a:text,b:id.",
@@ -25,7 +26,7 @@ _GIVEN_TWICE = {
 def define_settings(values: flags.FlagValues, without: tuple[str, ...] = ()) -> None:
     """Defines `--config` and a flag per setting. `Config` parses their values."""
     help_text = f"{', '.join(NAMED_CONFIGS)}, or a YAML file. Flags override it."
-    flags.DEFINE_string("config", "fast", help_text, values)
+    flags.DEFINE_string("config", DEFAULT_CONFIG, help_text, values)
     for name in SETTINGS:
         if name not in without:
             define_setting(values, name)

@@ -35,7 +35,7 @@ _PAGES = {
     "train": _Page(
         usage="--source=DATA --target=DATA --workdir=FOLDER",
         example="--source=photos/studio --target=photos/phone --workdir=runs/phone",
-        common_flags="source target workdir config backbone label_column ignore_columns "
+        common_flags="source classes target workdir config backbone label_column ignore_columns "
         "column_types target_labels unknown refine steps",
     ),
     "label": _Page(
@@ -70,7 +70,7 @@ _PAGES = {
 
 # The sections of `--helpfull`. A flag that none of them names is shown under "Other flags".
 _SECTIONS = {
-    "Inputs and outputs": "source target data tasks workdir config grid",
+    "Inputs and outputs": "source classes target data tasks workdir config grid",
     "What to compare": "studies methods seeds label_counts meta_models",
     "Reading data": "label_column ignore_columns column_types skip_unreadable",
     "Target labels and classes": "target_labels new_classes unknown class_shares",

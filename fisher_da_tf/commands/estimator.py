@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from fisher_da_tf.commands.fit import Trained
     from fisher_da_tf.serving.classifier import Predictions
 
-_OF_FILES = "source target workdir target_labels new_classes label_column skip_unreadable"
+_OF_FILES = "source classes target workdir target_labels new_classes label_column skip_unreadable"
 _SETTINGS = [name for name in SETTINGS if name not in _OF_FILES.split()]
 _CODE = ("model_class", "criterion", "teacher_class")
 _WITHOUT_ADAPTATION = {
@@ -70,7 +70,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
 
     __metadata_request__fit: ClassVar = {"X_target": True}
 
-    def __init__(self, config: str = "fast", *, verbose: bool = False, **settings: Any) -> None:
+    def __init__(self, config: str = "accurate", *, verbose: bool = False, **settings: Any) -> None:
         self.config = config
         self.verbose = verbose
         for name in (*_SETTINGS, *_CODE):

@@ -285,6 +285,8 @@ def _likeliest_classes(model: FisherDA, target: Domain, row: int) -> list[int]:
 
 def _labelled_sources(config: Config, model: FisherDA) -> tuple[list[Domain], list[np.ndarray]]:
     """Returns the sources and the class ids of each, or none if they are gone."""
+    if config.classes:
+        return [], []
     reading = dataclasses.replace(config.reading, skip_unreadable=True)
     try:
         sources = read_sources(parsers.paths(config.source), reading)

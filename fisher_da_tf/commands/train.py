@@ -23,7 +23,7 @@ from fisher_da_tf.training.fitting import fit_stages
 
 
 def train(
-    config: str | Path = "fast",
+    config: str | Path = "accurate",
     *,
     model_class: type[FisherDA] = FisherDA,
     criterion: type[TransferCriterion] | None = None,

@@ -1,7 +1,7 @@
 """Layers that show a backbone several views of each image and average what it makes of them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
@@ -19,9 +19,32 @@ def size_before_crop(crop: int) -> int:
     return crop * 8 // 7
 
 
-def resize(pixels: Tensor, height: int, width: int) -> Tensor:
+class Resizing(NamedTuple):
+    """How an image is brought to a network's size.
+
+    Attributes:
+        keeps_aspect: Whether its central square is taken. If not, all of it is squashed.
+        interpolation: A method of `tf.image.resize`.
+    """
+
+    keeps_aspect: bool = False
+    interpolation: str = "bilinear"
+
+
+SQUASHING = Resizing()
+
+
+def resize(pixels: Tensor, height: int, width: int, how: Resizing = SQUASHING) -> Tensor:
     """Resizes one image or a batch to whole float32 values. Doing it twice changes nothing."""
-    return tf.round(tf.image.resize(pixels, (height, width), antialias=True))
+    if how.keeps_aspect:
+        sides = tf.shape(pixels)[-3:-1]
+        side = tf.reduce_min(sides)
+        top, left = tf.unstack((sides - side) // 2)
+        pixels = pixels[..., top : top + side, left : left + side, :]
+    resized = tf.image.resize(pixels, (height, width), how.interpolation, antialias=True)
+    if how.interpolation != "bilinear":  # The others overshoot at an edge.
+        resized = tf.clip_by_value(resized, 0, 255)
+    return tf.round(resized)
 
 
 @register
@@ -36,7 +59,8 @@ class Views(keras.layers.Layer):
             the whole image, and a corner is seven eighths of its side, enlarged.
         reduces_jpegs: Tells whatever decodes files for it that a JPEG may be decoded at a half, a
             quarter or an eighth of its size, as long as neither side falls below `size`.
-        window: Tells the same which values of a picture of more than 8 bits are black and white.
+        resizing: The fields of a `Resizing`.
+        window: Tells the decoder which values of a picture of more than 8 bits are black and white.
     """
 
     def __init__(
@@ -45,6 +69,7 @@ class Views(keras.layers.Layer):
         crop: int,
         views: str = "center",
         reduces_jpegs: bool = False,
+        resizing: Sequence[Any] = SQUASHING,
         window: Sequence[float] | None = None,
         **kwargs: Any,
     ) -> None:
@@ -55,11 +80,12 @@ class Views(keras.layers.Layer):
         self.views = views
         self.reduces_jpegs = reduces_jpegs
         self.window = window
+        self.resizing = Resizing(*resizing)
         self.supports_jit = False  # XLA lacks an antialiased resize, and Keras picks XLA on a GPU.
 
     def call(self, pixels: Tensor) -> Tensor:
         if tuple(pixels.shape[1:3]) != (self.size, self.size):
-            pixels = resize(pixels, self.size, self.size)
+            pixels = resize(pixels, self.size, self.size, self.resizing)
         near = (self.size - self.crop) // 2
         crops = [pixels[:, near : near + self.crop, near : near + self.crop]]
         if self.views == "ten_crop":
@@ -74,6 +100,7 @@ class Views(keras.layers.Layer):
     def get_config(self) -> dict[str, Any]:
         names = "size", "crop", "views", "reduces_jpegs"
         config = super().get_config() | {name: getattr(self, name) for name in names}
+        config["resizing"] = list(self.resizing)
         return config | ({"window": list(self.window)} if self.window else {})
 
     def _corners(self, pixels: Tensor) -> list[Tensor]:

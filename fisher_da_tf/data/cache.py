@@ -55,6 +55,10 @@ class ArrayCache:
     shape: tuple[int, ...]
     dtype: str
 
+    def __contains__(self, key: bytes) -> bool:
+        """Whether there is an entry, even a damaged one."""
+        return self._path(key).exists()
+
     def get(self, key: bytes) -> np.ndarray | None:
         """Returns the entry, or `None` if it is missing or damaged."""
         try:

@@ -31,6 +31,7 @@ from fisher_da_tf.runs.parsers import (
 
 DATA_SETTINGS = (
     "source",
+    "classes",
     "target",
     "target_labels",
     "new_classes",
@@ -40,20 +41,24 @@ DATA_SETTINGS = (
     "skip_unreadable",
 )
 TRANSFERS = ("adversarial", "mmd", "coral", "dan", "jan", "mada", "cdan", "mcc", "none")
+REPLACED_FOR_TABLES = ("siglip2_quick", "resnet50")  # The backbones of `accurate` and `fast`.
 
-_NAME_LISTS = ("new_classes", "ignore_columns", "column_types")
+_NAME_LISTS = ("classes", "new_classes", "ignore_columns", "column_types")
 _Layers = Annotated[str, one_of("all", "last_stage", "none")]
 _OptionalNumber = Annotated[Number | None, OR_NONE]
 
 
 class Config(BaseModel):
-    """A run's settings. The defaults are those of the `fast` config, and each docstring is help."""
+    """A run's settings. The defaults are those of `accurate`, and each docstring is help."""
 
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
 
     source: str = ""
     """Labelled data: class folders, a list, a table, an .npz, tfds:NAME[:SPLIT], or an earlier
     run's folder. Several may be given, with commas between."""
+    classes: Names = ()
+    """Class names in the place of --source, for images, with commas between. Each may have a
+    description, as in "glass: bottles and jars"."""
     target: str = ""
     """The data to adapt to: the same, or a flat folder of images."""
     workdir: str = ""
@@ -77,7 +82,7 @@ class Config(BaseModel):
     """A name that the model may answer for an example of none of the source's classes."""
 
     backbone: Name = Field(
-        default="resnet50",
+        default="siglip2_quick",
         description=f"{', '.join(PRESETS)}, small_cnn, mlp, a KerasHub preset, an hf:// handle or "
         "folder, or a .keras file. For a table, mlp takes the place of the default.",
     )
@@ -187,7 +192,14 @@ class Config(BaseModel):
 
     def check(self) -> None:
         """Refuses settings that are missing or contradict one another."""
-        for name in ("source", "target", "workdir"):
+        if self.source and self.classes:
+            raise UserError("--classes takes the place of --source. Give one of them.")
+        if not (self.source or self.classes):
+            raise UserError(
+                f"--source is missing. {help_of('source')} For images, their names can do: "
+                "--classes=glass,metal."
+            )
+        for name in ("target", "workdir"):
             if not getattr(self, name):
                 raise UserError(f"--{name} is missing. {help_of(name)}")
         self.check_method()
@@ -197,6 +209,9 @@ class Config(BaseModel):
         if not self.target_labels and (self.new_classes or self.validator == "taught"):
             flag = "--new_classes" if self.new_classes else "--validator=taught"
             raise UserError(f"{flag} needs answers. Give their file as --target_labels.")
+        for flag in ("finetune", "refine"):
+            if self.classes and getattr(self, flag) != "none":
+                raise UserError(f"--{flag} needs labelled images. With --classes, leave it out.")
         if self.refine != "none" and self.finetune != "none":
             raise UserError(
                 f"--refine follows a frozen stage, which --finetune={self.finetune} leaves out. "
@@ -241,15 +256,15 @@ class Config(BaseModel):
         )
 
     def for_data(self, target: Domain) -> "Config":
-        """Returns the settings with `mlp` for a table, if they have the default for images."""
-        if target.is_vectors and self.backbone == SETTINGS["backbone"].default:
+        """Returns the settings with `mlp` for a table, in the place of a default for images."""
+        if target.is_vectors and self.backbone in REPLACED_FOR_TABLES:
             return self.model_copy(update={"backbone": "mlp"})
         return self
 
     def data_settings(self) -> dict[str, Any]:
         """Returns the arguments of `read_inputs`."""
-        names = "source", "target", "target_labels", "new_classes", "unknown", "reading"
-        return {name: getattr(self, name) for name in names}
+        names = "source classes target target_labels new_classes unknown reading"
+        return {name: getattr(self, name) for name in names.split()}
 
     def as_text(self) -> dict[str, str]:
         """Returns each setting as a user would type it."""

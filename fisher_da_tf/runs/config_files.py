@@ -15,10 +15,11 @@ _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the configs inside the package, and a checkout holds them beside it.
 _SHIPPED = [*_PACKAGE.glob("configs/*.yaml")] or [*_PACKAGE.parent.glob("configs/*.yaml")]
 NAMED_CONFIGS = {path.stem: path for path in sorted(_SHIPPED)}
+DEFAULT_CONFIG = "accurate"
 
 
 def load_config(
-    name_or_file: str = "fast",
+    name_or_file: str = DEFAULT_CONFIG,
     overrides: Mapping[str, object] | None = None,
     defaults: Mapping[str, object] | None = None,
 ) -> Config:

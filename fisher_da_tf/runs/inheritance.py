@@ -5,8 +5,10 @@ from pathlib import Path
 
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.runs import parsers
+from fisher_da_tf.runs.config import REPLACED_FOR_TABLES
 from fisher_da_tf.runs.config_files import load_config
 from fisher_da_tf.runs.folder import RunFolder
+from fisher_da_tf.runs.shell import command
 
 _INHERITED = ("backbone", "pooling", "views")  # All that decides an example's vector.
 
@@ -26,6 +28,12 @@ def inherited_settings(source: str) -> dict[str, str]:
     for folder in filter(None, map(as_run, parsers.paths(source))):
         folder.read_marker()  # It refuses a run of a newer format.
         settings = load_config(str(folder.config)).with_full_paths().as_text()
+        if settings["classes"]:
+            again = command("train", {"config": folder.config, "target": "NEW", "workdir": "RUN"})
+            raise UserError(
+                f"{folder.path} started from class names, and has no source to pass on. To use its "
+                f"names on other images:\n  {again}"
+            )
         settings["backbone"] = settings["student"] or settings["backbone"]
         for name in _INHERITED:
             if found.setdefault(name, settings[name]) != settings[name]:
@@ -46,7 +54,8 @@ def inherited_reading(source: str) -> dict[str, str]:
 def check_inherited(inherited: Mapping[str, str], settings: Mapping[str, str]) -> None:
     """Refuses settings that ask for another backbone than the inherited one."""
     for name, value in inherited.items():
-        if settings[name] != value:
+        gives_way = value == "mlp" and settings[name] in REPLACED_FOR_TABLES
+        if settings[name] != value and not gives_way:
             raise UserError(
                 f"The run in --source was made with --{name}={value}, so it cannot be used with "
                 f"--{name}={settings[name]}. Leave that out of the flags and the --config, or "

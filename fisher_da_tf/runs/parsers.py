@@ -39,7 +39,7 @@ def as_text(value: object, quoted: bool = False) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, Mapping):
-        value = [f"{key}:{item}" for key, item in value.items()]
+        value = [f"{key}: {item}" if item else key for key, item in value.items()]
     if not isinstance(value, list | tuple):
         return str(value)
     items = [as_text(item) for item in value]

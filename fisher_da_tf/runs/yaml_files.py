@@ -12,6 +12,7 @@ import yaml
 from fisher_da_tf.errors import UserError
 
 MAX_BYTES = 64 * 1024
+_DESCRIBED = ("classes", "column_types")  # The settings whose items may be `name: text`.
 
 # Each key's line and its value as written, as text or a list of texts.
 Lines: TypeAlias = dict[str, tuple[int, str | list[str]]]
@@ -63,12 +64,33 @@ def _entries(
 def _lines(path: Path, root: yaml.Node | None, complaint: str) -> Lines:
     values: Lines = {}
     for name, line, node in _entries(path, root, complaint):
+        if name in _DESCRIBED and not isinstance(node, yaml.ScalarNode):
+            values[name] = line, _described(path, line, node)
+            continue
         is_list = isinstance(node, yaml.SequenceNode)
         items = node.value if is_list else [node]
         _check_plain(path, line, items)
-        texts = ["" if item.tag.endswith(":null") else item.value for item in items]
+        texts = [*map(_text, items)]
         values[name] = line, texts if is_list else texts[0]
     return values
+
+
+def _described(path: Path, line: int, node: yaml.Node) -> list[str]:
+    """Reads a mapping, or a list of names and of such mappings, as `name: description` texts."""
+    texts = []
+    for item in node.value if isinstance(node, yaml.SequenceNode) else [node]:
+        if isinstance(item, yaml.MappingNode):
+            for name, own_line, value in _entries(path, item, ""):
+                _check_plain(path, own_line, [value])
+                texts.append(f"{name}: {value.value}" if _text(value) else name)
+        else:
+            _check_plain(path, line, [item])
+            texts.append(item.value)
+    return texts
+
+
+def _text(node: yaml.Node) -> str:
+    return "" if node.tag.endswith(":null") else node.value
 
 
 def _check_plain(path: Path, line: int, nodes: list[yaml.Node]) -> None:

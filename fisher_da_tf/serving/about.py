@@ -9,11 +9,12 @@ from fisher_da_tf import files
 from fisher_da_tf.core import workarounds
 from fisher_da_tf.core.columns import ColumnScaling
 from fisher_da_tf.core.model import FisherDA
+from fisher_da_tf.core.views import SQUASHING, Resizing
 from fisher_da_tf.data.images.windows import Window
 from fisher_da_tf.data.readers.finding import as_written
 from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.serving.inputs import least_side, window_of
+from fisher_da_tf.serving.inputs import least_side, views_of, window_of
 
 CLASS_NAMES_FILE = "class_names.txt"
 COLUMNS_FILE = "columns.txt"
@@ -22,7 +23,7 @@ READING_FILE = "reading.json"
 ENCODING_FILE = "encoding.json"
 METADATA_FILES = (CLASS_NAMES_FILE, COLUMNS_FILE, UNKNOWN_NAME_FILE, READING_FILE, ENCODING_FILE)
 
-_READING_KEYS = ("used", "class_numbers", "least_side", "id_column", "window")
+_READING_KEYS = ("used", "class_numbers", "least_side", "id_column", "window", "resizing")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +40,7 @@ class About:
         id_column: The column that identified the rows of the run's target, if one did.
         encoding: The JSON of the `TableEncoder`, if the model takes raw cells by name.
         window: What brings deep pictures to 8 bits, if the model was trained on any.
+        resizing: How an image is brought to the model's size, unless it is squashed bilinearly.
     """
 
     class_names: Sequence[str]
@@ -50,6 +52,7 @@ class About:
     id_column: str | None = None
     encoding: str | None = None
     window: Window | None = None
+    resizing: Resizing | None = None
 
     @classmethod
     def of(
@@ -69,6 +72,7 @@ class About:
         if encoder:
             columns = list(json.loads(encoder.encoding)["types"])
             used = sorted(map(columns.index, encoder.dtypes))
+        views = views_of(model)
         return cls(
             class_names=[as_written(name) for name in model.class_names],
             unknown_name=unknown_name or None,
@@ -78,6 +82,7 @@ class About:
             least_side=least_side(model),
             encoding=encoder.encoding if encoder else None,
             window=window_of(model),
+            resizing=views.resizing if views and views.resizing != SQUASHING else None,
         )
 
     @classmethod
@@ -88,6 +93,8 @@ class About:
             fields = json.loads((folder / READING_FILE).read_bytes())
         if "window" in fields:
             fields["window"] = Window(*fields["window"])
+        if "resizing" in fields:
+            fields["resizing"] = Resizing(*fields["resizing"])
         if (folder / UNKNOWN_NAME_FILE).exists():
             fields["unknown_name"] = read_names(folder / UNKNOWN_NAME_FILE)[0]
         if (folder / COLUMNS_FILE).exists():
@@ -106,8 +113,9 @@ class About:
         if self.encoding:
             texts[ENCODING_FILE] = self.encoding
         reading = {key: getattr(self, key) for key in _READING_KEYS}
-        if not self.window:
-            del reading["window"]
+        for key in ("window", "resizing"):
+            if not reading[key]:
+                del reading[key]
         if any(reading.values()):
             texts[READING_FILE] = json.dumps(reading)
         return texts

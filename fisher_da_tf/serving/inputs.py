@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from fisher_da_tf.core import workarounds
 from fisher_da_tf.core.model import FisherDA
-from fisher_da_tf.core.views import Views, resize
+from fisher_da_tf.core.views import SQUASHING, Resizing, Views, resize
 from fisher_da_tf.data.images.converting import MAX_PIXELS, TOO_LARGE
 from fisher_da_tf.data.images.decoding import decode_image
 from fisher_da_tf.data.images.headers import pixel_count
@@ -29,11 +29,13 @@ class InputFormat:
         shape: A vector's [D], or that of pixels: [H, W], [H, W, 1] or [H, W, 3].
         least_side: See `decode_image`.
         window: Likewise.
+        resizing: How an image is brought to that shape.
     """
 
     shape: tuple[int, ...]
     least_side: int | None = None
     window: Window | None = None
+    resizing: Resizing = SQUASHING
 
     @classmethod
     def of(cls, model: FisherDA) -> "InputFormat":
@@ -59,7 +61,9 @@ class InputFormat:
                 f"grey images. Build the model for vectors ({math.prod(shape)},), with "
                 f"keras.layers.Reshape({shape}) as its first layer."
             )
-        return cls(shape, least_side(model), window_of(model))
+        return cls(
+            shape, least_side(model), window_of(model), views.resizing if views else SQUASHING
+        )
 
     @property
     def is_vectors(self) -> bool:
@@ -69,7 +73,7 @@ class InputFormat:
     def from_pixels(self, pixels: tf.Tensor) -> tf.Tensor:
         """Turns RGB pixels [..., H, W, 3] into examples, in float32 from 0 to 255."""
         if tuple(pixels.shape[-3:-1]) != self.shape[:2]:
-            pixels = resize(pixels, *self.shape[:2])
+            pixels = resize(pixels, *self.shape[:2], self.resizing)
         pixels = tf.cast(pixels, tf.float32)
         if self.shape[2:] == (3,):
             return pixels

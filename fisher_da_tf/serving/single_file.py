@@ -9,7 +9,7 @@ import tensorflow as tf
 from fisher_da_tf import files
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.core.table_encoder import TableEncoder
-from fisher_da_tf.core.views import resize
+from fisher_da_tf.core.views import SQUASHING, resize
 from fisher_da_tf.data.images.decoding import decode_image
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.serving import checking, versions
@@ -141,7 +141,9 @@ class SingleFile(abc.ABC):
         """Returns the outputs by name, for vectors, rows, encoded images or pixels of any size."""
         del signature  # The batch's type tells encoded images from pixels.
         if not self.vector_width:
-            batch = resized_pixels(batch, InputFormat(self.shape, self.about.least_side))
+            resizing = self.about.resizing or SQUASHING
+            inputs = InputFormat(self.shape, self.about.least_side, resizing=resizing)
+            batch = resized_pixels(batch, inputs)
         if self._encoder:  # Neither format has the ops for text.
             batch = self._encoder.encode(as_inputs(batch)).numpy()
         return self.infer(batch)
@@ -227,7 +229,7 @@ def resized_pixels(images: np.ndarray, inputs: InputFormat) -> np.ndarray:
     for image in images:
         if images.dtype == object:
             image = _decode(tf.constant(image), inputs.least_side)
-        resized.append(resize(image, height, width).numpy().astype("uint8"))
+        resized.append(resize(image, height, width, inputs.resizing).numpy().astype("uint8"))
     return np.stack(resized)
 
 

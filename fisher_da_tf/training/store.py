@@ -14,6 +14,7 @@ from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.data.cache import ArrayCache
 from fisher_da_tf.data.domain import Domain, SyntheticSource
 from fisher_da_tf.data.images.extraction import extract
+from fisher_da_tf.data.images.survey import pixel_keys
 from fisher_da_tf.data.task import Task
 from fisher_da_tf.examples import Examples
 from fisher_da_tf.training import devices
@@ -45,6 +46,15 @@ class Store:
                 Examples("target", target, task.taught, task.target_keys, task.kept_out),
             )
         return self._examples[encoder]
+
+    def count_new_images(self, encoder: Encoder) -> int:
+        """Returns how many of the task's images the encoder has yet to run on."""
+        task = self.task
+        domains = [(part, task.source_keys[places]) for places, part in task.source.parts()]
+        domains.append((task.target, task.target_keys))
+        keys = [pixel_keys(*each) for each in domains if not isinstance(each[0], SyntheticSource)]
+        cache = _cache(encoder, self.cache_dir)
+        return sum(key not in cache for key in np.unique(np.concatenate(keys)))
 
     def subset(self, source_rows: np.ndarray, target_rows: np.ndarray) -> "Store":
         """Returns a store of some rows of each domain, for this process alone."""
@@ -84,14 +94,14 @@ def encode(
         assert domain.array is not None
         return encoder.encode_vectors(domain.array)
     if isinstance(domain, SyntheticSource):
-        assert domain.array is not None
-        return np.broadcast_to(domain.array[:, None], (len(domain), *encoder.stored_spec()[0]))
-    cache = ArrayCache(_cache_root(cache_dir) / encoder.fingerprint, *encoder.stored_spec())
+        vectors = _text_vectors(domain, encoder) if domain.array is None else domain.array
+        return np.broadcast_to(vectors[:, None], (len(domain), *encoder.stored_spec()[0]))
+    cache = _cache(encoder, cache_dir)
 
     def extract_rows(part: Domain, part_keys: np.ndarray) -> np.ndarray:
-        reduces_jpegs = encoder.backbone.reduces_jpegs
+        decoding = encoder.backbone.reduces_jpegs, encoder.backbone.resizing
         return extract(
-            part, part_keys, encoder.encode_images, cache, size, encoder.batch_size, reduces_jpegs
+            part, part_keys, encoder.encode_images, cache, size, encoder.batch_size, *decoding
         )
 
     worker, workers = devices.worker_place(strategy)
@@ -102,6 +112,15 @@ def encode(
             extract_rows(domain.take(own_rows), keys[own_rows])
         devices.wait_for_workers(strategy)
     return extract_rows(domain, keys)
+
+
+def _text_vectors(names: Domain, encoder: Encoder) -> np.ndarray:
+    assert encoder.backbone.text_encoder
+    return encoder.backbone.text_encoder(names.ids, encoder.precision)
+
+
+def _cache(encoder: Encoder, cache_dir: str) -> ArrayCache:
+    return ArrayCache(_cache_root(cache_dir) / encoder.fingerprint, *encoder.stored_spec())
 
 
 def _joined_on_disk(

@@ -34,6 +34,7 @@ def scaled():
 
 def assert_gives(backbone, expected):
     assert (backbone.input_shape, backbone.size) == (SHAPE, 256)
+    assert backbone.resizing == (False, "bilinear")
     np.testing.assert_allclose(chain(backbone.stages, SHAPE)(PIXELS), expected, atol=1e-5)
 
 
@@ -154,6 +155,7 @@ def test_each_listed_family_gives_its_vector_with_its_own_preprocessing(
     networks = converted(family)
     backbone = load_backbone(str(tmp_path))
     assert (backbone.input_shape, backbone.size) == ((64, 64, 3), 80)
+    assert backbone.resizing.keeps_aspect
     pixels = PIXELS[:, :64, :64]
     standard = ((pixels / 255 - MEAN) / DEVIATION).astype("float32")
     if family.startswith("dinov2"):

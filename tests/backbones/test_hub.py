@@ -235,7 +235,7 @@ def siglip(hub):
 
 
 def assert_has_text(siglip):
-    text = load_tensors(HANDLE, "text_model.", by_rows=["tokens"])
+    text = load_tensors(HANDLE, "text_model.")
     for name in ("a", "z"):
         np.testing.assert_array_equal(text[name], siglip[f"text_model.{name}"])
     return text
@@ -268,23 +268,6 @@ def test_a_tower_in_shards_loads_and_then_needs_no_request(hub, siglip):
     assert_has_text(siglip)
     go_down(hub)
     assert_has_text(siglip)
-    assert hub.asked == []
-
-
-@pytest.mark.parametrize("keeps_ranges", [True, False])
-def test_rows_of_a_large_tensor_come_alone_and_once(hub, siglip, keeps_ranges):
-    indices = [1999, 3, 0, 3]
-    text = assert_has_text(siglip)
-    assert sum(hub.sent) < 300_000
-    hub.sent.clear()
-    hub.has_ranges = keeps_ranges
-    expected = siglip["text_model.tokens"][indices]
-    np.testing.assert_array_equal(text.rows("tokens", indices), expected)
-    assert (hub.sent == [400] * 3) == keeps_ranges
-    go_down(hub)
-    np.testing.assert_array_equal(assert_has_text(siglip).rows("tokens", indices), expected)
-    with pytest.raises(IndexError):
-        text.rows("tokens", [2000])
     assert hub.asked == []
 
 

@@ -79,6 +79,14 @@ def test_bfloat16_stays_close_and_keeps_float32_weights(randomize, batch_norm):
     np.testing.assert_allclose(ops.cast(found, "float32"), expected, atol=0.03 * expected.max())
 
 
+def test_a_leaky_residual_block_is_right_in_a_graph(randomize):
+    x = keras.Input(X.shape[1:])
+    branch = layers.BatchNormalization()(layers.Conv2D(3, 1, use_bias=False)(x))
+    stock = randomize(keras.Model(x, layers.LeakyReLU(0.01)(layers.Add()([branch, x * 2]))))
+    in_a_graph = tf.function(rewriting.for_inference(stock))
+    np.testing.assert_allclose(in_a_graph(X), stock(X), atol=1e-4)
+
+
 def test_unknown_networks_are_left_untouched():
     class Doubled(keras.Model):
         def __init__(self):

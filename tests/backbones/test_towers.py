@@ -11,6 +11,7 @@ from safetensors.numpy import save_file
 from fisher_da_tf.backbones.backbone import chain
 from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.backbones.loading import WeightsUnavailableError, load_backbone
+from fisher_da_tf.backbones.presets import SIDES
 from fisher_da_tf.errors import UserError
 from tests.backbones import tiny_towers
 
@@ -59,6 +60,33 @@ def test_the_real_networks_give_the_reference_vectors(name):
         pytest.skip(str(error))
     found = vector(backbone, tiny_towers.image(224))
     np.testing.assert_allclose(found[::96], REAL[name], atol=1e-3)
+
+
+@pytest.mark.slow
+def test_the_real_text_encoder_gives_the_reference_vector():
+    try:
+        found = load_backbone("siglip2_quick").text_encoder(
+            ["A photo of a Café, à 3 €."], "float32"
+        )
+    except WeightsUnavailableError as error:
+        pytest.skip(str(error))
+    expected = [-0.00589, -0.00286, -0.01808, -0.02248, -0.02664, 0.00873, 0.00989, 0.02618]
+    np.testing.assert_allclose(found[0, ::96], expected, atol=1e-4)
+
+
+def test_a_smaller_side_keeps_the_nearest_positions_and_its_own_cache(tmp_path, monkeypatch):
+    folder = tiny_towers.write(tmp_path, "siglip")
+    whole = load_backbone(folder)
+    monkeypatch.setitem(SIDES, folder, 16)
+    small = load_backbone(folder)
+    assert (small.size, small.input_shape) == (16, (16, 16, 3))
+    assert small.fingerprint(1) != whole.fingerprint(1)
+    # Two patches a side stand at the outer two of three.
+    outer = np.r_[0:8, 16:24]
+    pixels = IMAGE.astype("float32")
+    tokens = chain(small.stages[:2], small.input_shape)(pixels[:, outer][:, :, outer])
+    expected = chain(whole.stages[:2], whole.input_shape)(pixels).numpy()[:, [0, 2, 6, 8]]
+    np.testing.assert_allclose(tokens, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("finetune", ["all", "last_stage", "none"])

@@ -17,7 +17,7 @@ def load(tmp_path):
 
 
 def test_the_default_config_is_what_help_shows():
-    assert load_config("fast") == Config()
+    assert load_config("accurate") == load_config() == Config()
     assert set(NAMED_CONFIGS) == {"demo", "paper", "fast", "accurate", "best"}
 
 

@@ -75,7 +75,7 @@ def test_a_run_stands_in_for_a_source_a_backbone_and_a_cache_that_are_gone(
     assert results["target_accuracy"] > 0.9
     for refused, message in [
         ({"backbone": "resnet18"}, "cannot be used with --backbone=resnet18"),
-        ({"config": "accurate"}, "cannot be used with --backbone=dinov2_base"),
+        ({"config": "best"}, "cannot be used with --backbone=siglip2_base"),
         ({"finetune": "all"}, "needs the source's images"),
     ]:
         with pytest.raises(fda.UserError, match=message):

@@ -1,5 +1,6 @@
 """The manual's `sh` and `python` blocks run as they are written, on real backbones."""
 
+import json
 import re
 import runpy
 import shlex
@@ -12,7 +13,7 @@ import pytest
 import tensorflow as tf
 from sklearn.datasets import load_iris
 
-from fisher_da_tf.cli import process
+from fisher_da_tf.cli import flags, process
 from fisher_da_tf.cli.main import COMMANDS, main
 from fisher_da_tf.runs.config_files import load_config
 from tests.serving import stand_ins
@@ -85,10 +86,14 @@ def test_the_tutorial_ends_in_a_served_model_that_is_right(capsys):
     rows = np.loadtxt("predictions.csv", str, delimiter=",", skiprows=1)
     assert np.mean([f"/{label}/" in path for path, label, _ in rows]) > 0.85
 
+    run_commands("docs/how-to/names.md")
+    assert json.loads(Path("named/results.json").read_text())["target_accuracy"] > 0.85
+
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("_with_pictures")
 def test_the_readme_and_the_how_to_pages(monkeypatch, capsys):
+    monkeypatch.setattr(flags, "DEFAULT_CONFIG", "fast")  # The page on names runs the default.
     shutil.copytree("test_photos", "new_photos")
     shutil.copytree("test_photos", "labelled_photos")
     shutil.copy("test_photos/circle/0.jpg", "photo.jpg")
@@ -133,7 +138,7 @@ def test_the_notebook_tutorial_beats_a_plain_classifier(tmp_path, monkeypatch):
 
 def test_no_page_has_commands_that_no_test_runs():
     with_commands = {Path(page).stem for page in PAGES if blocks(page, "sh")}
-    assert with_commands == {"README", "tutorial", "devices", *HOW_TO}
+    assert with_commands == {"README", "tutorial", "names", "devices", *HOW_TO}
 
 
 def test_the_config_on_the_settings_page_loads(tmp_path):
@@ -144,10 +149,10 @@ def test_the_config_on_the_settings_page_loads(tmp_path):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_the_manual_names_only_flags_that_exist(command, capsys):
     main([command, "--helpfull"])
-    flags = {"help", *re.findall(r"--(\w+)", capsys.readouterr().out)}
+    known = {"help", *re.findall(r"--(\w+)", capsys.readouterr().out)}
     for page, text in PAGES.items():
         for rest in re.findall(rf"fisher-da {command} (--(?:\\\n|[^`\n])*)", text):
-            assert set(re.findall(r"--(\w+)", rest)) <= flags, (page, rest)
+            assert set(re.findall(r"--(\w+)", rest)) <= known, (page, rest)
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -53,21 +53,43 @@ def discriminant(problem: Problem, shares: np.ndarray, pull: float = _PULL) -> n
 
 
 def mixture(problem: Problem, labels: np.ndarray) -> np.ndarray:
-    """Fits Gaussians with one covariance to the target alone, by EM from `labels` [N, K].
-
-    Their shares are pulled towards the source's.
-    """
+    """Fits Gaussians to the target alone, from `labels` [N, K], at about the source's shares."""
     target = problem.target - problem.target.mean(axis=0)
     if problem.is_wide:
-        target = target @ principal_axes(target, max(_MIXTURE_AXES, 2 * problem.num_classes))
-    second_moment = target.T @ target
+        target = leading_components(problem.target, problem.num_classes)
+    return fit_mixture(target, labels, problem.shares)
+
+
+def leading_components(rows: np.ndarray, num_classes: int) -> np.ndarray:
+    """Returns long vectors centred, and as few principal components as a mixture can bear."""
+    centred = rows - rows.mean(axis=0)
+    return centred @ principal_axes(centred, max(_MIXTURE_AXES, 2 * num_classes))
+
+
+def fit_mixture(
+    rows: np.ndarray,
+    labels: np.ndarray,
+    shares: np.ndarray | None,
+    log_prior: np.ndarray | float = 0.0,
+) -> np.ndarray:
+    """Fits Gaussians with one covariance by EM, and returns each row's probabilities [N, K].
+
+    Args:
+        rows: [N, d], centred.
+        labels: [N, K], to start from.
+        shares: [K], which the classes' own are pulled towards, if any.
+        log_prior: [N, K], what else is known of each row's class.
+    """
+    second_moment = rows.T @ rows
     for _ in range(_MIXTURE_ROUNDS):
         masses = labels.sum(axis=0) + 1e-3
-        means = labels.T @ target / masses[:, None]
-        whiten = whitening((second_moment - means.T * masses @ means) / len(target), 0.25)
+        means = labels.T @ rows / masses[:, None]
+        whiten = whitening((second_moment - means.T * masses @ means) / len(rows), 0.25)
         centres = means @ whiten
-        logits = target @ whiten @ centres.T - np.sum(centres**2, axis=1) / 2 + np.log(masses)
-        labels = pull_shares(special.softmax(logits, axis=1) + 1e-9, problem.shares, _PULL)
+        logits = rows @ whiten @ centres.T - np.sum(centres**2, axis=1) / 2 + np.log(masses)
+        labels = special.softmax(logits + log_prior, axis=1) + 1e-9
+        if shares is not None:
+            labels = pull_shares(labels, shares, _PULL)
     return labels
 
 

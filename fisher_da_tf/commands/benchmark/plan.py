@@ -3,11 +3,13 @@
 import dataclasses
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from fisher_da_tf.commands.benchmark.tasks import NamedTask
 
 STUDIES = (
     "suite",
+    "names",
     "methods",
     "ablation",
     "source_fraction",
@@ -76,6 +78,7 @@ class Trial:
         value: Its place on the horizontal axis of its study's plot.
         source_fraction: The share of each source class that it keeps.
         skew: How the target's classes are thinned out, if they are.
+        from_names: Whether the source's class names take its place.
         keeps_out: Whether a third of the target is predicted but not adapted to.
         taught: How many target labels it is given, as a user would give them after a first run.
         chosen: Whether `label` chooses those examples, or chance does.
@@ -91,6 +94,7 @@ class Trial:
     value: float = 0.0
     source_fraction: float = 1.0
     skew: str | None = None
+    from_names: bool = False
     keeps_out: bool = False
     taught: int = 0
     chosen: bool = True
@@ -127,6 +131,8 @@ class Plan:
         yield Trial("suite", "config", task, seed, {}, with_baseline=True)
         if seed == self.seeds[0]:
             yield Trial("suite", BASELINES, task, seed, {})
+        if Path(task.targets[0]).is_dir():
+            yield Trial("names", "config", task, seed, {}, from_names=True, with_baseline=True)
         for name in self.methods:
             is_recipe = name.startswith("config")
             yield Trial("methods", name, task, seed, METHODS[name], with_baseline=is_recipe)

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from fisher_da_tf.commands.benchmark.tasks import NamedTask
-from fisher_da_tf.commands.steps.sources import check_summaries, matched, read_sources
+from fisher_da_tf.commands.steps.sources import Source, check_summaries, matched, read_sources
 from fisher_da_tf.commands.steps.tasks import Inputs, split_off_truth
 from fisher_da_tf.data.domain import Domain, Labels
+from fisher_da_tf.data.readers.class_names import read_class_names
 from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
@@ -17,13 +18,16 @@ from fisher_da_tf.errors import UserError
 _Labelled = tuple[Domain, Labels]
 
 
-def read_named_task(named: NamedTask, reading: Reading) -> Inputs:
-    """Returns the task and, apart, its target's labels."""
+def read_named_task(named: NamedTask, reading: Reading, from_names: bool = False) -> Inputs:
+    """Returns the task and, apart, its target's labels. `from_names` keeps no source example."""
     sources = read_sources(named.sources, reading)
     check_summaries(sources, reading)
     for index, source in enumerate(sources):
         domain, labels = _keep(source.domain, source.labels, named.source_classes)
         sources[index] = dataclasses.replace(source, domain=domain, labels=labels)
+    if from_names:
+        names = sorted({name for source in sources for name in source.labels.names})
+        sources = [Source(*read_class_names(names))]
 
     def read(spec: str) -> _Labelled:
         domain, labels = read_domain(spec, matched(reading, sources))

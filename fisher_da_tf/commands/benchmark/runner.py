@@ -87,7 +87,7 @@ class _Runner:
 
     def record(self, trial: Trial) -> Record:
         config = self._config_of(trial)
-        inputs = self._read(trial.task, config.reading)
+        inputs = self._read(trial.task, config.reading, trial.from_names)
         config = config.for_data(inputs.task.target)
         assert inputs.truth
         task, truth = _thin_out(trial, inputs.task, inputs.truth)
@@ -214,7 +214,7 @@ def _kept_out_accuracies(task: Task, classes: np.ndarray, truth: Truth) -> Recor
 def _run(trial: Trial, plan: steps.Plan, store: Store, truth: Truth) -> Record:
     """Does what `train` does, without a folder."""
     task = store.task
-    for stage in plan.all_stages:
+    for stage in plan.stages:
         store.examples(stage.encoder)
     start = time.perf_counter()
     try:

@@ -84,6 +84,10 @@ def _suite(records: Records, folder: Path) -> dict[str, Table]:
     return {"Each task": verdict_table(by_task), "The suite": suite_table(runs, baselines)}
 
 
+def _names(records: Records, folder: Path) -> dict[str, Table]:
+    return {f"{title}, from names": table for title, table in _suite(records, folder).items()}
+
+
 def _kept_out(records: Records, folder: Path) -> dict[str, Table]:
     runs = [record for _, record in records]
     cells = [mean(runs, "adapted_to"), mean(runs, "kept_out")]
@@ -238,6 +242,7 @@ def _validators(records: Records, _: Path) -> dict[str, Table]:
 
 _TABLES: dict[str, Callable[[Records, Path], dict[str, Table]]] = {
     "suite": _suite,
+    "names": _names,
     "kept_out": _kept_out,
     "methods": _methods,
     "ablation": _ablation,

@@ -46,7 +46,9 @@ def next_commands(
     if verdict.advice == "allow_unknown":
         mended["unknown"] = unknown
     source_only = {name: off for name, off in _SOURCE_ONLY.items() if getattr(config, name) != off}
-    both_domains = [*parsers.paths(config.source), config.target]
+    with_target: dict[str, object] = {"source": [*parsers.paths(config.source), config.target]}
+    if config.classes:
+        with_target["classes"] = ""
     return {
         "export": command("export", {"workdir": folder.path, **model_code}),
         "check": command("label", {"workdir": folder.path, **code, **asking}),
@@ -55,7 +57,7 @@ def next_commands(
         "source_only": train_again(source_only),
         "keep_adapted": train_again({**code, "validator": "last"}),
         "allow_unknown": train_again({**code, "unknown": unknown}),
-        "learn_target": train_again({**code, "source": both_domains}),
+        "learn_target": train_again({**code, **with_target}),
     }
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from fisher_da_tf.commands.steps.sources import Source
 from fisher_da_tf.data.domain import Domain, Labels, listed
+from fisher_da_tf.data.readers.class_names import are_class_names
 from fisher_da_tf.data.task import Task
 
 _NAMES_SHOWN = 5
@@ -16,6 +17,9 @@ _COLUMNS_SHOWN = 30
 def describe(sources: Sequence[Source], task: Task, target_labels: Labels | None) -> list[str]:
     """Returns a line for each domain, and one for each type of a table's columns."""
     lines = [f"Source {_domain(source.domain, source.labels)}" for source in sources]
+    if are_class_names(task.source):
+        names = list(dict.fromkeys(sources[0].labels.names))
+        lines = [f"Source: {len(names):,} class names alone: {listed(names, _NAMES_SHOWN)}."]
     note = " Its labels only score the run." if target_labels else ""
     lines.append(f"Target {_domain(task.target, target_labels)}{note}")
     features = task.source.features

@@ -9,6 +9,7 @@ from fisher_da_tf.backbones.backbone import Backbone
 from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.backbones.loading import load_backbone
 from fisher_da_tf.commands.steps.weighing import weighed
+from fisher_da_tf.data.readers.class_names import are_class_names
 from fisher_da_tf.data.sources import Sources
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.runs.config import Config
@@ -84,4 +85,10 @@ class EncoderPool:
     def prepare(self, config: Config, store: Store) -> tuple[Encoder, Store]:
         """Weighs the store's sources, and returns what is kept of them with its encoder."""
         store = weighed(store, functools.partial(self.get, config))
-        return self.get(config, store.task.source), store
+        encoder = self.get(config, store.task.source)
+        if are_class_names(store.task.source) and not encoder.backbone.text_encoder:
+            raise UserError(
+                f"--classes needs SigLIP 2 with its text encoder, and the backbone is "
+                f"{config.backbone}. Use --config=accurate or --config=best."
+            )
+        return encoder, store

@@ -14,6 +14,7 @@ from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.commands.steps.encoders import frozen_count_for, load_encoder
 from fisher_da_tf.commands.steps.extensions import Extensions
 from fisher_da_tf.core.criteria import CRITERIA, Adversarial, TransferCriterion
+from fisher_da_tf.data.readers.class_names import are_class_names
 from fisher_da_tf.data.task import Task
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.runs.config import Config
@@ -125,12 +126,17 @@ def _method(config: Config, task: Task, extensions: Extensions, meta_model: Meta
     estimates_shares = config.class_shares == "estimate"
     if extensions.teacher_class and not (config.pseudo_label_weight or estimates_shares):
         raise UserError("--teacher_class would have no effect. Raise --pseudo_label_weight.")
+    from_names = are_class_names(task.source)
+    if from_names:
+        assert meta_model.for_names, "The meta-model was fitted without families of images."
+        meta_model = meta_model.for_names
     return Method(
         num_classes=len(task.class_names),
         teacher=extensions.teacher_class() if extensions.teacher_class else None,
         estimates_shares=estimates_shares,
         expects_unknown=bool(config.unknown),
         guesses=bool(config.pseudo_label_weight) or not task.is_taught,
+        from_names=from_names,
         meta_model=meta_model,
     )
 

@@ -13,6 +13,7 @@ from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.commands.steps.building import Built
 from fisher_da_tf.commands.steps.encoders import EncoderPool
 from fisher_da_tf.commands.steps.extensions import Extensions
+from fisher_da_tf.commands.steps.forecast import announce_wait
 from fisher_da_tf.commands.steps.plan import Plan
 from fisher_da_tf.commands.steps.source_summaries import summarize_sources
 from fisher_da_tf.commands.steps.sources import class_numbers, inherited_backbone, matched
@@ -79,14 +80,18 @@ class Run:
     def load_encoder(self) -> tuple[Encoder, Store]:
         """Loads the backbone. The store has as much of each source as is of use for the target."""
         inherited = inherited_backbone(self._inputs.sources, self.extensions.classes)
-        return EncoderPool(inherited).prepare(self.config, self._all_sources)
+        encoders = EncoderPool(inherited)
+        task = self._all_sources.task
+        if not task.target.is_vectors:
+            announce_wait(encoders.get(self.config, task.source), self._all_sources, self.config)
+        return encoders.prepare(self.config, self._all_sources)
 
     def begin(self, plan: Plan, store: Store) -> None:
         """Encodes the examples. If that works, it makes the folder this run's."""
         identity = dataclasses.replace(self._identity, backbones=_backbone_digests(plan))
         self._request.check(identity, self.extensions.flags)
         self.lap("loading")
-        for stage in plan.all_stages:
+        for stage in plan.stages:
             store.examples(stage.encoder)
             if stage.encoder.is_frozen:  # The summary covers what weighing left out, too.
                 self._all_sources.examples(stage.encoder)

@@ -8,6 +8,7 @@ from fisher_da_tf.adaptation.source_summary import SourceSummary
 from fisher_da_tf.backbones.stored import stored_backbone
 from fisher_da_tf.commands.steps.building import Built
 from fisher_da_tf.commands.steps.sources import Source
+from fisher_da_tf.data.readers.class_names import are_class_names
 from fisher_da_tf.data.task import Task
 from fisher_da_tf.examples import UNLABELLED
 from fisher_da_tf.runs.summary_file import Network, Summarized, SummaryFile
@@ -26,6 +27,8 @@ def summarize_sources(
         whole: Its task with all source examples: another target may weigh them differently.
         weighed: The same with those that it trained on.
     """
+    if are_class_names(whole.task.source):  # The config holds them.
+        return SummaryFile([], whole.task.class_names, None, _network(built))
     task, rows, vectors, target_vectors = _vectors(built, whole, weighed)
     taught = task.taught[task.taught >= 0]
     taught_vectors, spare = np.split(target_vectors, [len(taught)])
@@ -44,13 +47,15 @@ def summarize_sources(
         name = f"labels of {task.target.name}"
         summaries.append(Summarized(name, task.class_names, summary, task.target.window))
 
-    network = None
-    if not task.target.is_vectors:
-        used = built.stage.encoder.backbone
-        network = Network.of(stored_backbone(built.model.backbone, used.identity, used.prefers_xla))
+    network = None if task.target.is_vectors else _network(built)
     unused = task.source.features.unused if task.source.features else ()
     columns = task.source.columns
     return SummaryFile(summaries, task.class_names, columns, network, unused, task.source.encoding)
+
+
+def _network(built: Built) -> Network:
+    used = built.stage.encoder.backbone
+    return Network.of(stored_backbone(built.model.backbone, used.identity, used.prefers_xla))
 
 
 def _vectors(

@@ -14,6 +14,8 @@ from fisher_da_tf.assessment.student import Cost, Distillation
 from fisher_da_tf.commands.steps.building import Built, build_model
 from fisher_da_tf.commands.steps.plan import Plan
 from fisher_da_tf.core.model import FisherDA
+from fisher_da_tf.data.readers.class_names import are_class_names
+from fisher_da_tf.data.sources import Sources
 from fisher_da_tf.data.task import Task
 from fisher_da_tf.examples import UNLABELLED, PseudoLabels
 from fisher_da_tf.training import weights
@@ -48,6 +50,8 @@ def distil(
     labels = _soft_labels(large, task, withheld=held_out | (large.predicted.classes < 0))
     lineage = weights.digest(large.predicted.fitted.weights)
     stages = [dataclasses.replace(stage, lineage=lineage) for stage in plan.student_stages]
+    if are_class_names(task.source):
+        store = _with_target_as_source(store, labels=large.predicted.classes, withheld=held_out)
     *_, last = fit_stages(stages, store, lambda: labels, storage).values()
     student = build_model(last, ensemble, plan, task, checks, calibration_rows=count)
 
@@ -61,6 +65,20 @@ def distil(
     return dataclasses.replace(
         student, distillation=distillation, large_model_predicted=large.predicted
     )
+
+
+def _with_target_as_source(store: Store, labels: np.ndarray, withheld: np.ndarray) -> Store:
+    """Labels the target's own images as the source, for a student that cannot read names."""
+    task = store.task
+    is_used = (labels >= 0) & ~withheld
+    rows = np.flatnonzero(is_used | ~is_used.any())
+    task = dataclasses.replace(
+        task,
+        source=Sources.of([task.target.take(rows)]),
+        source_keys=task.target_keys[rows],
+        source_labels=np.maximum(labels[rows], 0).astype("int32"),
+    )
+    return Store(task, store.strategy, store.cache_dir)
 
 
 def _held_out(task: Task, count: int) -> np.ndarray:

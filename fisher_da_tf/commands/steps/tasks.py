@@ -20,6 +20,7 @@ from fisher_da_tf.commands.steps.sources import (
 from fisher_da_tf.data.classes import check_unknown_name, match_classes, source_classes
 from fisher_da_tf.data.domain import Domain, Labels, tidy_name
 from fisher_da_tf.data.readers.answers import NONE_OF_THESE, Answer
+from fisher_da_tf.data.readers.class_names import read_class_names
 from fisher_da_tf.data.readers.options import Preparation, Reading
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.data.task import Task
@@ -80,6 +81,7 @@ def read_inputs(
     source: str,
     target: str,
     *,
+    classes: Sequence[str] = (),
     target_labels: str = "",
     new_classes: Sequence[str] = (),
     unknown: str = "",
@@ -91,6 +93,7 @@ def read_inputs(
     Args:
         source: The setting `--source`.
         target: The setting `--target`.
+        classes: The setting `--classes`, which takes the place of the source.
         target_labels: An answers file, or "".
         new_classes: Classes that only the answers have.
         unknown: The name for examples of no class, or "".
@@ -102,12 +105,17 @@ def read_inputs(
         UserError: If an input cannot be read, or does not fit the others.
     """
     with recorded_warnings() as warnings:
-        sources = read_sources(parsers.paths(source), reading)
+        if classes:
+            sources = [Source(*read_class_names(classes))]
+        else:
+            sources = read_sources(parsers.paths(source), reading)
         check_summaries(sources, reading)
         if len(sources) == 1:
             source_classes([sources[0].labels])  # Reports its faults before the wait for a target.
         reading = matched(reading, sources)
         domain, labels = read_domain(target, reading)
+        if classes and domain.is_vectors:
+            raise UserError(f"--classes is for images, and {target} is a table. Give a --source.")
         warn_if_predictions(domain)
         inputs = split_off_truth(sources, domain, labels, new_classes, reading.preparation)
         class_names = inputs.task.class_names

@@ -14,7 +14,7 @@ import numpy as np
 import tensorflow as tf
 
 from fisher_da_tf import files
-from fisher_da_tf.core.views import resize
+from fisher_da_tf.core.views import SQUASHING, Resizing, resize
 from fisher_da_tf.data.cache import ArrayCache, content_key, content_keys
 from fisher_da_tf.data.domain import Domain, SyntheticSource
 from fisher_da_tf.data.images.converting import decodable, quiet_pillow
@@ -39,6 +39,7 @@ def extract(
     size: int,
     batch_size: int,
     reduces_jpegs: bool = False,
+    resizing: Resizing = SQUASHING,
 ) -> np.ndarray:
     """Applies `function` to each image that the cache lacks, and returns the outputs of all.
 
@@ -51,6 +52,7 @@ def extract(
         size: The side that images are resized to.
         batch_size: How many images `function` takes at a time.
         reduces_jpegs: Whether a JPEG is decoded no larger than `size` needs.
+        resizing: How an image is brought to `size`.
 
     Returns:
         The outputs [N, ...], as a read-only memory map of a temporary file.
@@ -65,7 +67,9 @@ def extract(
         return np.asarray(outputs)[: len(pixels)]
 
     if len(rows):
-        batches = _pixel_batches(domain.take(rows), keys[rows], size, batch_size, reduces_jpegs)
+        batches = _pixel_batches(
+            domain.take(rows), keys[rows], size, batch_size, reduces_jpegs, resizing
+        )
         pending_keys = iter(cache_keys[rows])
         # The threads share the filters of warnings, so those are set and restored around them all.
         with (
@@ -150,18 +154,23 @@ def _memory_map(cache: ArrayCache, keys: np.ndarray) -> np.ndarray:
 
 
 def _pixel_batches(
-    domain: Domain, keys: np.ndarray, size: int, batch_size: int, reduces_jpegs: bool
+    domain: Domain,
+    keys: np.ndarray,
+    size: int,
+    batch_size: int,
+    reduces_jpegs: bool,
+    resizing: Resizing,
 ) -> Iterator[np.ndarray]:
     """Yields the images in order, as uint8 [batch_size or fewer, size, size, 3]."""
     if domain.paths is None:
         assert domain.array is not None
         for start in range(0, len(domain), batch_size):
-            resized = resize(domain.array[start : start + batch_size], size, size)
+            resized = resize(domain.array[start : start + batch_size], size, size, resizing)
             yield resized.numpy().astype("uint8")
         return
 
     paths = domain.paths
-    decode = _decoder(size, reduces_jpegs)
+    decode = _decoder(size, reduces_jpegs, resizing)
 
     def load(row: int) -> np.ndarray:
         content = paths[row].read_bytes()
@@ -181,13 +190,15 @@ def _pixel_batches(
 
 
 @functools.cache
-def _decoder(size: int, reduces_jpegs: bool) -> Callable[[tf.Tensor], tf.Tensor]:
+def _decoder(
+    size: int, reduces_jpegs: bool, resizing: Resizing
+) -> Callable[[tf.Tensor], tf.Tensor]:
     """Returns a compiled function from a file's bytes to uint8 [size, size, 3]."""
     least_side = size if reduces_jpegs else None
 
     def decode(content: tf.Tensor) -> tf.Tensor:
         pixels = decode_image(content, least_side)
-        return tf.cast(resize(pixels, size, size), "uint8")
+        return tf.cast(resize(pixels, size, size, resizing), "uint8")
 
     with tf.device("CPU"):
         function = tf.function(decode, autograph=False)
