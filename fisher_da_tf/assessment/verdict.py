@@ -5,11 +5,14 @@ words, and chooses the next step.
 """
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Literal, Protocol
 
 import numpy as np
 
 from fisher_da_tf.adaptation.ensemble import Ensemble
+from fisher_da_tf.assessment.bar import Bar, judge_bar
+from fisher_da_tf.assessment.by_class import ClassScore, score_classes
 from fisher_da_tf.assessment.checks import Checks
 from fisher_da_tf.assessment.comparison import Comparison, Effect, compare_checked
 from fisher_da_tf.assessment.estimate import Estimate, estimate_accuracy, measure_accuracy
@@ -28,7 +31,7 @@ from fisher_da_tf.fitted import Predicted
 Action = Literal["export", "check", "retrain"]
 Advice = Literal["export", "check", "teach_more", "lower_rate", "mend_source", "allow_unknown"]
 
-_GOOD_ENOUGH = 0.75  # A range that reaches lower leaves too much open to ship on.
+GOOD_ENOUGH = 0.75  # Unless the user has a bar. A range that reaches lower leaves too much open.
 _HEADLINES: dict[Effect, str] = {
     "helped": "Adaptation seems to have helped.",
     "no_difference": "Adaptation made little difference.",
@@ -89,6 +92,8 @@ class Verdict:
         accuracy: The model's on the whole target: a range, and a best guess within it.
         source_only_accuracy: That of the source-only model, if it is another model.
         majority_accuracy: The best guess for a model that always gives the commonest class.
+        by_class: Each class's recall and precision, if the classes are uneven.
+        bar: How the accuracy stands to the user's own bar, if there is one.
         advice: What to do next.
         warnings: Reasons for doubt, each a short paragraph.
         divergence: Why training stopped, if a loss ran away. The headline then says so.
@@ -100,6 +105,8 @@ class Verdict:
     accuracy: Estimate
     source_only_accuracy: Estimate | None = None
     majority_accuracy: float
+    by_class: Mapping[str, ClassScore] = dataclasses.field(default_factory=dict)
+    bar: Bar | None = None
     advice: Advice
     warnings: list[str]
     divergence: str | None = None
@@ -122,7 +129,11 @@ class Verdict:
     def as_dict(self) -> dict[str, object]:
         """Returns the verdict as `results.json` has it."""
         names = "outcome headline reason estimate majority_accuracy action next_step advice"
-        return {name: getattr(self, name) for name in (*names.split(), "warnings", "divergence")}
+        return {
+            "bar": self.bar and self.bar.as_dict(),
+            **{name: getattr(self, name) for name in (*names.split(), "warnings", "divergence")},
+            "by_class": {name: score._asdict() for name, score in self.by_class.items()},
+        }
 
 
 def assess(
@@ -131,6 +142,7 @@ def assess(
     task: Labelled,
     checks: Checks | None = None,
     distillation: Distillation | None = None,
+    min_accuracy: float | None = None,
 ) -> Verdict:
     """Judges a run's finished model.
 
@@ -140,6 +152,7 @@ def assess(
         task: The classes, and the labels of the teach rows.
         checks: The check rows. With any answer among them, the verdict is a measurement.
         distillation: How the model compares with the selected one, if it is a student of that.
+        min_accuracy: The user's own bar, in the place of ours.
     """
     ensemble = selection.ensemble
     source_only = selection.source_only
@@ -178,8 +191,15 @@ def assess(
         *(warnings_about_checks(checks) if checks else []),
     ]
 
+    bar = None
+    if min_accuracy:
+        unlabelled = len(task.taught) - int(np.sum(labels != UNLABELLED))
+        checked = int(np.sum(~answered.skipped)) if answered else 0
+        bar = judge_bar(min_accuracy, accuracy, checked, unlabelled)
+    by_class = score_classes(predicted.classes, ensemble, answered, task.source_counts)
+
     advice: Advice
-    is_poor = accuracy.low < _GOOD_ENOUGH or accuracy.expected < majority_accuracy
+    is_poor = accuracy.low < (min_accuracy or GOOD_ENOUGH) or accuracy.expected < majority_accuracy
     if outcome == "harmed" and not selection.keeps_source_only:
         is_poor = True
     if divergence:
@@ -203,6 +223,8 @@ def assess(
         accuracy=accuracy,
         source_only_accuracy=source_only_accuracy,
         majority_accuracy=majority_accuracy,
+        by_class=dict(zip(task.class_names, by_class, strict=False)),
+        bar=bar,
         advice=advice,
         warnings=warnings,
         divergence=divergence,

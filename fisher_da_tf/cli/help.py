@@ -36,7 +36,7 @@ _PAGES = {
         usage="--source=DATA --target=DATA --workdir=FOLDER",
         example="--source=photos/studio --target=photos/phone --workdir=runs/phone",
         common_flags="source classes target workdir config backbone label_column ignore_columns "
-        "column_types target_labels unknown refine steps",
+        "column_types target_labels unknown min_accuracy accept_precision refine steps",
     ),
     "label": _Page(
         usage="--workdir=FOLDER",
@@ -74,6 +74,7 @@ _SECTIONS = {
     "What to compare": "studies methods seeds label_counts meta_models",
     "Reading data": "label_column ignore_columns column_types skip_unreadable",
     "Target labels and classes": "target_labels new_classes unknown class_shares",
+    "What is good enough": "min_accuracy accept_precision",
     "The model": "backbone views pooling center_domains feature_length bottleneck prediction",
     "Fine-tuning and distillation": "refine refine_steps finetune last_blocks batch_norm student "
     "student_steps",

@@ -8,6 +8,8 @@ from fisher_da_tf.cli.console import styled
 _Results: TypeAlias = Mapping[str, Any]
 
 _OUTCOME_COLOURS = {"helped": "green", "harmed": "red"}
+_BAR_COLOURS = {True: "green", False: "red", None: "yellow"}
+_CLASSES_SHOWN = 5
 
 
 def summarize(results: _Results) -> str:
@@ -16,13 +18,16 @@ def summarize(results: _Results) -> str:
     Args:
         results: A run's results, as `results.json` holds them.
     """
+    by_verdict = {**results["verdict"], "next_command": results["next_command"]}
+    advice = results.get("measured_advice", by_verdict)
     lines = [
         *_resumption(results),
         *_selected_model(results),
+        *_bar(advice["bar"]),
         *_verdict(results),
         *_true_accuracies(results),
-        f"Next: {results['verdict']['next_step']}",
-        f"  {results['next_command']}",
+        f"Next: {advice['next_step']}",
+        f"  {advice['next_command']}",
     ]
     return "\n".join(lines)
 
@@ -66,6 +71,11 @@ def _selected_model(results: _Results) -> Iterator[str]:
         )
 
 
+def _bar(bar: _Results | None) -> Iterator[str]:
+    if bar:
+        yield styled(bar["sentence"], _BAR_COLOURS[bar["is_met"]])
+
+
 def _verdict(results: _Results) -> Iterator[str]:
     verdict = results["verdict"]
     headline = styled(verdict["headline"], _OUTCOME_COLOURS.get(verdict["outcome"]))
@@ -73,7 +83,8 @@ def _verdict(results: _Results) -> Iterator[str]:
 
     low, high = verdict["estimate"]
     labels = results.get("labels")
-    if labels and labels["check"] > labels["check_skipped"]:
+    is_measured = bool(labels and labels["check"] > labels["check_skipped"])
+    if labels and is_measured:
         yield styled(
             f"Measured target accuracy: {low:.0%} to {high:.0%} (a 90% interval). The model is "
             f"right on {labels['check_right']:,} of {labels['check']:,} check rows."
@@ -82,9 +93,27 @@ def _verdict(results: _Results) -> Iterator[str]:
         yield styled(f"Estimated target accuracy: {low:.0%} to {high:.0%}.")
     majority = verdict["majority_accuracy"]
     yield f"Always answering the commonest class would get about {majority:.0%}."
+    yield from _by_class(verdict["by_class"], is_measured)
+    if "acceptance" in results:
+        yield results["acceptance"]["sentence"]
 
     for warning in verdict["warnings"]:
         yield _warning(warning)
+
+
+def _by_class(scores: _Results, is_measured: bool) -> Iterator[str]:
+    """Yields the recall and precision of the classes that the model finds least often."""
+    names = [name for name in scores if scores[name]["recall"] is not None]
+    if names:
+        basis = "On the check rows" if is_measured else "By our estimate"
+        yield f"The classes are uneven. {basis}:"
+    for name in sorted(names, key=lambda name: scores[name]["recall"])[:_CLASSES_SHOWN]:
+        score = scores[name]
+        precision = score["precision"]
+        given = "never predicted" if precision is None else f"precision {precision:.0%}"
+        yield f"  {name} ({score['share']:.0%} of all): recall {score['recall']:.0%}, {given}"
+    if len(names) > _CLASSES_SHOWN:
+        yield f"  results.json has the other {len(names) - _CLASSES_SHOWN:,}."
 
 
 def _true_accuracies(results: _Results) -> Iterator[str]:

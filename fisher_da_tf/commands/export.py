@@ -99,6 +99,9 @@ def export(
     if single_file:
         single_file.check_export_dir(folder, about)
 
+    if quantize != "none" and about.accept_above is not None:
+        logger.warning("8 bits move the confidences, so `accept` may miss the run's precision.")
+
     inputs = InputFormat.of(model)
     sample = _sample_if_possible(workdir, Signatures(model, about), examples, quantize)
     if single_file:

@@ -115,7 +115,9 @@ def fit(
         built = build_model(selection.best, selection.ensemble, plan, task)
         if plan.student_stages:
             built = distil(built, selection.ensemble, plan, store)
-        verdict = assess(built.predicted, selection, task, None, built.distillation)
+        verdict = assess(
+            built.predicted, selection, task, None, built.distillation, plan.min_accuracy
+        )
     about = About.of(built.model, task.source.columns)
     notes = [*inputs.description, *warnings]
     return Trained(built.model, about, verdict, notes, list(extensions.classes.values()))

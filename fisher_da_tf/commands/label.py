@@ -37,6 +37,7 @@ from fisher_da_tf.runs.folder import RunFolder
 from fisher_da_tf.runs.predictions import read_predictions
 from fisher_da_tf.runs.shell import (
     CHECK_COUNT,
+    MAX_QUESTIONS,
     TEACH_COUNT,
     command,
     free_answers,
@@ -45,8 +46,6 @@ from fisher_da_tf.runs.shell import (
 from fisher_da_tf.runs.summary_file import SummaryFile
 from fisher_da_tf.training import devices
 from fisher_da_tf.training.store import encode
-
-MAX_QUESTIONS = 1000  # Of each kind. The page holds a picture for each.
 
 logger = logging.getLogger(__name__)
 

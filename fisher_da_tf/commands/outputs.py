@@ -123,11 +123,24 @@ def _is_predictions(header: Sequence[str], path: Path) -> bool:
     """A spreadsheet changes the encoding, the separator or the digits, so its copy fails this."""
     rows = _csv_rows(path)
     names = list(map(from_inert, next(rows, [])))
-    if names[:3] != ["path", "label", "confidence"] or len(names) > 4:
+    if names[:3] != ["path", "label", "confidence"] or len(names) > 5:
         return False
-    if header and names not in (header[:3], header):  # A fourth column may be the user's own.
+    if header and not set(names) <= set(header):  # A further column may be the user's own.
         return False
-    return all(len(row) == len(names) and _WRITTEN_CONFIDENCE.fullmatch(row[2]) for row in rows)
+    least_accepted = 1.0
+    most_rejected = 0.0
+    for row in rows:
+        if len(row) != len(names) or not _WRITTEN_CONFIDENCE.fullmatch(row[2]):
+            return False
+        if names[-1] != "accept":
+            continue
+        if row[-1] == "true":
+            least_accepted = min(least_accepted, float(row[2]))
+        elif row[-1] == "false":
+            most_rejected = max(most_rejected, float(row[2]))
+        else:
+            return False
+    return most_rejected <= least_accepted  # Or else a person has changed some.
 
 
 def _is_unanswered_questions(path: Path) -> bool:

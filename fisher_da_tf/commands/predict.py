@@ -47,13 +47,14 @@ def predict(classifier: Classifier, spec: str, reading: Reading, output: str) ->
     """
     path = Path(output).expanduser()
     domain, _ = _read(classifier, spec, reading)
-    check_predictions_output(path, spec, predictions_header(domain))
-    names = classifier.runtime.about.answer_names
+    about = classifier.runtime.about
+    check_predictions_output(path, spec, predictions_header(domain, about.accept_above))
+    names = about.answer_names
     batches: Iterable[Decision] = _decisions(classifier, domain)
     if path.exists():
         batches = list(batches)
         _refuse_to_undo_corrections(path, prediction_rows(domain.ids, batches, names))
-    write_predictions(path.resolve(), domain, batches, names)
+    write_predictions(path.resolve(), domain, batches, names, about.accept_above)
     return len(domain)
 
 

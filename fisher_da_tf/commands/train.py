@@ -14,6 +14,7 @@ from fisher_da_tf.commands.steps.results import collect_results
 from fisher_da_tf.commands.steps.run import Run
 from fisher_da_tf.commands.steps.student import distil
 from fisher_da_tf.commands.steps.summarizing import summarize
+from fisher_da_tf.commands.steps.suspecting import suspect_labels
 from fisher_da_tf.commands.steps.tasks import read_inputs
 from fisher_da_tf.core.criteria import TransferCriterion
 from fisher_da_tf.core.model import FisherDA
@@ -78,9 +79,13 @@ def train(
             return {}
 
         # Only from here on are the target's own labels read.
-        verdict = assess(built.predicted, selection, task, inputs.checks, built.distillation)
+        verdict = assess(
+            built.predicted, selection, task, inputs.checks, built.distillation, plan.min_accuracy
+        )
         run.save_model(built, store)
-        summary = summarize(run, inputs, task, selection, built, verdict)
+        suspects = suspect_labels(plan, store, selection.ensemble)
+        run.save_suspects(suspects, task)
+        summary = summarize(run, inputs, task, selection, built, verdict, suspects)
         results = collect_results(run, inputs, selection, built, summary)
         run.save_results(summary, results)
     if verdict.divergence:

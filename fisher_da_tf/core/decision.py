@@ -63,12 +63,20 @@ class Calibration(keras.layers.Layer):
         sharpness: The factor on the logits.
         doubt: The share of the probability that is spread evenly over the classes, for the
             mistakes that a shift makes a classifier sure of.
+        accept_above: If it is set, an export accepts the answers with a higher confidence.
     """
 
-    def __init__(self, sharpness: float = 1.0, doubt: float = 0.0, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        sharpness: float = 1.0,
+        doubt: float = 0.0,
+        accept_above: float | None = None,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**{"dtype": "float32", **kwargs})
         self.sharpness = sharpness
         self.doubt = doubt
+        self.accept_above = accept_above
         self.built = True
 
     def call(self, probabilities: Tensor) -> Tensor:
@@ -76,4 +84,5 @@ class Calibration(keras.layers.Layer):
         return (1 - self.doubt) * scaled + self.doubt / probabilities.shape[-1]
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"sharpness": self.sharpness, "doubt": self.doubt}
+        names = "sharpness", "doubt", "accept_above"
+        return super().get_config() | {name: getattr(self, name) for name in names}

@@ -74,6 +74,10 @@ class Sources:
             indices = np.flatnonzero(self.origins == origin)
             yield indices, self.domains[origin].take(self.rows[indices])
 
+    def locate(self, index: int) -> tuple[Domain, int]:
+        """Returns the domain of one of the N examples, and its row there."""
+        return self.domains[self.origins[index]], int(self.rows[index])
+
     def take(self, indices: np.ndarray) -> "Sources":
         """Returns the examples at `indices`, in that order."""
         return dataclasses.replace(self, origins=self.origins[indices], rows=self.rows[indices])

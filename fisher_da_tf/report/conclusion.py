@@ -1,19 +1,20 @@
 """What the report says first, and what it tells the user to do next.
 
 That is the verdict, unless the target has labels of its own. The verdict never sees those, so here
-they overrule it. They change nothing but the page.
+they overrule it. They change nothing but the page and the terminal.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from fisher_da_tf.assessment.bar import Bar
 from fisher_da_tf.assessment.comparison import Effect
 from fisher_da_tf.assessment.truth import HARM, Measured
+from fisher_da_tf.assessment.verdict import GOOD_ENOUGH
 from fisher_da_tf.report.formats import counted
 from fisher_da_tf.report.summary import RunSummary
 
-GOOD_ENOUGH = 0.75  # As for the verdict.
 FEW_OTHERS = 0.05  # A smaller share of other classes is not worth training again for.
 LOW_RECALL = 0.5
 FEWEST_EXAMPLES = 10  # A class with fewer can have a low recall by chance.
@@ -71,6 +72,7 @@ class Conclusion(NamedTuple):
         status: The answer to "Can I ship it?".
         next_step: A sentence or two, which lead up to the command.
         warning: What the target's labels show that the accuracy hides, if anything.
+        bar: How the model stands to the user's own bar, if there is one.
     """
 
     is_measured: bool
@@ -82,6 +84,7 @@ class Conclusion(NamedTuple):
     status: str
     next_step: str
     warning: str = ""
+    bar: Bar | None = None
 
 
 def conclude(summary: RunSummary) -> Conclusion:
@@ -101,6 +104,7 @@ def conclude(summary: RunSummary) -> Conclusion:
         tone=tone,
         status=status,
         next_step=verdict.next_step,
+        bar=verdict.bar,
     )
 
 
@@ -112,6 +116,8 @@ def _status(summary: RunSummary) -> tuple[str, str]:
         return "stop", "Train again first"
     if summary.measured_warning:
         return "stop", "The labels show a problem"
+    if verdict.bar and verdict.bar.is_met is False:
+        return "stop", "Not accurate enough"
     if verdict.action == "check":
         return "wait", "Check it first"
     if len(verdict.warnings) > 1:
@@ -130,7 +136,12 @@ def _by_labels(summary: RunSummary, measured: Measured) -> Conclusion:
     if warning:
         tone = "wait"
         status = "Read the warning first"
-    return Conclusion(True, outcome, headline, reason, action, tone, status, next_step, warning)
+    bar = summary.verdict.bar
+    if bar and summary.has_enough_labels:
+        bar = Bar(bar.min_accuracy, is_met=measured.selected.of_all >= bar.min_accuracy)
+    return Conclusion(
+        True, outcome, headline, reason, action, tone, status, next_step, warning, bar
+    )
 
 
 def _missed_classes(summary: RunSummary, measured: Measured) -> str:
@@ -198,7 +209,8 @@ def _action(summary: RunSummary, measured: Measured, outcome: Effect) -> str:
     if score.others > FEW_OTHERS * summary.labelled_count and not summary.unknown_name:
         return "allow_unknown"
     is_perfect = score.of_all == 1
-    if is_perfect or (score.of_all >= GOOD_ENOUGH and score.of_all > summary.majority_accuracy):
+    bar = summary.verdict.bar.min_accuracy if summary.verdict.bar else GOOD_ENOUGH
+    if is_perfect or (score.of_all >= bar and score.of_all > summary.majority_accuracy):
         return "export"
     # A source needs a class for every example.
     return "learn_target" if score.counts.sum() == len(summary.predictions) else "check"

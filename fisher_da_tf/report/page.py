@@ -49,6 +49,7 @@ def write_report(path: Path, summary: RunSummary) -> None:
             class_name=summary.class_name,
             target_picture=picture_urls(summary.load_image),
             source_picture=picture_urls(summary.load_source_image),
+            suspect_picture=picture_urls(summary.load_suspect_image),
             next_id=itertools.count().__next__,
             wait_for_maps=maps.result,
         )

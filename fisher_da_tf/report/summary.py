@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fisher_da_tf.assessment.acceptance import Acceptance
 from fisher_da_tf.assessment.student import Distillation
 from fisher_da_tf.assessment.threshold import Threshold
 from fisher_da_tf.assessment.truth import Measured
@@ -28,6 +29,15 @@ class Embedding(NamedTuple):
     source: np.ndarray
     target: np.ndarray
     target_rows: np.ndarray
+
+
+class Suspect(NamedTuple):
+    """A source example whose label looks wrong, with its cells if it is a table's row."""
+
+    name: str
+    label: int
+    suggested: int
+    cells: Mapping[str, str]
 
 
 class LabelCounts(NamedTuple):
@@ -140,6 +150,10 @@ class RunSummary:
     load_cells: Callable[[int], Mapping[str, str]] | None = None
     load_image: Callable[[int], np.ndarray] | None
     load_source_image: Callable[[int], np.ndarray] | None
+    acceptance: Acceptance | None = None
+    suspect_count: int = 0
+    suspects: Sequence[Suspect] = ()
+    load_suspect_image: Callable[[int], np.ndarray] | None = None
     measured: Measured | None
     measured_warning: str | None
     rejected_accuracy: float | None = None

@@ -1,6 +1,7 @@
 """Every setting, defined once. Flags, `--help` and config files derive from this."""
 
 import difflib
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -45,6 +46,7 @@ REPLACED_FOR_TABLES = ("siglip2_quick", "resnet50")  # The backbones of `accurat
 
 _NAME_LISTS = ("classes", "new_classes", "ignore_columns", "column_types")
 _Layers = Annotated[str, one_of("all", "last_stage", "none")]
+_OptionalShare = Annotated[Annotated[Number, Field(gt=0, lt=1)] | None, OR_NONE]
 _OptionalNumber = Annotated[Number | None, OR_NONE]
 
 
@@ -80,6 +82,12 @@ class Config(BaseModel):
     """Leave out unreadable images, and go on."""
     unknown: AnswerName = ""
     """A name that the model may answer for an example of none of the source's classes."""
+
+    min_accuracy: _OptionalShare = None
+    """The accuracy that you need, such as 0.9. The verdict says whether the model has it."""
+    accept_precision: _OptionalShare = None
+    """Adds `accept` to predictions and exports: true for answers of which this share, such as
+    0.98, should be right."""
 
     backbone: Name = Field(
         default="siglip2_quick",
@@ -186,6 +194,8 @@ class Config(BaseModel):
         for name, value in values.items():
             place = f"{origin}: {name}" if origin else f"--{name}"
             _check_is_setting(name, place)
+            if name == "classes" and isinstance(value, str):
+                _check_descriptions(value, place)
             text = parsers.as_text(value, quoted=name in _NAME_LISTS)
             parsed[name] = parsers.parse(place, SETTINGS[name].rebuild_annotation(), text)
         return self.model_copy(update=parsed)
@@ -285,6 +295,17 @@ def _check_is_setting(name: str, place: str) -> None:
     if name not in SETTINGS:
         (nearest,) = difflib.get_close_matches(name, SETTINGS, n=1, cutoff=0)
         raise UserError(f"{place} is not a setting. Did you mean {nearest}?")
+
+
+def _check_descriptions(classes: str, place: str) -> None:
+    """Refuses a line of class names in which a description could be taken for a name."""
+    has_loose_comma = re.search(r": [^,]*,[^:,]+(,|$)", classes) and '"' not in classes
+    if has_loose_comma or re.search(r":[^\W\d]", classes):
+        raise UserError(
+            f"{place} does not show where its descriptions start and end. Write each as `name: "
+            "description` without a comma, and a name that has none as `name:`. Or list them in "
+            "the YAML file of --config."
+        )
 
 
 def _full_path(spec: str) -> str:

@@ -26,6 +26,7 @@ class RunFolder:
         self.predictions = self.path / "predictions.csv"
         self.report = self.path / "report.html"
         self.summary = self.path / "summary.npz"
+        self.suspects = self.path / "suspects.csv"
         self.answers = self.path / "used_labels.csv"
         self.checkpoints = Checkpoints(self.path / "checkpoints", self.path / "logs")
 
@@ -36,6 +37,7 @@ class RunFolder:
         return [
             *written,
             self.summary,
+            self.suspects,
             self.answers,
             self.checkpoints.folder,
             self.checkpoints.logs,

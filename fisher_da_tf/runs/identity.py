@@ -12,6 +12,8 @@ from fisher_da_tf.runs.config import DATA_SETTINGS, Config
 _FREE_SETTINGS = (
     *DATA_SETTINGS,
     "workdir",
+    "min_accuracy",
+    "accept_precision",
     "steps",
     "refine_steps",
     "student_steps",

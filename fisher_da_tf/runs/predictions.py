@@ -1,6 +1,7 @@
 """The table of predictions that `train` and `predict` write."""
 
 import csv
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -24,7 +25,11 @@ class PredictionRow(NamedTuple):
 
 
 def write_predictions(
-    path: Path, examples: Domain, batches: Iterable[Decision], names: Sequence[str]
+    path: Path,
+    examples: Domain,
+    batches: Iterable[Decision],
+    names: Sequence[str],
+    accept_above: float | None = None,
 ) -> None:
     """Streams a row of `path,label,confidence` for each example, whole or not at all.
 
@@ -33,22 +38,29 @@ def write_predictions(
         examples: What was predicted. A table's id column is added to the rows.
         batches: The examples' classes and confidences, in their order.
         names: The name of each class, and last the name of the class -1, "unknown".
+        accept_above: With it, a last column says whether the confidence is higher.
     """
-    rows = prediction_rows(examples.ids, batches, names)
-    cells: Iterable[Sequence[str]]
-    cells = ((row.path, row.label, f"{row.confidence:.6f}") for row in rows)
-    if examples.id_column:
-        cells = ((*row, name) for row, name in zip(cells, examples.id_column.cells, strict=True))
-    files.write_csv(path, predictions_header(examples), cells)
+
+    def cells(place: int, row: PredictionRow) -> list[str]:
+        found = [row.path, row.label, f"{row.confidence:.6f}"]
+        if examples.id_column:
+            found.append(examples.id_column.cells[place])
+        if accept_above is not None:
+            found.append("true" if row.confidence > accept_above else "false")
+        return found
+
+    rows = enumerate(prediction_rows(examples.ids, batches, names))
+    header = predictions_header(examples, accept_above)
+    files.write_csv(path, header, itertools.starmap(cells, rows))
 
 
-def predictions_header(examples: Domain) -> list[str]:
-    """Returns the columns that `write_predictions` writes for these examples."""
+def predictions_header(examples: Domain, accept_above: float | None = None) -> list[str]:
+    """Returns the columns that `write_predictions` writes for the same arguments."""
     header = list(PredictionRow._fields)
     if examples.id_column:
         name = examples.id_column.name
-        header.append("id" if name.casefold() in header else name)
-    return header
+        header.append("id" if name.casefold() in (*header, "accept") else name)
+    return header if accept_above is None else [*header, "accept"]
 
 
 def prediction_rows(

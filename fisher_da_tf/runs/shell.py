@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fisher_da_tf.runs import parsers
 
+MAX_QUESTIONS = 1000  # Of each kind. The labelling page holds a picture for each.
 TEACH_COUNT = CHECK_COUNT = 50  # What `label` asks for: together, about ten minutes' work.
 
 

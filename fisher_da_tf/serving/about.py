@@ -23,7 +23,15 @@ READING_FILE = "reading.json"
 ENCODING_FILE = "encoding.json"
 METADATA_FILES = (CLASS_NAMES_FILE, COLUMNS_FILE, UNKNOWN_NAME_FILE, READING_FILE, ENCODING_FILE)
 
-_READING_KEYS = ("used", "class_numbers", "least_side", "id_column", "window", "resizing")
+_READING_KEYS = (
+    "used",
+    "class_numbers",
+    "least_side",
+    "id_column",
+    "window",
+    "resizing",
+    "accept_above",
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,6 +49,7 @@ class About:
         encoding: The JSON of the `TableEncoder`, if the model takes raw cells by name.
         window: What brings deep pictures to 8 bits, if the model was trained on any.
         resizing: How an image is brought to the model's size, unless it is squashed bilinearly.
+        accept_above: The confidence above which an answer is accepted, if the model has one.
     """
 
     class_names: Sequence[str]
@@ -53,6 +62,7 @@ class About:
     encoding: str | None = None
     window: Window | None = None
     resizing: Resizing | None = None
+    accept_above: float | None = None
 
     @classmethod
     def of(
@@ -83,6 +93,7 @@ class About:
             encoding=encoder.encoding if encoder else None,
             window=window_of(model),
             resizing=views.resizing if views and views.resizing != SQUASHING else None,
+            accept_above=getattr(model.confidence_calibration, "accept_above", None),
         )
 
     @classmethod
@@ -113,10 +124,10 @@ class About:
         if self.encoding:
             texts[ENCODING_FILE] = self.encoding
         reading = {key: getattr(self, key) for key in _READING_KEYS}
-        for key in ("window", "resizing"):
-            if not reading[key]:
+        for key in ("window", "resizing", "accept_above"):
+            if reading[key] is None:
                 del reading[key]
-        if any(reading.values()):
+        if any(value is not None for value in reading.values()):
             texts[READING_FILE] = json.dumps(reading)
         return texts
 

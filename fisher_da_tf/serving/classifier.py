@@ -41,6 +41,7 @@ class Predictions:
         class_ids: [N], the index of each label there, or -1 for that other name.
         ids: Each example's file or row number, as `predictions.csv` has it, if `predict` read
             them from one path. Otherwise its place, counted from 0.
+        accept: [N], true for an answer that needs no person, if the run had `accept_precision`.
 
     Example:
 
@@ -58,6 +59,7 @@ class Predictions:
     probabilities: np.ndarray
     class_ids: np.ndarray
     ids: list[str]
+    accept: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -116,7 +118,9 @@ class Classifier:
         names = self.runtime.about.answer_names
         ids = domain.ids if domain else range(len(classes))
         labels = [names[at] for at in classes]
-        return Predictions(labels, confidences, probabilities, classes, [*map(str, ids)])
+        threshold = self.runtime.about.accept_above
+        accept = None if threshold is None else confidences > threshold
+        return Predictions(labels, confidences, probabilities, classes, [*map(str, ids)], accept)
 
     def reading(self, reading: Reading) -> Reading:
         """Returns the options that read a domain as this model takes it."""

@@ -90,12 +90,15 @@ class Signatures:
     def _classify(self, examples: tf.Tensor) -> Outputs:
         _, probabilities, (class_id, confidence) = self._network(examples)
         names = self.about.answer_names
-        return {
+        outputs = {
             "label": tf.gather([names[-1], *names[:-1]], class_id - UNKNOWN),
             "class_id": class_id,
             "confidence": confidence,
             "probabilities": probabilities,
         }
+        if self.about.accept_above is not None:
+            outputs["accept"] = confidence > self.about.accept_above
+        return outputs
 
 
 def _signature(

@@ -70,6 +70,8 @@ def test_a_student_that_reads_no_names_learns_from_the_target(named, train):
         ({"classes": "red"}, "at least two"),
         ({"classes": "dark_red,Dark red"}, "read alike"),
         ({"classes": "red: a,red: b"}, "read alike"),
+        ({"classes": "red: dark, deep,blue: sky"}, "where its descriptions start and end"),
+        ({"classes": "red:dark,blue:sky"}, "where its descriptions start and end"),
         ({"classes": "red,: blue"}, "lacks a name"),
         ({"classes": [*map(str, range(1001))]}, "the most is 1,000"),
         ({"refine": "all"}, "needs labelled images"),

@@ -25,7 +25,7 @@ PAGES = {
 }
 SERVERS = {"rest_client.py": stand_ins.rest_server, "grpc_client.py": stand_ins.grpc_server}
 # `selftest` sets devices up, which needs a process of its own. `tests/cli/` gives it one.
-HOW_TO = ["label", "tables", "unknown", "sources", "tune", "serve", "extend", "resume"]
+HOW_TO = ["judge", "label", "tables", "unknown", "sources", "tune", "serve", "extend", "resume"]
 
 
 def blocks(page, language):

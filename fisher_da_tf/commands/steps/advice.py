@@ -2,12 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 
+from fisher_da_tf.assessment.acceptance import Acceptance
 from fisher_da_tf.assessment.truth import HARM, Measured
 from fisher_da_tf.assessment.verdict import Verdict
 from fisher_da_tf.runs import parsers
 from fisher_da_tf.runs.config import Config
 from fisher_da_tf.runs.folder import RunFolder
-from fisher_da_tf.runs.shell import CHECK_COUNT, TEACH_COUNT, command, free_answers, free_path
+from fisher_da_tf.runs.shell import (
+    CHECK_COUNT,
+    MAX_QUESTIONS,
+    TEACH_COUNT,
+    command,
+    free_answers,
+    free_path,
+)
 
 # With these, a run trains what is otherwise its source-only stage, and nothing else.
 _SOURCE_ONLY = {
@@ -26,12 +34,18 @@ _SOURCE_ONLY = {
 
 
 def next_commands(
-    verdict: Verdict, config: Config, code: Mapping[str, str], class_names: Sequence[str]
+    verdict: Verdict,
+    config: Config,
+    code: Mapping[str, str],
+    class_names: Sequence[str],
+    acceptance: Acceptance | None = None,
 ) -> dict[str, str]:
     """Returns the command for each action, given the flags that import the user's classes."""
     folder = RunFolder(config.workdir)
     model_code = {flag: value for flag, value in code.items() if flag != "teacher_class"}
-    asking = {"count": TEACH_COUNT, "check": CHECK_COUNT, "output": free_answers(folder.path)}
+    wanted = [goal.more_labels or 0 for goal in (verdict.bar, acceptance) if goal]
+    check_count = min(max([CHECK_COUNT, *wanted]), MAX_QUESTIONS)
+    asking = {"count": TEACH_COUNT, "check": check_count, "output": free_answers(folder.path)}
     unknown = "unknown"
     while unknown in class_names:
         unknown += "_"

@@ -5,6 +5,7 @@ import dataclasses
 from fisher_da_tf.adaptation.ensemble import Ensemble
 from fisher_da_tf.adaptation.unknown.finding import UNKNOWN_ABOVE
 from fisher_da_tf.adaptation.unknown.gate import fit_gate
+from fisher_da_tf.assessment.acceptance import Acceptance, find_acceptance
 from fisher_da_tf.assessment.calibration import calibrate
 from fisher_da_tf.assessment.checks import Checks
 from fisher_da_tf.assessment.student import Distillation
@@ -30,6 +31,7 @@ class Built:
         model: On the whole backbone, with calibrated confidences and any detector of "unknown".
         stage: The stage that trained it.
         predicted: Its predictions for the target.
+        acceptance: Which of them it accepts, if the user asked for that.
         distillation: How it compares with the model that it learnt from, if it is a student.
         large_model_predicted: That model's predictions.
     """
@@ -37,6 +39,7 @@ class Built:
     model: FisherDA
     stage: Stage
     predicted: Predicted
+    acceptance: Acceptance | None = None
     distillation: Distillation | None = None
     large_model_predicted: Predicted | None = None
 
@@ -61,16 +64,17 @@ def build_model(
         ensemble: Gives the probabilities that the model's confidences are fitted to.
         plan: The run's.
         task: The run's.
-        checks: The check rows, which correct the confidences.
+        checks: The check rows, which correct the confidences and may certify a threshold.
         calibration_rows: How many of the target's first rows to calibrate on, if not all of
             `Fitted.probabilities`.
     """
     stage = plan.stage(fitted.stage)
+    calibration = Calibration(*calibrate(fitted, ensemble, checks, calibration_rows))
     model = whole_model(
         stage,
         fitted.weights,
         task.class_names,
-        confidence_calibration=Calibration(*calibrate(fitted, ensemble, checks, calibration_rows)),
+        confidence_calibration=calibration,
         unknown_gate=_gate(fitted, ensemble, plan.unknown) if plan.unknown else None,
         table_encoder=TableEncoder(task.source.encoding) if task.source.encoding else None,
     )
@@ -78,7 +82,11 @@ def build_model(
     if views and task.window:
         views.window = list(task.window)
     classes, confidences = predict_pooled(model, fitted.target.pooled.arrays)
-    return Built(model, stage, Predicted(fitted, classes, confidences))
+    acceptance = None
+    if plan.accept_precision:
+        acceptance = find_acceptance(plan.accept_precision, classes, confidences, checks)
+        calibration.accept_above = acceptance.threshold
+    return Built(model, stage, Predicted(fitted, classes, confidences), acceptance)
 
 
 def _gate(fitted: Fitted, ensemble: Ensemble, name: str) -> UnknownGate:

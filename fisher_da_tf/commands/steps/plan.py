@@ -56,12 +56,16 @@ class Plan:
         stages: Those of `source_only`, `adapted` and `refined` that it trains, in that order.
         student_stages: `student` and `tuned_student`, if the selected model is then distilled.
         unknown: What the model calls an example of none of the classes, or "".
+        min_accuracy: The user's bar for the verdict, if any.
+        accept_precision: The precision of the answers that the model accepts, if it marks any.
     """
 
     method: Method
     stages: Sequence[Stage]
     student_stages: Sequence[Stage]
     unknown: str
+    min_accuracy: float | None
+    accept_precision: float | None
 
     @property
     def all_stages(self) -> list[Stage]:
@@ -119,7 +123,14 @@ def make_plan(
     if config.refine != "none":
         stages.append(_refined(config, adapted))
     stages = [_relabelling(stage, method) for stage in stages]
-    return Plan(method, stages, _student_stages(config, adapted, task), config.unknown)
+    return Plan(
+        method=method,
+        stages=stages,
+        student_stages=_student_stages(config, adapted, task),
+        unknown=config.unknown,
+        min_accuracy=config.min_accuracy,
+        accept_precision=config.accept_precision,
+    )
 
 
 def _method(config: Config, task: Task, extensions: Extensions, meta_model: MetaModel) -> Method:

@@ -17,6 +17,7 @@ from fisher_da_tf.commands.steps.building import Built
 from fisher_da_tf.commands.steps.run import Run
 from fisher_da_tf.commands.steps.tasks import Inputs
 from fisher_da_tf.examples import UNLABELLED
+from fisher_da_tf.report.conclusion import conclude
 from fisher_da_tf.report.summary import RunSummary
 from fisher_da_tf.runs.migrate import FORMAT_VERSION
 
@@ -31,11 +32,19 @@ def collect_results(
         "measured_warning": summary.measured_warning,
         "source_only_estimate": summary.source_only_estimate,
         "threshold": summary.threshold and summary.threshold._asdict(),
+        "acceptance": built.acceptance and built.acceptance.as_dict(),
         "refined_kept": summary.refined_kept,
         "student": summary.student and _student(summary.student),
         "labels": summary.labels and summary.labels._asdict(),
         "source_weights": _by_name(summary.source_weights),
     }
+    conclusion = conclude(summary)
+    if conclusion.is_measured:
+        optional["measured_advice"] = {
+            "bar": conclusion.bar and conclusion.bar.as_dict(),
+            "next_step": conclusion.next_step,
+            "next_command": summary.commands[conclusion.action],
+        }
     if adapted.snapshot and adapted.validator == "iwcv":
         optional["effective_sample_size"] = effective_sample_size(adapted.snapshot)
     results = {

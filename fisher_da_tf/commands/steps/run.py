@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fisher_da_tf import files
+from fisher_da_tf.assessment.suspects import Suspects
 from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.commands.steps.building import Built
 from fisher_da_tf.commands.steps.encoders import EncoderPool
@@ -21,6 +22,7 @@ from fisher_da_tf.commands.steps.tasks import Inputs
 from fisher_da_tf.data.cache import digest_of
 from fisher_da_tf.data.readers import memory
 from fisher_da_tf.data.readers.answers import write_answers
+from fisher_da_tf.data.task import Task
 from fisher_da_tf.progress import say
 from fisher_da_tf.report.page import write_report
 from fisher_da_tf.report.summary import RunSummary
@@ -29,6 +31,7 @@ from fisher_da_tf.runs.folder import RunFolder, write_json
 from fisher_da_tf.runs.identity import Identity
 from fisher_da_tf.runs.predictions import write_predictions
 from fisher_da_tf.runs.request import Request
+from fisher_da_tf.runs.suspects_file import write_suspects
 from fisher_da_tf.training import devices
 from fisher_da_tf.training.store import Store
 
@@ -133,13 +136,17 @@ class Run:
                     outdated.unlink(missing_ok=True)
         target = dataclasses.replace(task.target, array=None).take(task.input_order)
         names = [*task.class_names, self.config.unknown]
-        write_predictions(
-            folder.predictions, target, [built.decision.take(task.input_order)], names
-        )
+        decision = built.decision.take(task.input_order)
+        accept_above = built.acceptance.threshold if built.acceptance else None
+        write_predictions(folder.predictions, target, [decision], names, accept_above)
         summary.result().write(folder.summary)
         if self._inputs.answers:
             write_answers(folder.answers, self._inputs.answers)
         self.lap("saving")
+
+    def save_suspects(self, suspects: Suspects, task: Task) -> None:
+        """Writes the source examples whose label looks wrong."""
+        write_suspects(self.folder.suspects, suspects, task)
 
     def save_results(self, summary: RunSummary, results: dict[str, Any]) -> None:
         """Writes the report, and the results with their `timings` even if that fails."""

@@ -7,6 +7,7 @@ import numpy as np
 from fisher_da_tf.assessment.checks import Checks
 from fisher_da_tf.assessment.groups import group_unknowns
 from fisher_da_tf.assessment.selection import Selection
+from fisher_da_tf.assessment.suspects import Suspects
 from fisher_da_tf.assessment.threshold import choose_threshold
 from fisher_da_tf.assessment.validators import VALIDATORS
 from fisher_da_tf.assessment.verdict import Verdict
@@ -18,12 +19,20 @@ from fisher_da_tf.data.images.extraction import class_pictures, load_pixels
 from fisher_da_tf.data.task import Task
 from fisher_da_tf.examples import UNLABELLED
 from fisher_da_tf.fitted import Fitted
-from fisher_da_tf.report.summary import Embedding, LabelCounts, RunSummary
+from fisher_da_tf.report.summary import Embedding, LabelCounts, RunSummary, Suspect
 from fisher_da_tf.sampling import SAMPLE_SIZE
+
+_SUSPECTS_SHOWN = 12
 
 
 def summarize(
-    run: Run, inputs: Inputs, task: Task, selection: Selection, built: Built, verdict: Verdict
+    run: Run,
+    inputs: Inputs,
+    task: Task,
+    selection: Selection,
+    built: Built,
+    verdict: Verdict,
+    suspects: Suspects,
 ) -> RunSummary:
     """Returns a finished run as plain arrays. `task` has the source examples that it trained on."""
     config = run.config
@@ -63,7 +72,9 @@ def summarize(
         read=inputs.description,
         left_out=inputs.warnings,
         verdict=verdict,
-        commands=next_commands(verdict, config, run.extensions.flags, task.class_names),
+        commands=next_commands(
+            verdict, config, run.extensions.flags, task.class_names, built.acceptance
+        ),
         source_only_estimate=accuracy_before and (accuracy_before.low, accuracy_before.high),
         unknown_share=float(selection.ensemble.unknown.mean()),
         unknown_groups=[unknown[rows] for rows in unknown_groups],
@@ -93,6 +104,12 @@ def summarize(
         load_cells=None if has_images else task.target.named_cells,
         load_image=functools.partial(load_pixels, task.target) if has_images else None,
         load_source_image=functools.partial(_source_picture, task) if has_images else None,
+        acceptance=built.acceptance,
+        suspect_count=len(suspects.rows),
+        suspects=_likeliest_suspects(suspects, task),
+        load_suspect_image=functools.partial(_suspect_picture, suspects, task)
+        if has_images
+        else None,
         measured=measured,
         measured_warning=measured_warning(verdict, measured),
         rejected_accuracy=rejected_accuracy,
@@ -102,6 +119,19 @@ def summarize(
 def _embedding(fitted: Fitted) -> Embedding:
     target = fitted.target.features
     return Embedding(fitted.source.features, target, np.arange(len(target)))
+
+
+def _likeliest_suspects(suspects: Suspects, task: Task) -> list[Suspect]:
+    shown = []
+    for row, suggested in zip(suspects.rows[:_SUSPECTS_SHOWN], suspects.suggested, strict=False):
+        domain, place = task.source.locate(row)
+        cells = domain.named_cells(place) if domain.is_vectors else {}
+        shown.append(Suspect(domain.row_name(place), task.source_labels[row], suggested, cells))
+    return shown
+
+
+def _suspect_picture(suspects: Suspects, task: Task, rank: int) -> np.ndarray:
+    return load_pixels(*task.source.locate(suspects.rows[rank]))
 
 
 def _source_picture(task: Task, label: int) -> np.ndarray:
