@@ -86,8 +86,10 @@ class MetaModel:
     @classmethod
     def _of(cls, stored: dict[str, Any]) -> "MetaModel":
         margins = {name: Margin(*part) for name, part in stored.items() if isinstance(part, list)}
-        for_names = stored.get("for_names")
-        return cls(**(stored | margins | {"for_names": for_names and cls._of(for_names)}))
+        fields: dict[str, Any] = stored | margins
+        if fields.get("for_names"):
+            fields["for_names"] = cls._of(fields["for_names"])
+        return cls(**fields)
 
 
 @functools.cache

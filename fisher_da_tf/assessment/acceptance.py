@@ -15,6 +15,7 @@ from fisher_da_tf.assessment.checks import LEVEL, Checks
 _RISK = 1 - LEVEL
 _FIRST_MISTAKES = 2  # The walk starts where so many can pass, or one early mistake would end it.
 _POWER = 0.7  # The chance that as many check rows as we ask for do certify a threshold.
+_ROUNDING = 1e-5  # Tied confidences must stay below a threshold in every runtime.
 _NOTHING = 1.0  # No confidence is above it.
 _STEP = 25  # Check rows. Each new test is a further chance to pass by luck, so we ask for no fewer.
 _MOST_MORE = 2000  # Check rows. Nobody would label more.
@@ -113,7 +114,7 @@ def _threshold_for(ordered: np.ndarray, count: int) -> float:
     """Returns a threshold that keeps the first `count` of falling confidences, less any tied."""
     if not count:
         return _NOTHING
-    return float(ordered[count]) if count < len(ordered) else 0.0
+    return min(float(ordered[count]) + _ROUNDING, _NOTHING) if count < len(ordered) else 0.0
 
 
 def _borne_out(precision: float, confidences: np.ndarray, right: np.ndarray) -> float:
@@ -129,7 +130,9 @@ def _more_labels(precision: float, expected_mistakes: np.ndarray, checked: int) 
     size = len(expected_mistakes)
     for total in range(checked + _STEP, min(size, checked + _MOST_MORE) + 1, _STEP):
         (count, *_), (allowed, *_) = _walk(precision, total)
-        rate = expected_mistakes[count * size // total - 1]
+        share = count / total
+        share += np.sqrt(share * (1 - share) / total)  # A sample may have fewer sure rows.
+        rate = expected_mistakes[min(int(share * size), size) - 1]
         if stats.binom.cdf(allowed, count, rate) >= _POWER:
             return total - checked
     return None

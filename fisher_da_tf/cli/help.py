@@ -36,7 +36,7 @@ _PAGES = {
         usage="--source=DATA --target=DATA --workdir=FOLDER",
         example="--source=photos/studio --target=photos/phone --workdir=runs/phone",
         common_flags="source classes target workdir config backbone label_column ignore_columns "
-        "column_types target_labels unknown min_accuracy accept_precision refine steps",
+        "target_labels unknown min_accuracy accept_precision",
     ),
     "label": _Page(
         usage="--workdir=FOLDER",

@@ -73,7 +73,7 @@ class InputFormat:
     def from_pixels(self, pixels: tf.Tensor) -> tf.Tensor:
         """Turns RGB pixels [..., H, W, 3] into examples, in float32 from 0 to 255."""
         if tuple(pixels.shape[-3:-1]) != self.shape[:2]:
-            pixels = resize(pixels, *self.shape[:2], self.resizing)
+            pixels = resize(pixels, self.shape[0], self.shape[1], self.resizing)
         pixels = tf.cast(pixels, tf.float32)
         if self.shape[2:] == (3,):
             return pixels

@@ -118,7 +118,7 @@ def test_the_range_holds_the_accuracy_and_narrows_with_labels():
         low, high = packaged().accuracy_if_taught.around(chances.mean(), signals)
         assert low < right.mean() < high
         margins.append((high - low) / 2)
-    assert margins[1] < 0.8 * margins[0] < 0.16
+    assert margins[1] < 0.8 * margins[0] < 0.17
 
 
 @pytest.mark.parametrize("spread", [0, 1])

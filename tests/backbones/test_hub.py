@@ -234,6 +234,10 @@ def siglip(hub):
     return weights
 
 
+def text_bytes(siglip):
+    return sum(x.nbytes for name, x in siglip.items() if name.startswith("text_model."))
+
+
 def assert_has_text(siglip):
     text = load_tensors(HANDLE, "text_model.")
     for name in ("a", "z"):
@@ -288,7 +292,7 @@ def test_a_broken_download_goes_on_where_it_was_in_this_run_or_the_next(hub, sig
         assert_has_text(siglip)
     hub.sent.clear()
     assert_has_text(siglip)
-    assert hub.sent == [siglip["text_model.z"].nbytes - 5000]
+    assert hub.sent == [text_bytes(siglip) - 207_000]
 
 
 def test_downloads_at_once_fetch_the_tensors_once(hub, siglip):
@@ -296,7 +300,7 @@ def test_downloads_at_once_fetch_the_tensors_once(hub, siglip):
     hub.sent.clear()
     with ThreadPoolExecutor(4) as pool:  # Each takes the file's lock as a process does.
         list(pool.map(assert_has_text, [siglip] * 4))
-    assert hub.sent == [siglip["text_model.a"].nbytes, siglip["text_model.z"].nbytes]
+    assert hub.sent == [text_bytes(siglip)]
 
 
 def test_the_log_gives_the_size_before_the_download(hub, capsys):

@@ -4,6 +4,8 @@ from fisher_da_tf.cli.summary import summarize
 
 RESULTS = {
     "verdict": {
+        "bar": None,
+        "by_class": {},
         "outcome": "helped",
         "headline": "It helped.",
         "reason": "A reason.",
@@ -25,6 +27,24 @@ STUDENT = {
     "agreement": 0.94,
     "held_out": 1200,
 }
+
+
+def test_the_bar_comes_first_and_uneven_classes_are_listed_worst_first():
+    by_class = {
+        "common": {"share": 0.9, "recall": 0.99, "precision": 0.91},
+        "rare": {"share": 0.1, "recall": 0.0, "precision": None},
+        "absent": {"share": 0.0, "recall": None, "precision": None},
+    }
+    bar = {"is_met": False, "sentence": "Your bar of 95% is not met."}
+    verdict = RESULTS["verdict"] | {"bar": bar, "by_class": by_class}
+    lines = summarize(RESULTS | {"verdict": verdict}).splitlines()
+    assert lines[1] == bar["sentence"]
+    assert lines[5:9] == [
+        "The classes are uneven. By our estimate:",
+        "  rare (10% of all): recall 0%, never predicted",
+        "  common (90% of all): recall 99%, precision 91%",
+        "Warning: A warning.",
+    ]
 
 
 def labels(teach=0, check=0, right=0, skipped=0):

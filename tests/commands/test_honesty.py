@@ -44,7 +44,10 @@ def first_screen(folder):
     )
     text, verdict = " ".join(views.desktop.first_screen.split()), results["verdict"]
     assert views.desktop.overflow == views.phone.overflow == 0
-    for words in (verdict["headline"], verdict["reason"], *verdict["warnings"]):
+    leading = verdict["headline"], verdict["reason"], *verdict["warnings"]
+    if "measured_advice" in results:
+        leading = "target's labels", results["measured_advice"]["next_step"]
+    for words in leading:
         assert words in text
     return results, text, views.desktop
 
@@ -110,7 +113,7 @@ def test_unknown_classes_are_warned_of_and_then_answered_by_every_export(run, ta
     results = fda.train(**table([50] * 6, [40] * 9, shift=0.3), workdir=tmp_path / "weak")
     assert results["verdict"]["action"] == "check" and results["unknown_share"] == 0
     assert "unlike any class" in results["verdict"]["warnings"][0]
-    settings = table([50] * 6, [40] * 9, shift=0.3, width=128)
+    settings = table([50] * 6, [40] * 9, shift=0.3, width=192)
     assert "none of the source's classes" in run("train", **settings, workdir=tmp_path / "r")
     closed = json.loads((tmp_path / "r" / "results.json").read_text())
     assert closed["target_accuracy_all"] == pytest.approx(closed["target_accuracy"] * 2 / 3)

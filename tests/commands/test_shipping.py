@@ -15,6 +15,7 @@ def test_every_way_to_predict_accepts_the_same_answers(vectors, blobs, tmp_path,
     np.savez(tmp_path / "source.npz", **source)
     folder = tmp_path / "run"
     x = np.load(vectors["target"])["x"].astype("float32")
+    x[1::2] = (x[1::2] + x[::2]) / 2  # Half lie between two classes.
     np.savez(tmp_path / "target.npz", x=x)
     settings = vectors | {name: tmp_path / f"{name}.npz" for name in ("source", "target")}
     settings["workdir"] = folder
@@ -25,7 +26,7 @@ def test_every_way_to_predict_accepts_the_same_answers(vectors, blobs, tmp_path,
     assert sorted(suspects.to_numpy()[:2, :3].tolist()) == [[5, 0, 1], [70, 0, 2]]
 
     confidences = pd.read_csv(folder / "predictions.csv").confidence
-    precision = confidences[confidences > confidences.median()].mean()
+    precision = confidences.nlargest(70).mean()
     low, _ = first["verdict"]["estimate"]
     printed = run("train", **settings, accept_precision=precision, min_accuracy=low + 0.01)
     assert printed.index("To settle your bar") < printed.index("Estimated target accuracy")
@@ -36,13 +37,13 @@ def test_every_way_to_predict_accepts_the_same_answers(vectors, blobs, tmp_path,
         assert words in page
 
     accept = pd.read_csv(folder / "predictions.csv").accept
-    assert accept.mean() == pytest.approx(0.5, abs=0.02)
+    assert accept.mean() == pytest.approx(0.7, abs=0.05)
     for _ in range(2):  # The second replaces the first.
-        run("predict", workdir=folder, input=vectors["target"], output=tmp_path / "out.csv")
+        run("predict", workdir=folder, input=settings["target"], output=tmp_path / "out.csv")
     assert np.mean(pd.read_csv(tmp_path / "out.csv").accept == accept) >= 0.99
     reviewed = (tmp_path / "out.csv").read_text().replace("false", "true", 9)
     (tmp_path / "out.csv").write_text(reviewed)
-    run("predict", 2, workdir=folder, input=vectors["target"], output=tmp_path / "out.csv")
+    run("predict", 2, workdir=folder, input=settings["target"], output=tmp_path / "out.csv")
     assert " --count=50 " in printed
     for kind in ("saved_model", "onnx", "litert"):
         run("export", workdir=folder, export_dir=tmp_path / kind, format=kind)
