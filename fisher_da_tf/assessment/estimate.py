@@ -75,6 +75,7 @@ def _in_space(space: FeatureSpace, likeliest: np.ndarray, called_unknown: np.nda
     doubt = np.minimum(unknown, np.maximum(1 - unknown, _LEAST_DOUBT))
 
     def overall(accuracy: float, unknown: np.ndarray) -> float:
+        unknown = np.clip(unknown, 0, 1)
         right = np.where(called_unknown, unknown, (1 - unknown) * accuracy)
         return float(right[rows].mean())
 

@@ -27,11 +27,15 @@ def thresholds(confidences: np.ndarray) -> list[Threshold]:
     return found
 
 
-def choose_threshold(confidences: np.ndarray) -> Threshold | None:
+def choose_threshold(confidences: np.ndarray, accept_above: float | None = None) -> Threshold | None:
     """Returns the lowest threshold that is expected to reach the best of a few round accuracies.
 
-    Where none can be reached, it is the one that keeps the surer half.
+    Where none can be reached, it is the one that keeps the surer half. If the model has a threshold
+    of its own, `accept_above`, it is the nearest to that.
     """
+    if accept_above is not None:
+        options = thresholds(confidences)
+        return min(options, key=lambda option: abs(option.confidence - accept_above), default=None)
     options = [option for option in thresholds(confidences) if option.kept >= _LEAST_KEPT]
     for goal in _GOALS:
         for option in options:

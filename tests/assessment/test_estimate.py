@@ -115,6 +115,7 @@ def test_the_range_is_about_all_examples(make_case, expects_unknown):
     case = make_case(4, [60] * 6, [50] * 9, 64, 1.5, shift=0.3)
     ensemble, accuracy, verdict = judge(case, expects_unknown)
     low, high = verdict.estimate
+    assert 0 <= low <= high <= 1
     assert ensemble.unknown.mean() == pytest.approx(1 / 3, abs=0.1)
     assert accuracy == pytest.approx(1 if expects_unknown else 2 / 3, abs=0.03)
     assert low <= accuracy <= high < low + 0.3

@@ -44,6 +44,11 @@ class Built:
     large_model_predicted: Predicted | None = None
 
     @property
+    def accept_above(self) -> float | None:
+        """The confidence above which it accepts an answer, if it marks any."""
+        return self.acceptance.threshold if self.acceptance else None
+
+    @property
     def decision(self) -> Decision:
         """Its classes and confidences."""
         return Decision(self.predicted.classes, self.predicted.confidences)

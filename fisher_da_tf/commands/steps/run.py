@@ -137,8 +137,7 @@ class Run:
         target = dataclasses.replace(task.target, array=None).take(task.input_order)
         names = [*task.class_names, self.config.unknown]
         decision = built.decision.take(task.input_order)
-        accept_above = built.acceptance.threshold if built.acceptance else None
-        write_predictions(folder.predictions, target, [decision], names, accept_above)
+        write_predictions(folder.predictions, target, [decision], names, built.accept_above)
         summary.result().write(folder.summary)
         if self._inputs.answers:
             write_answers(folder.answers, self._inputs.answers)

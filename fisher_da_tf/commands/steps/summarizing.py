@@ -78,7 +78,7 @@ def summarize(
         source_only_estimate=accuracy_before and (accuracy_before.low, accuracy_before.high),
         unknown_share=float(selection.ensemble.unknown.mean()),
         unknown_groups=[unknown[rows] for rows in unknown_groups],
-        threshold=choose_threshold(confidences),
+        threshold=choose_threshold(confidences, built.accept_above),
         steps=adapted.history.steps,
         losses=adapted.history.losses,
         validator=adapted.validator,
