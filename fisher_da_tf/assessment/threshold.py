@@ -27,7 +27,9 @@ def thresholds(confidences: np.ndarray) -> list[Threshold]:
     return found
 
 
-def choose_threshold(confidences: np.ndarray, accept_above: float | None = None) -> Threshold | None:
+def choose_threshold(
+    confidences: np.ndarray, accept_above: float | None = None
+) -> Threshold | None:
     """Returns the lowest threshold that is expected to reach the best of a few round accuracies.
 
     Where none can be reached, it is the one that keeps the surer half. If the model has a threshold

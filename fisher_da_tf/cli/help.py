@@ -54,6 +54,10 @@ _PAGES = {
         usage="--workdir=FOLDER --input=DATA",
         example="--workdir=runs/phone --input=photos/labelled",
     ),
+    "explain": _Page(
+        usage="--workdir=FOLDER --input=DATA --output=FILE.html",
+        example="--workdir=runs/phone --input=photos/odd --output=why.html",
+    ),
     "tune": _Page(
         usage="--source=DATA --target=DATA --workdir=FOLDER",
         example="--source=photos/studio --target=photos/phone --workdir=runs/search",

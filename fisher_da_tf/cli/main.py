@@ -17,7 +17,17 @@ from fisher_da_tf.cli.help import command_help, overview
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.runs.migrate import REMOVED_SETTINGS
 
-COMMANDS = ("train", "label", "export", "predict", "evaluate", "tune", "benchmark", "selftest")
+COMMANDS = (
+    "train",
+    "label",
+    "export",
+    "predict",
+    "evaluate",
+    "explain",
+    "tune",
+    "benchmark",
+    "selftest",
+)
 
 _RESUMABLE_COMMANDS = ("train", "benchmark")
 _HELP_FLAGS = {"-h", "--help", "-help", "--helpfull", "--helpshort"}

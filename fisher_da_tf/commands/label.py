@@ -7,16 +7,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-import tensorflow as tf
 
-from fisher_da_tf.backbones.encoder import Encoder
-from fisher_da_tf.backbones.stored import stored_backbone
 from fisher_da_tf.commands import outputs
 from fisher_da_tf.commands.steps.answers import read_target_labels
 from fisher_da_tf.commands.steps.extensions import Extensions
 from fisher_da_tf.commands.steps.questions import pick_questions
 from fisher_da_tf.commands.steps.sources import is_at_hand, read_sources
 from fisher_da_tf.commands.steps.stored_model import load_run
+from fisher_da_tf.commands.steps.stored_vectors import stored_vectors
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.core.workarounds import never_alone
 from fisher_da_tf.data.cache import content_keys, digest_of
@@ -43,9 +41,6 @@ from fisher_da_tf.runs.shell import (
     free_answers,
     free_path,
 )
-from fisher_da_tf.runs.summary_file import SummaryFile
-from fisher_da_tf.training import devices
-from fisher_da_tf.training.store import encode
 
 logger = logging.getLogger(__name__)
 
@@ -140,7 +135,7 @@ def label(
         earlier = read_target_labels(earlier_file, target, reading, class_names, config.unknown)
 
     examples = encoded(target, about.encoding, {}) if about.encoding else target
-    vectors_of = functools.partial(_vectors, model, folder, config, examples, keys)
+    vectors_of = functools.partial(stored_vectors, model, folder, config, examples, keys)
     teach_rows, check_rows = pick_questions(
         _distinct_rows(ids, keys), vectors_of, decision, earlier, count, check, config.seed
     )
@@ -244,31 +239,6 @@ def _train_command(
         flags["source"] = folder.path  # The run holds a summary of all its sources.
     flags["workdir"] = free_path(folder.path)
     return command("train", flags)
-
-
-def _vectors(
-    model: FisherDA,
-    folder: RunFolder,
-    config: Config,
-    target: Domain,
-    keys: np.ndarray,
-    rows: np.ndarray,
-) -> np.ndarray:
-    """Returns the untrained backbone's vectors of some rows, from the cache if they are there."""
-    network = None
-    if folder.summary.is_file():
-        network = SummaryFile.read(folder.summary).network
-    if network:
-        backbone = stored_backbone(model.backbone, network.identity, network.prefers_xla)
-    else:
-        backbone = stored_backbone(model.backbone)
-
-    views = "center" if target.is_vectors else config.views
-    precision = "float32" if target.is_vectors else devices.resolve_precision(config.precision)
-    encoder = Encoder(backbone, len(backbone.stages), views, precision).untrained()
-    strategy = tf.distribute.get_strategy()
-    vectors_by_view = encode(target.take(rows), keys[rows], encoder, strategy, config.cache_dir)
-    return vectors_by_view.mean(axis=1)
 
 
 def _likeliest_classes(model: FisherDA, target: Domain, row: int) -> list[int]:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from fisher_da_tf.data.readers import answers
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.files import from_inert
+from fisher_da_tf.report import explanation
 from fisher_da_tf.report.asking.page import GENERATOR_TAG
 from fisher_da_tf.runs.folder import RunFolder
 
@@ -161,6 +162,10 @@ def _is_labelling_page(path: Path) -> bool:
     return GENERATOR_TAG.encode() in _first_bytes(path)
 
 
+def _is_explanation(path: Path) -> bool:
+    return explanation.GENERATOR_TAG.encode() in _first_bytes(path)
+
+
 def _is_benchmark_result(path: Path) -> bool:
     if not (path.parent / "trials").is_dir():
         return False
@@ -174,4 +179,5 @@ def _is_benchmark_result(path: Path) -> bool:
 
 QUESTIONS = Kind("an unanswered file of questions", _is_unanswered_questions)
 LABELLING_PAGE = Kind("a labelling page", _is_labelling_page)
+EXPLANATION = Kind("a page of `explain`", _is_explanation)
 BENCHMARK_RESULT = Kind("a benchmark's own result", _is_benchmark_result)

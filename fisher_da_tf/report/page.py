@@ -41,7 +41,7 @@ def write_report(path: Path, summary: RunSummary) -> None:
     # The maps take longest and come late on the page, so the rest is drawn meanwhile.
     with ThreadPoolExecutor(1) as pool:
         maps = pool.submit(feature_maps, summary)
-        page = _template().render(
+        page = template("page.html").render(
             run=summary,
             run_folder=path.parent,
             verdict=summary.verdict,
@@ -57,8 +57,8 @@ def write_report(path: Path, summary: RunSummary) -> None:
 
 
 @functools.cache
-def _template() -> jinja2.Template:
-    """Returns `page.html`, with the filters and functions that all reports share."""
+def template(name: str) -> jinja2.Template:
+    """Returns a page, with the filters and functions that all pages share."""
     from fisher_da_tf.report import charts  # Matplotlib is slow to import.
 
     environment = jinja2.Environment(
@@ -93,7 +93,7 @@ def _template() -> jinja2.Template:
         share_table=share_table,
         trade_off=trade_off,
     )
-    return environment.get_template("page.html")
+    return environment.get_template(name)
 
 
 def _sha256(script: str) -> str:
