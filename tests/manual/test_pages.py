@@ -13,6 +13,7 @@ import pytest
 import tensorflow as tf
 from sklearn.datasets import load_iris
 
+from fisher_da_tf.backbones.presets import PRESETS
 from fisher_da_tf.cli import flags, process
 from fisher_da_tf.cli.main import COMMANDS, main
 from fisher_da_tf.runs.config_files import load_config
@@ -94,6 +95,7 @@ def test_the_tutorial_ends_in_a_served_model_that_is_right(capsys):
 @pytest.mark.usefixtures("_with_pictures")
 def test_the_readme_and_the_how_to_pages(monkeypatch, capsys):
     monkeypatch.setattr(flags, "DEFAULT_CONFIG", "fast")  # The page on names runs the default.
+    monkeypatch.setitem(PRESETS, "resnet50", PRESETS["resnet18"])  # A quicker stand-in.
     shutil.copytree("test_photos", "new_photos")
     shutil.copytree("test_photos", "labelled_photos")
     shutil.copy("test_photos/circle/0.jpg", "photo.jpg")
