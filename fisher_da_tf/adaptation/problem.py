@@ -10,7 +10,7 @@ from fisher_da_tf.adaptation.geometry import as_shares, class_means, principal_a
 from fisher_da_tf.adaptation.graph import neighbour_graph
 
 MANY_CLASSES = 500  # Beyond this, whatever solves for all classes at once is too slow.
-_WIDE = 256  # In longer vectors, such as a backbone's, the direction counts and no one column.
+WIDE = 256  # In longer vectors, such as a backbone's, the direction counts and no one column.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ def pose(source: np.ndarray, labels: np.ndarray, target: np.ndarray) -> Problem:
     """Returns the problem for vectors [Ns, D] and [N, D], and labels that skip no class."""
     source = np.asarray(source, "float32")
     target = np.asarray(target, "float32")
-    is_wide = source.shape[1] > _WIDE
+    is_wide = source.shape[1] > WIDE
     if is_wide:
         source, target = _principal_components(normalize(source), normalize(target))
     origin = source.mean(axis=0)
@@ -66,5 +66,5 @@ def pose(source: np.ndarray, labels: np.ndarray, target: np.ndarray) -> Problem:
 def _principal_components(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Keeps the directions in which each domain varies most. Both weigh the same."""
     spreads = [(rows - rows.mean(axis=0)) / len(rows) ** 0.5 for rows in (source, target)]
-    axes = principal_axes(np.concatenate(spreads), _WIDE)
+    axes = principal_axes(np.concatenate(spreads), WIDE)
     return source @ axes, target @ axes

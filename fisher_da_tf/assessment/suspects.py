@@ -11,13 +11,12 @@ from sklearn.preprocessing import normalize
 
 from fisher_da_tf.adaptation.candidates.source_only import extra_trees, logistic_regression
 from fisher_da_tf.adaptation.geometry import on_one_thread, principal_axes, widen
-from fisher_da_tf.adaptation.problem import MANY_CLASSES
+from fisher_da_tf.adaptation.problem import MANY_CLASSES, WIDE
 from fisher_da_tf.sampling import LEAST_PER_CLASS, SAMPLE_SIZE, stratified_rows
 
 _FOLDS = 4
 _TREES = 25
-_WIDE = 256  # Longer vectors are cut to `_COMPONENTS` principal components.
-_COMPONENTS = 64
+_COMPONENTS = 64  # The principal components that vectors of over `WIDE` columns are cut to.
 _LIKELY = 0.6  # The second round leaves out suspects with a higher score.
 _FEWEST_IN_CLASS = 3  # A smaller class has no classmates to vouch for its examples.
 
@@ -57,11 +56,11 @@ def find_suspects(vectors: np.ndarray, labels: np.ndarray, keys: np.ndarray) -> 
 
 def _points(vectors: np.ndarray) -> np.ndarray:
     """Returns few columns, whose variances sum to 1."""
-    is_wide = vectors.shape[1] > _WIDE
+    is_wide = vectors.shape[1] > WIDE
     scaled = normalize if is_wide else np.asarray
     sample = scaled(vectors[:SAMPLE_SIZE])
     origin = sample.mean(axis=0)
-    axes = principal_axes(sample - origin, _COMPONENTS if is_wide else _WIDE)
+    axes = principal_axes(sample - origin, _COMPONENTS if is_wide else WIDE)
     axes = axes / (np.sqrt((sample @ axes).var(axis=0).sum()) + 1e-6)
     starts = range(0, len(vectors), SAMPLE_SIZE)
     return np.concatenate(
