@@ -1,12 +1,12 @@
 # The paper's best system: ResNet-50 with all layers trained, adversarial loss and trace ratio.
-# It is meant for GPUs. On a CPU, add --steps=300.
+# Only the choice of checkpoint is ours, because it uses no target label. It is meant for GPUs.
 #   python train.py --config=paper --source=S --target=T --workdir=W
-backbone: resnet50
+backbone: resnet50_paper
 finetune: all
 pooling: average
-# The two settings that today's weights need; see docs/method.md.
-feature_length: 20
-batch_norm: frozen
+feature_length: none
+batch_norm: batch
+views: ten_crop
 center_domains: false
 fisher: trace_ratio
 entropy_weight: 0.1
