@@ -3,10 +3,7 @@
 import math
 from typing import NamedTuple
 
-from scipy import stats
-
-from fisher_da_tf.assessment.checks import LEVEL
-from fisher_da_tf.assessment.estimate import Estimate
+from fisher_da_tf.assessment.estimate import NORMAL_QUANTILE, Estimate
 
 _FEWEST_MORE = 20
 _LEAST_GAP = 0.02  # A best guess nearer to the bar than this is not that exact.
@@ -45,7 +42,7 @@ def judge_bar(min_accuracy: float, accuracy: Estimate, checked: int, unlabelled:
         return Bar(min_accuracy, False)
     gap = max(abs(accuracy.expected - min_accuracy), _LEAST_GAP)
     variance = max(share * (1 - share) for share in (accuracy.expected, min_accuracy))
-    needed = stats.norm.ppf((1 + LEVEL) / 2) ** 2 * variance / gap**2
+    needed = NORMAL_QUANTILE**2 * variance / gap**2
     needed /= 1 + needed / (checked + unlabelled)  # A sample of much of the target tells more.
     more = max(10 * math.ceil((needed - checked) / 10), _FEWEST_MORE)
     return Bar(min_accuracy, None, min(more, unlabelled))

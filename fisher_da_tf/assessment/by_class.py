@@ -26,7 +26,7 @@ class ClassScore(NamedTuple):
 
 
 def score_classes(
-    classes: np.ndarray, ensemble: Ensemble, checks: Checks | None, source_counts: np.ndarray
+    classes: np.ndarray, ensemble: Ensemble | None, checks: Checks | None, source_counts: np.ndarray
 ) -> list[ClassScore]:
     """Scores answers [N] on any check rows, or else by the ensemble. Empty if classes are even."""
     num_classes = len(source_counts)
@@ -34,6 +34,7 @@ def score_classes(
     if all(counts.max() < _UNEVEN * counts.min() for counts in (source_counts, answered)):
         return []
     if checks is None:
+        assert ensemble
         answers = classes[: ensemble.size]
         truth = ensemble.probabilities * (1 - ensemble.unknown[:, None])
     else:

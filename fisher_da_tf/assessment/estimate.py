@@ -17,8 +17,8 @@ from fisher_da_tf.adaptation.feature_space import FeatureSpace
 from fisher_da_tf.assessment.checks import Checks
 from fisher_da_tf.examples import NO_CLASS, UNLABELLED
 
+NORMAL_QUANTILE = 1.645  # Nine times in ten.
 _LEAST_DOUBT = 0.15  # A cluster that is surely strange may still be of a known class.
-_NORMAL_QUANTILE = 1.645  # Nine times in ten.
 
 
 class Estimate(NamedTuple):
@@ -96,7 +96,7 @@ def _on_known_rows(space: FeatureSpace, classes: np.ndarray) -> Estimate:
     of_task = (space.guidance or space.consensus).task_signals
     low, high = margin.around(expected, margin_signals(chances, of_task))
     # No range is narrower than the luck of so few rows, even where the meta-model saw none as few.
-    luck = _NORMAL_QUANTILE * np.sqrt(np.mean(chances * (1 - chances)) / len(chances))
+    luck = NORMAL_QUANTILE * np.sqrt(np.mean(chances * (1 - chances)) / len(chances))
     low = min(low, expected - luck)
     high = max(high, expected + luck)
     return Estimate(float(max(low, 0)), expected, float(min(high, 1)))

@@ -98,6 +98,11 @@ class Truth:
         self._labels = labels.astype(np.int64)
         self._num_classes = num_classes
 
+    @property
+    def true_classes(self) -> np.ndarray:
+        """[N], the labels themselves, for a benchmark."""
+        return self._labels
+
     def score(self, classes: np.ndarray) -> Score:
         """Scores the answers [M] for the first M examples."""
         labels = self._labels[: len(classes)]

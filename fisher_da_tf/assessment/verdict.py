@@ -18,6 +18,7 @@ from fisher_da_tf.assessment.comparison import Comparison, Effect, compare_check
 from fisher_da_tf.assessment.estimate import Estimate, estimate_accuracy, measure_accuracy
 from fisher_da_tf.assessment.selection import Selection
 from fisher_da_tf.assessment.student import Distillation
+from fisher_da_tf.assessment.succession import Earlier, Succession, compare_runs
 from fisher_da_tf.assessment.warnings import (
     suspicion_of_unknown,
     warnings_about,
@@ -90,10 +91,12 @@ class Verdict:
         headline: That in one sentence, unless something graver must be said first.
         reason: The evidence for it.
         accuracy: The model's on the whole target: a range, and a best guess within it.
+        is_measured: Whether check rows give that.
         source_only_accuracy: That of the source-only model, if it is another model.
         majority_accuracy: The best guess for a model that always gives the commonest class.
         by_class: Each class's recall and precision, if the classes are uneven.
         bar: How the accuracy stands to the user's own bar, if there is one.
+        succession: How the model compares with an earlier run's, if it started from one.
         advice: What to do next.
         warnings: Reasons for doubt, each a short paragraph.
         divergence: Why training stopped, if a loss ran away. The headline then says so.
@@ -103,10 +106,12 @@ class Verdict:
     headline: str
     reason: str
     accuracy: Estimate
+    is_measured: bool = False
     source_only_accuracy: Estimate | None = None
     majority_accuracy: float
     by_class: Mapping[str, ClassScore] = dataclasses.field(default_factory=dict)
     bar: Bar | None = None
+    succession: Succession | None = None
     advice: Advice
     warnings: list[str]
     divergence: str | None = None
@@ -143,6 +148,7 @@ def assess(
     checks: Checks | None = None,
     distillation: Distillation | None = None,
     min_accuracy: float | None = None,
+    earlier: Earlier | None = None,
 ) -> Verdict:
     """Judges a run's finished model.
 
@@ -153,6 +159,7 @@ def assess(
         checks: The check rows. With any answer among them, the verdict is a measurement.
         distillation: How the model compares with the selected one, if it is a student of that.
         min_accuracy: The user's own bar, in the place of ours.
+        earlier: The answers of the run that this one started from.
     """
     ensemble = selection.ensemble
     source_only = selection.source_only
@@ -177,6 +184,13 @@ def assess(
         if answered:
             comparison = compare_checked(answered, after, before)
 
+    succession = None
+    if earlier:
+        likeliest = np.where(earlier.classes < 0, predicted.fitted.classes, earlier.classes)
+        earlier_accuracy = accuracy_of(earlier.classes, likeliest)
+        succession = compare_runs(earlier, earlier_accuracy, predicted.classes, answered)
+    is_worse = succession is not None and succession.outcome == "worse"
+
     divergence = selection.adapted.divergence or predicted.fitted.divergence
     outcome, headline, reason = _outcome(selection, comparison, divergence, task, bool(answered))
     labels = np.append(task.taught, checks.labels if checks else [])
@@ -189,6 +203,7 @@ def assess(
         *_warnings_about_source(ensemble),
         *(distillation.warnings if distillation else []),
         *(warnings_about_checks(checks) if checks else []),
+        *(["Your check rows prefer the earlier run's model. Keep it for now."] if is_worse else []),
     ]
 
     bar = None
@@ -200,7 +215,7 @@ def assess(
 
     advice: Advice
     is_poor = accuracy.low < (min_accuracy or GOOD_ENOUGH) or accuracy.expected < majority_accuracy
-    if outcome == "harmed" and not selection.keeps_source_only:
+    if is_worse or (outcome == "harmed" and not selection.keeps_source_only):
         is_poor = True
     if divergence:
         advice = "lower_rate"
@@ -221,10 +236,12 @@ def assess(
         headline=headline,
         reason=reason,
         accuracy=accuracy,
+        is_measured=bool(answered),
         source_only_accuracy=source_only_accuracy,
         majority_accuracy=majority_accuracy,
         by_class=dict(zip(task.class_names, by_class, strict=False)),
         bar=bar,
+        succession=succession,
         advice=advice,
         warnings=warnings,
         divergence=divergence,

@@ -18,7 +18,15 @@ from fisher_da_tf.errors import UserError
 from fisher_da_tf.runs.config_files import load_config
 
 # The tasks and the studies decide these for each run.
-_SET_BY_THE_PLAN = ("source", "classes", "target", "target_labels", "new_classes", "seed")
+_SET_BY_THE_PLAN = (
+    "source",
+    "classes",
+    "target",
+    "source_labels",
+    "target_labels",
+    "new_classes",
+    "seed",
+)
 _SEEDS = (0, 1, 2)
 _MAX_SEED = 10**9
 _MAX_LABELS = 1000

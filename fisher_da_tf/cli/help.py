@@ -41,6 +41,7 @@ _PAGES = {
     "label": _Page(
         usage="--workdir=FOLDER",
         example="--workdir=runs/phone --count=50 --check=50",
+        common_flags="workdir count check output target_labels new_classes input suspects",
     ),
     "export": _Page(
         usage="--workdir=FOLDER",
@@ -53,6 +54,10 @@ _PAGES = {
     "evaluate": _Page(
         usage="--workdir=FOLDER --input=DATA",
         example="--workdir=runs/phone --input=photos/labelled",
+    ),
+    "monitor": _Page(
+        usage="--workdir=FOLDER --input=DATA --output=FOLDER",
+        example="--workdir=runs/phone --input=photos/march --output=checks/march",
     ),
     "explain": _Page(
         usage="--workdir=FOLDER --input=DATA --output=FILE.html",
@@ -77,7 +82,7 @@ _SECTIONS = {
     "Inputs and outputs": "source classes target data tasks workdir config grid",
     "What to compare": "studies methods seeds label_counts meta_models",
     "Reading data": "label_column ignore_columns column_types skip_unreadable",
-    "Target labels and classes": "target_labels new_classes unknown class_shares",
+    "Labels and classes": "target_labels source_labels new_classes unknown class_shares",
     "What is good enough": "min_accuracy accept_precision",
     "The model": "backbone views pooling center_domains feature_length bottleneck prediction",
     "Fine-tuning and distillation": "refine refine_steps finetune last_blocks batch_norm student "

@@ -23,6 +23,7 @@ COMMANDS = (
     "export",
     "predict",
     "evaluate",
+    "monitor",
     "explain",
     "tune",
     "benchmark",
@@ -40,7 +41,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         arguments: The subcommand's name and its flags. By default, those of the process.
 
     Returns:
-        The exit status: 0 on success, 2 after a user's mistake, and 130 after Ctrl-C.
+        The exit status: 0 on success, 1 for a batch that `monitor` does not pass, 2 after a user's
+        mistake, and 130 after Ctrl-C.
     """
     if arguments is None:
         arguments = sys.argv[1:]
@@ -50,7 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     name = arguments[0]
     try:
-        _run(name, arguments[1:])
+        return _run(name, arguments[1:]) or 0
     except (UserError, flags.Error) as error:
         console.error(str(error))
         return 2
@@ -62,16 +64,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         advice = " Run the same command again to resume." if name in _RESUMABLE_COMMANDS else ""
         print(f"Stopped.{advice}", file=sys.stderr)
         return 130
-    return 0
 
 
-def _run(name: str, arguments: Sequence[str]) -> None:
+def _run(name: str, arguments: Sequence[str]) -> int | None:
     command = _import_command(name)
     values = flags.FlagValues()
     command.define_flags(values)
     if _HELP_FLAGS.intersection(arguments):
         print(command_help(name, _summary(name), values, full="--helpfull" in arguments))
-        return
+        return None
 
     try:
         _, *positional = values(["fisher-da", *arguments])
@@ -85,7 +86,7 @@ def _run(name: str, arguments: Sequence[str]) -> None:
             f"{positional[0]!r} belongs to no flag. Write --flag=value, and put a value that has "
             "spaces in quotation marks."
         )
-    command.run(values)
+    return command.run(values)
 
 
 def _import_command(name: str) -> ModuleType:

@@ -35,8 +35,8 @@ def run(values: absl_flags.FlagValues) -> None:
     print(f"Wrote {count:,} predictions to {output}")
 
 
-def define_model_and_input(values: absl_flags.FlagValues) -> None:
-    """Defines the flags that `predict` and `evaluate` share."""
+def define_model_and_input(values: absl_flags.FlagValues, for_training: bool = False) -> None:
+    """Defines the flags of every command that runs a model over an input."""
     help_texts = {
         "workdir": "The folder of a finished run.",
         "export_dir": "In place of --workdir: any export's folder, one version, or one file.",
@@ -47,7 +47,7 @@ def define_model_and_input(values: absl_flags.FlagValues) -> None:
     flags.define_setting(values, "label_column")
     flags.define_setting(values, "ignore_columns")
     flags.define_setting(values, "skip_unreadable")
-    flags.define_extensions(values)
+    flags.define_extensions(values, for_training)
 
 
 def load_classifier(values: absl_flags.FlagValues) -> "Classifier":
@@ -61,6 +61,14 @@ def load_classifier(values: absl_flags.FlagValues) -> "Classifier":
         return load_workdir(values.workdir, **flags.import_extensions(values))
     with quiet.without_native_notices():
         return load_export(Path(values.export_dir).expanduser())
+
+
+def given_flags(values: absl_flags.FlagValues) -> dict[str, object]:
+    """Returns those of them that were given, but for `--input`."""
+    shared = absl_flags.FlagValues()
+    define_model_and_input(shared)
+    names = [name for name in shared if name != "input" and values[name].present]
+    return {name: values[name].value for name in names if values[name].value}
 
 
 def reading(values: absl_flags.FlagValues) -> Reading:

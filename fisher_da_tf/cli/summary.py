@@ -1,6 +1,7 @@
-"""The summary that `train` prints at the end of a run."""
+"""The summaries that `train` and `monitor` print."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from fisher_da_tf.cli.console import styled
@@ -10,6 +11,7 @@ _Results: TypeAlias = Mapping[str, Any]
 _OUTCOME_COLOURS = {"helped": "green", "harmed": "red"}
 _BAR_COLOURS = {True: "green", False: "red", None: "yellow"}
 _CLASSES_SHOWN = 5
+_COLUMNS_SHOWN = 3
 
 
 def summarize(results: _Results) -> str:
@@ -28,6 +30,30 @@ def summarize(results: _Results) -> str:
         *_true_accuracies(results),
         f"Next: {advice['next_step']}",
         f"  {advice['next_command']}",
+    ]
+    return "\n".join(lines)
+
+
+def summarize_batch(results: _Results, about_shares: str, page: Path) -> str:
+    """Does the same for a batch, from what `monitor.json` holds."""
+    headline = styled(results["headline"], "red" if results["drifted"] else "green")
+    basis = "Measured" if results["is_measured"] else "Estimated"
+    now, before = ("{:.0%} to {:.0%}".format(*results[x]) for x in ("estimate", "estimate_before"))
+    lines = [
+        *_bar(results["bar"]),
+        f"{headline} {results['reason']}",
+        styled(f"{basis} accuracy: {now}.") + f" On the run's target it was {before}.",
+        f"Always answering the commonest class would get about {results['majority_accuracy']:.0%}.",
+        *_by_class(results["by_class"], is_measured=True, file="monitor.json"),
+        about_shares,
+        *(
+            f"The column {column['name']!r} went from {column['before']} to {column['now']}."
+            for column in results["moved_columns"][:_COLUMNS_SHOWN]
+        ),
+        *map(_warning, results["warnings"]),
+        f"{page} shows what moved.",
+        f"Next: {results['next_step']}",
+        f"  {results['next_command']}",
     ]
     return "\n".join(lines)
 
@@ -94,6 +120,8 @@ def _verdict(results: _Results) -> Iterator[str]:
     majority = verdict["majority_accuracy"]
     yield f"Always answering the commonest class would get about {majority:.0%}."
     yield from _by_class(verdict["by_class"], is_measured)
+    if "earlier_run" in results:
+        yield results["earlier_run"]["reason"]
     if "acceptance" in results:
         yield results["acceptance"]["sentence"]
 
@@ -101,7 +129,7 @@ def _verdict(results: _Results) -> Iterator[str]:
         yield _warning(warning)
 
 
-def _by_class(scores: _Results, is_measured: bool) -> Iterator[str]:
+def _by_class(scores: _Results, is_measured: bool, file: str = "results.json") -> Iterator[str]:
     """Yields the recall and precision of the classes that the model finds least often."""
     names = [name for name in scores if scores[name]["recall"] is not None]
     if names:
@@ -113,7 +141,7 @@ def _by_class(scores: _Results, is_measured: bool) -> Iterator[str]:
         given = "never predicted" if precision is None else f"precision {precision:.0%}"
         yield f"  {name} ({score['share']:.0%} of all): recall {score['recall']:.0%}, {given}"
     if len(names) > _CLASSES_SHOWN:
-        yield f"  results.json has the other {len(names) - _CLASSES_SHOWN:,}."
+        yield f"  {file} has the other {len(names) - _CLASSES_SHOWN:,}."
 
 
 def _true_accuracies(results: _Results) -> Iterator[str]:

@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     from fisher_da_tf.commands.fit import Trained
     from fisher_da_tf.serving.classifier import Predictions
 
-_OF_FILES = "source classes target workdir target_labels new_classes label_column skip_unreadable"
+_OF_FILES = "source classes target workdir label_column skip_unreadable"
+_OF_FILES += " source_labels target_labels new_classes"
 _SETTINGS = [name for name in SETTINGS if name not in _OF_FILES.split()]
 _CODE = ("model_class", "criterion", "teacher_class")
 _WITHOUT_ADAPTATION = {

@@ -13,31 +13,26 @@ from fisher_da_tf.assessment.nearest import nearest_in_classes
 from fisher_da_tf.commands import outputs
 from fisher_da_tf.commands.steps.answers import read_target_labels
 from fisher_da_tf.commands.steps.describing import without_warnings
+from fisher_da_tf.commands.steps.showing import labelled_sources, shown
 from fisher_da_tf.commands.steps.stored_model import load_run
 from fisher_da_tf.commands.steps.stored_vectors import stored_vectors
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.core.workarounds import never_alone
 from fisher_da_tf.data.cache import content_keys
-from fisher_da_tf.data.classes import match_classes
-from fisher_da_tf.data.domain import Domain
+from fisher_da_tf.data.domain import Domain, SyntheticSource
 from fisher_da_tf.data.images.extraction import load_pixels
 from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.data.tables.encoding import encoded
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.report.explanation import (
-    PICTURE_SIDE,
     Candidate,
     Explanation,
-    Shown,
     write_explanations,
 )
-from fisher_da_tf.report.pictures import picture_url
-from fisher_da_tf.runs import parsers
 from fisher_da_tf.runs.config import Config
 from fisher_da_tf.runs.config_files import load_config
 from fisher_da_tf.runs.folder import RunFolder
-from fisher_da_tf.runs.inheritance import as_run
 from fisher_da_tf.sampling import LEAST_PER_CLASS, SAMPLE_SIZE, stratified_rows
 from fisher_da_tf.serving.about import About
 from fisher_da_tf.serving.classifier import Classifier
@@ -46,6 +41,7 @@ from fisher_da_tf.serving.signatures import Signatures
 MAX_EXAMPLES = 200  # The page holds ten pictures for each.
 _CLASSES = 3
 _NEAREST = 3
+_PICTURE_SIDE = 200
 
 logger = logging.getLogger(__name__)
 
@@ -77,7 +73,7 @@ def explain(workdir: str, spec: str, reading: Reading, output: str, **code: type
     outputs.check_output(page, outputs.EXPLANATION, fix="Give another file.", inputs=[spec])
     model, about = load_run(workdir, **code)
     classifier = Classifier(Signatures(model, about))
-    examples, _ = read_domain(spec, classifier.reading(reading))
+    examples, _ = classifier.read(spec, reading)
     if len(examples) > MAX_EXAMPLES:
         raise UserError(
             f"--input has {len(examples):,} examples, and a page holds {MAX_EXAMPLES}. Give the "
@@ -92,13 +88,13 @@ def explain(workdir: str, spec: str, reading: Reading, output: str, **code: type
     config = load_config(str(folder.config))
     features_of = functools.partial(_features, model, about, folder, config)
     features = features_of(examples, "target")
-    parts = list(_labelled(folder, config, about))
+    parts = [part for part in _labelled(folder, config, about) if len(part.labels)]
     known = [features[:0], *(features_of(part.examples, part.side) for part in parts)]
     labels = np.concatenate([np.empty(0, int), *(part.labels for part in parts)])
     nearest = nearest_in_classes(features, likeliest, np.concatenate(known), labels, _NEAREST)
 
     places = [(part.examples, row) for part in parts for row in range(len(part.examples))]
-    show = functools.cache(_shown)
+    show = functools.cache(functools.partial(shown, side=_PICTURE_SIDE))
     names = about.answer_names
     explanations = []
     for row, answer in enumerate(answers):
@@ -114,34 +110,21 @@ def explain(workdir: str, spec: str, reading: Reading, output: str, **code: type
 
 def _labelled(folder: RunFolder, config: Config, about: About) -> Iterator[_Labelled]:
     """Yields a sample of each source that is still at hand, and the target's answered examples."""
-    reading = about.matched(dataclasses.replace(config.reading, skip_unreadable=True))
-    readers = [
-        functools.partial(_source_sample, spec, reading, about)
-        for spec in parsers.paths(config.source)
-        if not as_run(spec)  # A run keeps no example.
-    ]
+    for source, labels in labelled_sources(config, about):
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(labels >= 0))
+        if len(rows) > SAMPLE_SIZE:
+            rows = rows[stratified_rows(labels[rows], SAMPLE_SIZE, LEAST_PER_CLASS)]
+        if not isinstance(source, SyntheticSource):  # A run keeps no example.
+            yield _Labelled(source.take(rows), labels[rows], "source")
     if config.target_labels:
-        readers.append(functools.partial(_answered, folder, config, reading, about))
-    for read in readers:
+        reading = about.matched(dataclasses.replace(config.reading, skip_unreadable=True))
         try:
             with without_warnings():
-                part = read()
+                answered = _answered(folder, config, reading, about)
         except UserError as error:
-            logger.warning(f"The page lacks some labelled examples. {error}")
-            continue
-        if len(part.labels):
-            yield part
-
-
-def _source_sample(spec: str, reading: Reading, about: About) -> _Labelled:
-    source, given = read_domain(spec, reading)
-    if given is None:
-        raise UserError(f"{spec} no longer has labels.")
-    labels = match_classes(given, about.class_names, about.class_numbers)
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(labels >= 0))
-    if len(rows) > SAMPLE_SIZE:
-        rows = rows[stratified_rows(labels[rows], SAMPLE_SIZE, LEAST_PER_CLASS)]
-    return _Labelled(source.take(rows), labels[rows], "source")
+            logger.warning(f"The page lacks your answers. {error}")
+        else:
+            yield answered
 
 
 def _answered(folder: RunFolder, config: Config, reading: Reading, about: About) -> _Labelled:
@@ -166,9 +149,3 @@ def _features(
         return np.concatenate([model.embed(never_alone(x), side)[:1] for x in pictures])
     vectors = stored_vectors(model, folder, config, examples, content_keys(examples), rows)
     return np.asarray(model.head(vectors, domain=side))
-
-
-def _shown(examples: Domain, row: int) -> Shown:
-    if examples.is_vectors:
-        return Shown(examples.row_name(row), None, examples.named_cells(row))
-    return Shown(examples.row_name(row), picture_url(load_pixels(examples, row), PICTURE_SIDE), {})

@@ -20,6 +20,7 @@ from fisher_da_tf.commands.steps.describing import recorded_warnings
 from fisher_da_tf.commands.steps.encoders import EncoderPool
 from fisher_da_tf.commands.steps.extensions import Extensions
 from fisher_da_tf.commands.steps.plan import make_plan
+from fisher_da_tf.commands.steps.referencing import make_reference
 from fisher_da_tf.commands.steps.sources import Source, matched
 from fisher_da_tf.commands.steps.student import distil
 from fisher_da_tf.commands.steps.tasks import split_off_truth
@@ -119,6 +120,7 @@ def fit(
             built.predicted, selection, task, None, built.distillation, plan.min_accuracy
         )
     about = About.of(built.model, task.source.columns)
+    about = dataclasses.replace(about, reference=make_reference(built, task, verdict))
     notes = [*inputs.description, *warnings]
     return Trained(built.model, about, verdict, notes, list(extensions.classes.values()))
 

@@ -1,33 +1,29 @@
 """Asking a user about a few target examples of a finished run."""
 
-import dataclasses
 import functools
-import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from fisher_da_tf.commands import outputs
+from fisher_da_tf.commands.steps import asking
 from fisher_da_tf.commands.steps.answers import read_target_labels
 from fisher_da_tf.commands.steps.extensions import Extensions
 from fisher_da_tf.commands.steps.questions import pick_questions
-from fisher_da_tf.commands.steps.sources import is_at_hand, read_sources
+from fisher_da_tf.commands.steps.showing import labelled_sources
+from fisher_da_tf.commands.steps.sources import is_at_hand
 from fisher_da_tf.commands.steps.stored_model import load_run
 from fisher_da_tf.commands.steps.stored_vectors import stored_vectors
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.core.workarounds import never_alone
 from fisher_da_tf.data.cache import content_keys, digest_of
 from fisher_da_tf.data.domain import Domain, tidy_name
-from fisher_da_tf.data.images.extraction import class_pictures, load_pixels
-from fisher_da_tf.data.readers.answers import Answer, write_answers
-from fisher_da_tf.data.readers.fingerprints import fingerprints
+from fisher_da_tf.data.images.extraction import load_pixels
+from fisher_da_tf.data.readers.answers import Answer
 from fisher_da_tf.data.readers.reading import read_domain
-from fisher_da_tf.data.sources import Sources
 from fisher_da_tf.data.tables.encoding import encoded
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.report.asking.page import MAX_SUGGESTIONS, Questionnaire, write_page
-from fisher_da_tf.report.asking.typical import typical_values
+from fisher_da_tf.report.asking.page import MAX_SUGGESTIONS, Questionnaire
 from fisher_da_tf.runs import parsers
 from fisher_da_tf.runs.config import Config
 from fisher_da_tf.runs.config_files import load_config
@@ -38,32 +34,8 @@ from fisher_da_tf.runs.shell import (
     MAX_QUESTIONS,
     TEACH_COUNT,
     command,
-    free_answers,
     free_path,
 )
-
-logger = logging.getLogger(__name__)
-
-
-@dataclasses.dataclass(frozen=True)
-class Questions:
-    """What `label` wrote.
-
-    Attributes:
-        table: The CSV file to fill in.
-        page: The HTML page that fills it in.
-        teach: The number of new teach rows.
-        check: The number of new check rows.
-        kept: The number of rows from earlier rounds.
-        next_command: The shell command that trains with the answers.
-    """
-
-    table: Path
-    page: Path
-    teach: int
-    check: int
-    kept: int
-    next_command: str
 
 
 def label(
@@ -75,7 +47,7 @@ def label(
     target_labels: str | Path = "",
     new_classes: Sequence[str] = (),
     **code: type,
-) -> Questions:
+) -> asking.Questions:
     """Chooses target examples for you to label, as `fisher-da label` does.
 
     It writes a CSV file with a row for each example, and beside it an HTML page in which to
@@ -118,7 +90,7 @@ def label(
     extensions = Extensions(**code)  # type: ignore[arg-type]
     table = Path(output or folder.path / "ask.csv").expanduser()
     flags = {"workdir": folder.path, "count": count, "check": check, **extensions.flags}
-    page = _check_outputs(table, config, flags)
+    asking.check_outputs(table, [config.target, *parsers.paths(config.source)], flags)
 
     model, about = load_run(str(workdir), **extensions.classes)
     reading = about.matched(config.reading)
@@ -137,15 +109,15 @@ def label(
     examples = encoded(target, about.encoding, {}) if about.encoding else target
     vectors_of = functools.partial(stored_vectors, model, folder, config, examples, keys)
     teach_rows, check_rows = pick_questions(
-        _distinct_rows(ids, keys), vectors_of, decision, earlier, count, check, config.seed
+        asking.distinct_rows(ids, keys), vectors_of, decision, earlier, count, check, config.seed
     )
     kept = [answer for answer in earlier if answer.row not in check_rows]
     answers = [
         *kept,
-        *_blank_answers(target, ids, teach_rows, "teach"),
-        *_blank_answers(target, ids, check_rows, "check"),
+        *asking.blank_answers(target, ids, teach_rows, "teach"),
+        *asking.blank_answers(target, ids, check_rows, "check"),
     ]
-    asked = _to_ask(answers, len(kept))
+    asked = asking.to_ask(answers, len(kept))
     if not asked:
         raise UserError(f"Every example of {config.target} has been asked about already.")
 
@@ -162,31 +134,7 @@ def label(
         asked=asked,
         suggestions=suggestions,
     )
-    sources, labels = _labelled_sources(config, model)
-    if target.is_vectors:
-        questionnaire = _with_cells(questionnaire, target, sources, labels)
-    else:
-        questionnaire = _with_pictures(questionnaire, target, sources, labels)
-    write_page(page.resolve(), questionnaire)
-    write_answers(table.resolve(), answers)
-    return Questions(table, page, len(teach_rows), len(check_rows), len(kept), next_command)
-
-
-def _check_outputs(table: Path, config: Config, flags: Mapping[str, object]) -> Path:
-    """Refuses a table, or a page beside it, that would lose something. Returns the page's path."""
-    if table.suffix.lower() != ".csv":
-        raise UserError(f"--output={table} must be a .csv file, such as ask.csv.")
-    page = table.with_suffix(".html")
-    flags = {**flags, "output": free_answers(table.parent)}
-    write_elsewhere = f"To write to another file:\n  {command('label', flags)}"
-    table_fix = write_elsewhere
-    inputs = [config.target, *parsers.paths(config.source)]
-    if outputs.has_answer_columns(table):
-        keep_answers = command("label", {**flags, "target_labels": table})
-        table_fix = f"To keep its answers and ask about new examples:\n  {keep_answers}"
-    outputs.check_output(table, outputs.QUESTIONS, fix=table_fix, inputs=inputs)
-    outputs.check_output(page, outputs.LABELLING_PAGE, fix=write_elsewhere)
-    return page
+    return asking.ask(table, questionnaire, len(kept), [target], labelled_sources(config, about))
 
 
 def _check_rows_are_unchanged(folder: RunFolder, target: Domain, keys: np.ndarray) -> None:
@@ -197,31 +145,6 @@ def _check_rows_are_unchanged(folder: RunFolder, target: Domain, keys: np.ndarra
             f"{target.name} has changed or been sorted since the run, so its row numbers mean "
             "other examples. Put it back as it was, or train on it again."
         )
-
-
-def _distinct_rows(ids: Sequence[str], keys: np.ndarray) -> np.ndarray:
-    """Returns a row for each example, ordered by content. A list may name a file twice."""
-    _, first_rows = np.unique(ids, return_index=True)
-    return first_rows[np.lexsort((first_rows, keys[first_rows]))]
-
-
-def _blank_answers(target: Domain, ids: Sequence[str], rows: np.ndarray, use: str) -> list[Answer]:
-    answers = []
-    for row, fingerprint in zip(rows.tolist(), fingerprints(target, rows), strict=True):
-        answers.append(Answer(row, ids[row], "", use, fingerprint))
-    return answers
-
-
-def _to_ask(answers: Sequence[Answer], kept_count: int) -> list[int]:
-    """Returns the indices of the new rows, and then those of earlier check rows that were skipped.
-
-    A skipped check row widens the range of the accuracy for good, so it gets another chance.
-    """
-    indices = list(range(kept_count, len(answers)))
-    for index, answer in enumerate(answers[:kept_count]):
-        if answer.use == "check" and not answer.label:
-            indices.append(index)
-    return indices
 
 
 def _train_command(
@@ -250,43 +173,3 @@ def _likeliest_classes(model: FisherDA, target: Domain, row: int) -> list[int]:
     batch = never_alone(example[None].astype("float32"))
     probabilities = model(batch)[0]
     return np.argsort(-probabilities, kind="stable")[:MAX_SUGGESTIONS].tolist()
-
-
-def _labelled_sources(config: Config, model: FisherDA) -> tuple[list[Domain], list[np.ndarray]]:
-    """Returns the sources and the class ids of each, or none if they are gone."""
-    if config.classes:
-        return [], []
-    reading = dataclasses.replace(config.reading, skip_unreadable=True)
-    try:
-        sources = read_sources(parsers.paths(config.source), reading)
-    except UserError as error:
-        logger.warning(f"The page shows nothing of the source. {error}")
-        return [], []
-    class_ids = {name: class_id for class_id, name in enumerate(model.class_names)}
-    labels = []
-    for source in sources:
-        labels.append(np.array([class_ids.get(name, -1) for name in source.labels.names]))
-    return [source.domain for source in sources], labels
-
-
-def _with_cells(
-    questionnaire: Questionnaire, target: Domain, sources: list[Domain], labels: list[np.ndarray]
-) -> Questionnaire:
-    class_count = len(questionnaire.class_names)
-    return dataclasses.replace(
-        questionnaire,
-        table_name=Path(target.name).name,
-        row_name=target.row_name,
-        load_values=target.named_cells,
-        typical=typical_values(sources, labels, class_count),
-    )
-
-
-def _with_pictures(
-    questionnaire: Questionnaire, target: Domain, sources: list[Domain], labels: list[np.ndarray]
-) -> Questionnaire:
-    of_class = None
-    if sources:
-        of_class = functools.partial(class_pictures, Sources.of(sources), np.concatenate(labels))
-    load_image = functools.partial(load_pixels, target)
-    return dataclasses.replace(questionnaire, load_image=load_image, load_source_images=of_class)

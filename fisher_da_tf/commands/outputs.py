@@ -13,7 +13,7 @@ from typing import NamedTuple
 from fisher_da_tf.data.readers import answers
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.files import from_inert
-from fisher_da_tf.report import explanation
+from fisher_da_tf.report import batch, explanation
 from fisher_da_tf.report.asking.page import GENERATOR_TAG
 from fisher_da_tf.runs.folder import RunFolder
 
@@ -64,6 +64,16 @@ def check_predictions_output(path: Path, input_spec: str, header: Sequence[str] 
     """Applies the rule to the file that `predict` writes, with this header if it is known yet."""
     kind = Kind("an unedited file of predictions", functools.partial(_is_predictions, header))
     check_output(path, kind, fix="Give another file.", inputs=[input_spec])
+
+
+def check_monitor_outputs(folder: Path) -> tuple[Path, Path]:
+    """Applies the rule to the page and the JSON file of `monitor`, and returns their paths."""
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"--output={folder} is a file. Give a folder.")
+    paths = folder / "monitor.html", folder / "monitor.json"
+    for path in paths:
+        check_output(path, MONITOR_RESULT, fix="Give another folder.")
+    return paths
 
 
 def check_benchmark_outputs(folder: Path, studies: Iterable[str]) -> None:
@@ -166,6 +176,11 @@ def _is_explanation(path: Path) -> bool:
     return explanation.GENERATOR_TAG.encode() in _first_bytes(path)
 
 
+def _is_monitor_result(path: Path) -> bool:
+    marks = batch.GENERATOR_TAG, f'"generator": "{batch.GENERATOR}"'
+    return any(mark.encode() in _first_bytes(path) for mark in marks)
+
+
 def _is_benchmark_result(path: Path) -> bool:
     if not (path.parent / "trials").is_dir():
         return False
@@ -180,4 +195,5 @@ def _is_benchmark_result(path: Path) -> bool:
 QUESTIONS = Kind("an unanswered file of questions", _is_unanswered_questions)
 LABELLING_PAGE = Kind("a labelling page", _is_labelling_page)
 EXPLANATION = Kind("a page of `explain`", _is_explanation)
+MONITOR_RESULT = Kind("a result of `monitor`", _is_monitor_result)
 BENCHMARK_RESULT = Kind("a benchmark's own result", _is_benchmark_result)

@@ -10,11 +10,9 @@ from fisher_da_tf.commands.outputs import check_predictions_output
 from fisher_da_tf.commands.steps.answers import warn_if_predictions
 from fisher_da_tf.core.decision import Decision
 from fisher_da_tf.data.classes import match_classes
-from fisher_da_tf.data.domain import Domain, Labels
-from fisher_da_tf.data.images.extraction import refuse_blank
+from fisher_da_tf.data.domain import Domain
 from fisher_da_tf.data.readers.finding import as_written
 from fisher_da_tf.data.readers.options import Reading
-from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.examples import UNLABELLED
 from fisher_da_tf.progress import progress_bar
@@ -46,7 +44,7 @@ def predict(classifier: Classifier, spec: str, reading: Reading, output: str) ->
         UserError: If the input cannot be read, or writing the output would lose something.
     """
     path = Path(output).expanduser()
-    domain, _ = _read(classifier, spec, reading)
+    domain, _ = classifier.read(spec, reading)
     about = classifier.runtime.about
     check_predictions_output(path, spec, predictions_header(domain, about.accept_above))
     names = about.answer_names
@@ -69,7 +67,7 @@ def evaluate(classifier: Classifier, spec: str, reading: Reading) -> Score:
     Raises:
         UserError: If the input cannot be read, or has no label that the model knows.
     """
-    domain, labels = _read(classifier, spec, reading)
+    domain, labels = classifier.read(spec, reading)
     classifier.check_kind(domain)
     if labels is None:
         raise UserError(
@@ -88,13 +86,6 @@ def evaluate(classifier: Classifier, spec: str, reading: Reading) -> Score:
     batches = _decisions(classifier, domain.take(labelled_rows))
     predicted_classes = np.concatenate([batch.classes for batch in batches])
     return Truth(true_classes[labelled_rows], len(names)).score(predicted_classes)
-
-
-def _read(classifier: Classifier, spec: str, reading: Reading) -> tuple[Domain, Labels | None]:
-    domain, labels = read_domain(spec, classifier.reading(reading))
-    if domain.window:  # Pictures in another unit may lie wholly outside it.
-        refuse_blank(domain)
-    return domain, labels
 
 
 def _decisions(classifier: Classifier, domain: Domain) -> Iterator[Decision]:

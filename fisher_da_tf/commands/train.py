@@ -8,8 +8,10 @@ from fisher_da_tf.assessment.selection import select_model
 from fisher_da_tf.assessment.verdict import assess
 from fisher_da_tf.commands.steps.adapting import adapting
 from fisher_da_tf.commands.steps.building import build_model
+from fisher_da_tf.commands.steps.earlier import earlier_answers
 from fisher_da_tf.commands.steps.extensions import Extensions
 from fisher_da_tf.commands.steps.plan import make_plan
+from fisher_da_tf.commands.steps.referencing import make_reference
 from fisher_da_tf.commands.steps.results import collect_results
 from fisher_da_tf.commands.steps.run import Run
 from fisher_da_tf.commands.steps.student import distil
@@ -79,10 +81,20 @@ def train(
             return {}
 
         # Only from here on are the target's own labels read.
+        earlier = earlier_answers(inputs.sources, built, task, run.extensions.classes)
         verdict = assess(
-            built.predicted, selection, task, inputs.checks, built.distillation, plan.min_accuracy
+            built.predicted,
+            selection,
+            task,
+            inputs.checks,
+            built.distillation,
+            plan.min_accuracy,
+            earlier,
         )
         run.save_model(built, store)
+        if earlier:
+            run.save_changes(earlier, built, task)
+        run.save_reference(make_reference(built, task, verdict))
         suspects = suspect_labels(plan, store, selection.ensemble)
         run.save_suspects(suspects, task)
         summary = summarize(run, inputs, task, selection, built, verdict, suspects)

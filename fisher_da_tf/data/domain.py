@@ -115,6 +115,10 @@ class Domain:
                 named[name] = "" if np.isnan(number) else f"{float(str(number)):.12g}"
         return named
 
+    def original(self) -> "Domain":
+        """Returns the same examples before any of their cells were encoded or filled in."""
+        return self.as_read[0].take(self.as_read[1]) if self.as_read else self
+
     def numbers_only(self) -> "Domain":
         """Returns the table without its columns of text."""
         names = [name for name in self.columns or () if name not in self.types]

@@ -34,6 +34,11 @@ class BarTable(NamedTuple):
     rows: list[Bar]
 
 
+def scale_for(longest: float) -> float:
+    """Returns the share that a full bar stands for."""
+    return min((scale for scale in SCALES if scale >= HEADROOM * longest), default=1)
+
+
 def share_table(summary: RunSummary) -> BarTable:
     """Lists the classes from the most to the least predicted. Of too many, it keeps both ends."""
     predicted = summary.predicted_shares
@@ -43,8 +48,7 @@ def share_table(summary: RunSummary) -> BarTable:
         half = CLASSES_SHOWN // 2
         labels = labels[:half] + labels[-half:]
 
-    longest = max(predicted[labels].max(), source[labels].max())
-    scale = min((scale for scale in SCALES if scale >= HEADROOM * longest), default=1)
+    scale = scale_for(max(predicted[labels].max(), source[labels].max()))
     decimals = 1 if scale > 0.01 else 2
 
     target = summary.class_shares

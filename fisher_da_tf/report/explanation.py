@@ -1,23 +1,15 @@
 """The page of `explain`: for each example, its likeliest classes and their nearest examples."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from fisher_da_tf import files
 from fisher_da_tf.report.page import template
+from fisher_da_tf.report.pictures import Shown
 
 GENERATOR_TAG = '<meta name="generator" content="fisher-da explain">'
-PICTURE_SIDE = 200
-
-
-class Shown(NamedTuple):
-    """An example, with the URL of its picture, or else its cells."""
-
-    name: str
-    url: str | None
-    cells: Mapping[str, str]
 
 
 class Candidate(NamedTuple):

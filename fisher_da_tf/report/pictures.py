@@ -3,12 +3,21 @@
 import base64
 import functools
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 LONGEST_SIDE = 320
+
+
+class Shown(NamedTuple):
+    """An example, with the URL of its picture, or else its cells."""
+
+    name: str
+    url: str | None
+    cells: Mapping[str, str]
 
 
 def picture_urls(load: Callable[[int], np.ndarray] | None) -> Callable[[int], str | None]:

@@ -34,6 +34,7 @@ DATA_SETTINGS = (
     "source",
     "classes",
     "target",
+    "source_labels",
     "target_labels",
     "new_classes",
     "label_column",
@@ -65,6 +66,8 @@ class Config(BaseModel):
     """The data to adapt to: the same, or a flat folder of images."""
     workdir: str = ""
     """The run's folder. The same command resumes a run in it."""
+    source_labels: str = ""
+    """A CSV that corrects some source labels, as `fisher-da label --suspects` writes it."""
     target_labels: str = ""
     """A CSV of answers for a few target examples, as `fisher-da label` writes it."""
     new_classes: Names = ()
@@ -244,6 +247,7 @@ class Config(BaseModel):
         paths: dict[str, object] = {
             "source": [_full_path(spec) for spec in parsers.paths(self.source)],
             "target": _full_path(self.target),
+            "source_labels": _full_path(self.source_labels),
             "target_labels": _full_path(self.target_labels),
         }
         for name in ("backbone", "student"):
@@ -273,7 +277,7 @@ class Config(BaseModel):
 
     def data_settings(self) -> dict[str, Any]:
         """Returns the arguments of `read_inputs`."""
-        names = "source classes target target_labels new_classes unknown reading"
+        names = "source classes target source_labels target_labels new_classes unknown reading"
         return {name: getattr(self, name) for name in names.split()}
 
     def as_text(self) -> dict[str, str]:

@@ -27,21 +27,22 @@ class RunFolder:
         self.report = self.path / "report.html"
         self.summary = self.path / "summary.npz"
         self.suspects = self.path / "suspects.csv"
+        self.changes = self.path / "changes.csv"
+        self.reference = self.path / "reference.json"
         self.answers = self.path / "used_labels.csv"
         self.checkpoints = Checkpoints(self.path / "checkpoints", self.path / "logs")
 
     @property
+    def of_the_model(self) -> list[Path]:
+        """The files that are out of date once the model is written anew."""
+        answers = [self.predictions, self.changes, self.results, self.report]
+        return [*answers, self.summary, self.reference]
+
+    @property
     def outputs(self) -> list[Path]:
         """All that a run writes, beside its marker."""
-        written = self.config, self.model, self.results, self.predictions, self.report
-        return [
-            *written,
-            self.summary,
-            self.suspects,
-            self.answers,
-            self.checkpoints.folder,
-            self.checkpoints.logs,
-        ]
+        others = [self.suspects, self.answers, self.checkpoints.folder, self.checkpoints.logs]
+        return [self.config, self.model, *self.of_the_model, *others]
 
     @property
     def has_progress(self) -> bool:

@@ -1,12 +1,17 @@
 """A run's `suspects.csv`."""
 
+import csv
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from fisher_da_tf import files
 from fisher_da_tf.assessment.suspects import Suspects
+from fisher_da_tf.data.domain import Domain
 from fisher_da_tf.data.task import Task
+from fisher_da_tf.errors import UserError
+from fisher_da_tf.runs.folder import RunFolder
+from fisher_da_tf.runs.shell import command
 
 
 class SuspectRow(NamedTuple):
@@ -18,15 +23,19 @@ class SuspectRow(NamedTuple):
     score: float
 
 
+def source_path(source: Domain, row: int, source_count: int) -> str:
+    """Names an example. Of several sources, a row's number follows its table's name."""
+    is_ambiguous = source_count > 1 and source.paths is None
+    return f"{source.name}:{source.ids[row]}" if is_ambiguous else source.ids[row]
+
+
 def suspect_rows(suspects: Suspects, task: Task) -> Iterator[SuspectRow]:
-    """Names the suspects. Of several sources, a row's number follows its table's name."""
+    """Names the suspects."""
     sources = task.source
     names = task.class_names
     for row, suggested, score in zip(*suspects, strict=True):
         domain, place = sources.locate(row)
-        path = domain.ids[place]
-        if len(sources.domains) > 1 and domain.paths is None:
-            path = f"{domain.name}:{path}"
+        path = source_path(domain, place, len(sources.domains))
         label = names[task.source_labels[row]]
         yield SuspectRow(path, label, names[suggested], round(float(score), 6))
 
@@ -34,3 +43,15 @@ def suspect_rows(suspects: Suspects, task: Task) -> Iterator[SuspectRow]:
 def write_suspects(path: Path, suspects: Suspects, task: Task) -> None:
     """Writes them, the likeliest first."""
     files.write_csv(path, SuspectRow._fields, suspect_rows(suspects, task))
+
+
+def read_suspects(folder: RunFolder) -> list[SuspectRow]:
+    """Returns the rows that a run wrote."""
+    try:
+        with folder.suspects.open(encoding="utf-8-sig", newline="") as file:
+            _, *rows = csv.reader(file)
+        cells = (map(files.from_inert, row) for row in rows)
+        return [SuspectRow(path, old, new, float(score)) for path, old, new, score in cells]
+    except (OSError, ValueError, csv.Error) as error:
+        resume = command("train", {"config": folder.config, "workdir": folder.path})
+        raise UserError(f"{folder.suspects} cannot be read. `{resume}` writes it again.") from error

@@ -21,7 +21,15 @@ COLUMNS_FILE = "columns.txt"
 UNKNOWN_NAME_FILE = "unknown_name.txt"
 READING_FILE = "reading.json"
 ENCODING_FILE = "encoding.json"
-METADATA_FILES = (CLASS_NAMES_FILE, COLUMNS_FILE, UNKNOWN_NAME_FILE, READING_FILE, ENCODING_FILE)
+REFERENCE_FILE = "reference.json"
+METADATA_FILES = (
+    CLASS_NAMES_FILE,
+    COLUMNS_FILE,
+    UNKNOWN_NAME_FILE,
+    READING_FILE,
+    ENCODING_FILE,
+    REFERENCE_FILE,
+)
 
 _READING_KEYS = (
     "used",
@@ -50,6 +58,7 @@ class About:
         window: What brings deep pictures to 8 bits, if the model was trained on any.
         resizing: How an image is brought to the model's size, unless it is squashed bilinearly.
         accept_above: The confidence above which an answer is accepted, if the model has one.
+        reference: The JSON that `monitor` compares a batch with, if the model is a run's.
     """
 
     class_names: Sequence[str]
@@ -63,6 +72,7 @@ class About:
     window: Window | None = None
     resizing: Resizing | None = None
     accept_above: float | None = None
+    reference: str | None = None
 
     @classmethod
     def of(
@@ -112,6 +122,8 @@ class About:
             fields["columns"] = read_names(folder / COLUMNS_FILE)
         if (folder / ENCODING_FILE).exists():
             fields["encoding"] = (folder / ENCODING_FILE).read_text("utf-8")
+        if (folder / REFERENCE_FILE).exists():
+            fields["reference"] = (folder / REFERENCE_FILE).read_text("utf-8")
         return cls(read_names(folder / CLASS_NAMES_FILE), **fields)
 
     def texts(self) -> dict[str, str]:
@@ -123,6 +135,8 @@ class About:
             texts[UNKNOWN_NAME_FILE] = _as_lines([self.unknown_name], UNKNOWN_NAME_FILE)
         if self.encoding:
             texts[ENCODING_FILE] = self.encoding
+        if self.reference:
+            texts[REFERENCE_FILE] = self.reference
         reading = {key: getattr(self, key) for key in _READING_KEYS}
         for key in ("window", "resizing", "accept_above"):
             if reading[key] is None:

@@ -8,9 +8,11 @@ import numpy as np
 import tensorflow as tf
 
 from fisher_da_tf.core.decision import Decision, decide
-from fisher_da_tf.data.domain import Domain
+from fisher_da_tf.data.domain import Domain, Labels
+from fisher_da_tf.data.images.extraction import refuse_blank
 from fisher_da_tf.data.images.image_files import decodes, refuse_undecodable
 from fisher_da_tf.data.readers.options import Reading
+from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.data.tables.screening import refuse_missing, warn_of_missing
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.serving import batching
@@ -127,6 +129,13 @@ class Classifier:
         takes_images = not self.runtime.vector_width
         return dataclasses.replace(self.runtime.about.matched(reading), expects_images=takes_images)
 
+    def read(self, spec: str, reading: Reading) -> tuple[Domain, Labels | None]:
+        """Reads what `--input` gives, as this model takes it."""
+        domain, labels = read_domain(spec, self.reading(reading))
+        if domain.window:  # Pictures in another unit may lie wholly outside it.
+            refuse_blank(domain)
+        return domain, labels
+
     def check_kind(self, domain: Domain) -> None:
         """Refuses examples of another kind than the model takes."""
         width = domain.array.shape[1] if domain.array is not None and domain.is_vectors else None
@@ -141,17 +150,40 @@ class Classifier:
 
     def answers(self, domain: Domain) -> Iterator[tuple[Decision, np.ndarray]]:
         """Returns the answers and probabilities for a domain that is read, batch by batch."""
+        self._check(domain)
+        return self._answers(batching.domain_batches(domain, self.runtime.about), domain)
+
+    def pooled_answers(self, domain: Domain) -> Iterator[tuple[np.ndarray, Decision]]:
+        """Yields the backbone's vectors with the answers, for a model that has a reference."""
+        self._check(domain)
+        if domain.paths is None and not domain.is_vectors:  # The signature takes files alone.
+            batches = batching.image_batches(domain.array)
+        else:
+            batches = batching.domain_batches(domain, self.runtime.about)
+        for outputs in self._outputs((("monitor", batch) for _, batch in batches), domain):
+            yield outputs["pooled"], Decision(outputs["class_id"], outputs["confidence"])
+
+    def _check(self, domain: Domain) -> None:
         self.check_kind(domain)
         used = self.runtime.about.used
         if used:
             warn_of_missing(domain, used)
         else:
             refuse_missing(domain, "This model cannot fill them in. Do so, or train it anew.")
-        return self._answers(batching.domain_batches(domain, self.runtime.about), domain)
 
     def _answers(
         self, batches: Iterable[tuple[str, np.ndarray]], domain: Domain | None = None
     ) -> Iterator[tuple[Decision, np.ndarray]]:
+        for outputs in self._outputs(batches, domain):
+            probabilities = outputs["probabilities"]
+            if "confidence" in outputs:
+                yield Decision(outputs["class_id"], outputs["confidence"]), probabilities
+            else:  # An export of format 1.
+                yield decide(probabilities).numpy(), probabilities
+
+    def _outputs(
+        self, batches: Iterable[tuple[str, np.ndarray]], domain: Domain | None
+    ) -> Iterator[dict[str, np.ndarray]]:
         done = 0
         for signature, batch in batches:
             try:
@@ -162,11 +194,7 @@ class Classifier:
                     if not decodes(content):
                         raise UserError(f"Example {at} is damaged inside.") from error
                 raise
-            probabilities = outputs["probabilities"]
-            if "confidence" in outputs:
-                yield Decision(outputs["class_id"], outputs["confidence"]), probabilities
-            else:  # An export of format 1.
-                yield decide(probabilities).numpy(), probabilities
+            yield outputs
             done += len(batch)
 
 

@@ -15,14 +15,22 @@ _HALVES = ("float16", "bfloat16")
 _PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 
 
-def trace(model: FisherDA, shape: tuple[int, ...]) -> tf.types.experimental.ConcreteFunction:
-    """Returns a function from examples [N, *shape] to what `model.infer` gives.
+def trace(
+    model: FisherDA, shape: tuple[int, ...], with_pooled: bool = False
+) -> tf.types.experimental.ConcreteFunction:
+    """Returns a function from examples [N, *shape] to what `model.infer` gives, and any `pool`.
 
     Its `variables` are the ones that it reads: no criterion's, optimiser's or dropout's, and
     folded convolutions in place of the model's own.
     """
 
-    network = tf.function(lambda examples: model.infer(examples))
+    @tf.function
+    def network(examples: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        if not with_pooled:
+            return *model.infer(examples), None
+        pooled = model.pool(examples)
+        return *model.infer_pooled(pooled), pooled
+
     with in_float32(model):
         backbone = model.backbone
         if type(model).pool is FisherDA.pool:  # Another `pool` may reach into the backbone.

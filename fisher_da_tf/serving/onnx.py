@@ -19,7 +19,7 @@ from fisher_da_tf.serving.single_file import OUTPUT_NAMES, SingleFile, float_con
 
 _MIN_QUANTIZED_SIZE = 2**14  # Weights in a matrix. Smaller ones save nothing worth an error.
 # The fields of `About` that the file holds as metadata properties, in JSON.
-_PROPERTIES = ("class_names", "columns", "unknown_name", "encoding")
+_PROPERTIES = ("class_names", "columns", "unknown_name", "encoding", "reference")
 
 
 class Onnx(SingleFile):

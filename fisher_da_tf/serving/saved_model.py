@@ -58,7 +58,7 @@ def write_saved_model(model: FisherDA, export_dir: Path, about: About) -> Path:
     requests = dict.fromkeys(signatures.functions, samples)
     if not signatures.inputs.is_vectors:
         encoded = np.array([tf.io.encode_png(image).numpy() for image in samples], object)
-        requests |= {"serving_default": encoded, "embed": encoded}
+        requests |= {name: encoded for name in requests if name != "from_pixels"}
 
     def write(folder: Path) -> None:
         lists = about.write(folder / "assets")

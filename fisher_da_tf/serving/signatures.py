@@ -20,7 +20,7 @@ Spec: TypeAlias = tf.TensorSpec | dict[str, tf.TensorSpec]
 
 
 class Signatures:
-    """`serving_default`, `embed` and, for images, `from_pixels`. All call one traced network.
+    """`serving_default`, `embed` and any `from_pixels` and `monitor`. All call one network.
 
     Attributes:
         inputs: What the model takes.
@@ -41,7 +41,7 @@ class Signatures:
             raise UserError(
                 f"Give one name for each number in a vector. Received: columns={self.about.columns}"
             )
-        self._network = network.trace(model, inputs.shape)
+        self._network = network.trace(model, inputs.shape, bool(self.about.reference))
         self.root = tf.Module()
         self.root.weights = list(self._network.variables)
         spec: Spec
@@ -59,7 +59,9 @@ class Signatures:
             "embed": _signature(spec, lambda x: {"features": self._network(prepare(x))[0]}),
         }
         if not inputs.is_vectors:
-            self.functions["from_pixels"] = self._for_pixels(None, None)
+            self.functions["from_pixels"] = self._for_pixels(None, None, self._classify)
+        if self.about.reference:
+            self.functions["monitor"] = _signature(spec, lambda x: self._inspect(prepare(x)))
 
     @property
     def vector_width(self) -> int | None:
@@ -70,17 +72,20 @@ class Signatures:
     def fixed_size(self) -> tf.types.experimental.Callable:
         """The signature of a single file, which takes vectors or pixels of the model's size."""
         if self.inputs.is_vectors:
-            return _signature(self._vector_spec, self._classify)
-        return self._for_pixels(*self.inputs.shape[:2])
+            return _signature(self._vector_spec, self._inspect)
+        height, width, _ = self.inputs.shape
+        return self._for_pixels(height, width, self._inspect)
 
     @property
     def _vector_spec(self) -> tf.TensorSpec:
         return tf.TensorSpec((None, *self.inputs.shape), name="features")
 
-    def _for_pixels(self, height: int | None, width: int | None) -> tf.types.experimental.Callable:
+    def _for_pixels(
+        self, height: int | None, width: int | None, answer: Callable[[tf.Tensor], Outputs]
+    ) -> tf.types.experimental.Callable:
         """Returns the signature that classifies uint8 images [N, height, width, 3]."""
         spec = tf.TensorSpec((None, height, width, 3), tf.uint8, "pixels")
-        return _signature(spec, lambda x: self._classify(self.inputs.from_pixels(x)))
+        return _signature(spec, lambda x: answer(self.inputs.from_pixels(x)))
 
     def run(self, signature: str, batch: np.ndarray) -> dict[str, np.ndarray]:
         """Returns a signature's outputs by name."""
@@ -88,7 +93,11 @@ class Signatures:
         return {name: x.numpy()[: len(batch)] for name, x in outputs.items()}
 
     def _classify(self, examples: tf.Tensor) -> Outputs:
-        _, probabilities, (class_id, confidence) = self._network(examples)
+        return {name: x for name, x in self._inspect(examples).items() if name != "pooled"}
+
+    def _inspect(self, examples: tf.Tensor) -> Outputs:
+        """Also gives the backbone's vectors, if there is a reference to compare them with."""
+        _, probabilities, (class_id, confidence), pooled = self._network(examples)
         names = self.about.answer_names
         outputs = {
             "label": tf.gather([names[-1], *names[:-1]], class_id - UNKNOWN),
@@ -98,6 +107,8 @@ class Signatures:
         }
         if self.about.accept_above is not None:
             outputs["accept"] = confidence > self.about.accept_above
+        if pooled is not None:
+            outputs["pooled"] = pooled
         return outputs
 
 

@@ -52,6 +52,7 @@ def make_summary():
             "settings": {"steps": "300", "transfer": "mmd,coral"},
             "verdict": dataclasses.replace(HEALTHY, **of_verdict),
             "commands": {
+                "review": "fisher-da label --workdir=run --suspects=50",
                 "export": "fisher-da export --workdir=run --output='my model'",
                 "check": "fisher-da label --workdir=run --count=50",
                 "retrain": "fisher-da train --config=run/config.yaml --workdir=run-2",

@@ -10,8 +10,13 @@ from fisher_da_tf.commands.benchmark.tasks import NamedTask, domain_name, entrie
 def find_families(data: Path) -> dict[str, list[Path]]:
     """Returns each family's domains in alphabetical order. A folder of domains has none."""
     folders = [path for path in entries(data) if path.is_dir()]
-    found = {folder.name: [*filter(_is_domain, entries(folder))] for folder in folders}
+    found = {folder.name: domains_in(folder) for folder in folders}
     return {name: domains for name, domains in found.items() if len(domains) > 1}
+
+
+def domains_in(folder: Path) -> list[Path]:
+    """Returns a family's domains."""
+    return [*filter(_is_domain, entries(folder))]
 
 
 def suite_of(families: Mapping[str, list[Path]]) -> list[NamedTask]:

@@ -18,6 +18,7 @@ STUDIES = (
     "kept_out",
     "validators",
     "labels",
+    "shipping",
 )
 BASELINES = "baselines"  # The row of the study `suite` in which other tools run.
 FORMS = {"": "none", "+td": "trace_difference", "+tr": "trace_ratio"}
@@ -80,6 +81,7 @@ class Trial:
         skew: How the target's classes are thinned out, if they are.
         from_names: Whether the source's class names take its place.
         keeps_out: Whether a third of the target is predicted but not adapted to.
+        ships: Whether some of the target is held back, to make new batches of.
         taught: How many target labels it is given, as a user would give them after a first run.
         chosen: Whether `label` chooses those examples, or chance does.
         with_baseline: Whether the source-only model is a candidate, as it is in `train`.
@@ -96,6 +98,7 @@ class Trial:
     skew: str | None = None
     from_names: bool = False
     keeps_out: bool = False
+    ships: bool = False
     taught: int = 0
     chosen: bool = True
     with_baseline: bool = False
@@ -138,6 +141,7 @@ class Plan:
             yield Trial("methods", name, task, seed, METHODS[name], with_baseline=is_recipe)
             yield Trial("validators", name, task, seed, METHODS[name], all_validators=True)
         yield Trial("kept_out", "config", task, seed, {}, keeps_out=True, with_baseline=True)
+        yield Trial("shipping", "config", task, seed, {}, ships=True, with_baseline=True)
         for skew in SKEWS:
             yield Trial("skew", skew, task, seed, {}, skew=skew, with_baseline=True)
         for row, count in itertools.product(("chosen", "random"), (0, *self.label_counts)):

@@ -4,8 +4,10 @@ import dataclasses
 import functools
 import hashlib
 import importlib.metadata
+import itertools
 import logging
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -16,21 +18,26 @@ import tensorflow as tf
 import fisher_da_tf
 from fisher_da_tf import files, sampling
 from fisher_da_tf.adaptation.meta_model import MetaModel, packaged
+from fisher_da_tf.assessment import drift
+from fisher_da_tf.assessment.reference import Reference
 from fisher_da_tf.assessment.selection import select_model
 from fisher_da_tf.assessment.truth import Truth
 from fisher_da_tf.assessment.validators import UNSUPERVISED
-from fisher_da_tf.assessment.verdict import assess
+from fisher_da_tf.assessment.verdict import Verdict, assess
 from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.commands.benchmark.baselines import HAS_SKADA, baseline_classes
+from fisher_da_tf.commands.benchmark.batches import Batch, batches_beside, batches_like, hold_back
 from fisher_da_tf.commands.benchmark.labels import check_coverage, taught_labels
 from fisher_da_tf.commands.benchmark.plan import BASELINES, Plan, Trial
 from fisher_da_tf.commands.benchmark.reading import read_named_task
+from fisher_da_tf.commands.benchmark.shipping import HAS_CLEANLAB, measure_shipping
 from fisher_da_tf.commands.steps import plan as steps
 from fisher_da_tf.commands.steps import results
 from fisher_da_tf.commands.steps.adapting import adapting
-from fisher_da_tf.commands.steps.building import build_model
+from fisher_da_tf.commands.steps.building import Built, build_model
 from fisher_da_tf.commands.steps.encoders import EncoderPool
 from fisher_da_tf.commands.steps.extensions import Extensions
+from fisher_da_tf.commands.steps.referencing import make_reference
 from fisher_da_tf.commands.steps.sources import inherited_backbone
 from fisher_da_tf.commands.steps.student import distil
 from fisher_da_tf.data.classes import check_unknown_name
@@ -41,6 +48,7 @@ from fisher_da_tf.progress import progress_bar
 from fisher_da_tf.runs.config import Config
 from fisher_da_tf.runs.identity import Identity
 from fisher_da_tf.runs.inheritance import check_inherited, inherited_settings
+from fisher_da_tf.serving.about import About
 from fisher_da_tf.training import devices
 from fisher_da_tf.training.divergence import DivergedError
 from fisher_da_tf.training.fitting import fit_stages
@@ -48,6 +56,7 @@ from fisher_da_tf.training.store import Store, mean_of_views
 
 Record: TypeAlias = dict[str, Any]
 
+DRIFT_MODELS = "drift"  # Their folder in that of the left-out meta-models.
 _LIBRARIES = ("keras", "keras-hub", "numpy", "scikit-learn", "scipy")
 _PLOTTED = 400  # Examples per domain in a t-SNE plot.
 
@@ -101,7 +110,11 @@ class _Runner:
             with files.atomic_path(path) as partial:
                 np.savez(partial, allow_pickle=False, **record)
             keras.backend.clear_session()
-        return dict(np.load(path, allow_pickle=False))
+        record = dict(np.load(path, allow_pickle=False))
+        if trial.ships:
+            left_out = self._left_out(trial, DRIFT_MODELS)
+            record["drift_model"] = left_out or drift.packaged().to_json()
+        return record
 
     def _config_of(self, trial: Trial) -> Config:
         named = trial.task
@@ -118,11 +131,12 @@ class _Runner:
             Identity.of(config, self._extensions.names, task.fingerprint()),
             truth.fingerprint(),
             (config.steps, config.refine_steps, config.student_steps, config.patience),
-            config.precision,
+            (config.precision, config.min_accuracy),
             self._code,
             trial.with_baseline,
             trial.all_validators,
             trial.keeps_out,
+            trial.ships and (HAS_CLEANLAB, *trial.task.targets),
             self._meta_model(trial).to_json(),
             trial.row == BASELINES and (BASELINES, HAS_SKADA),
             trial.taught and (trial.taught, trial.chosen),
@@ -133,6 +147,11 @@ class _Runner:
     def _train(
         self, trial: Trial, config: Config, encoders: EncoderPool, task: Task, truth: Truth
     ) -> Record:
+        after = None
+        if trial.ships:
+            rng = np.random.default_rng([trial.seed, *str(trial.task).encode()])
+            task, truth, fresh = hold_back(task, truth, rng)
+            after = functools.partial(_after_shipping, trial, config, fresh, rng)
         encoder, store = encoders.prepare(config, Store(task, self._strategy, config.cache_dir))
         if trial.row == BASELINES:
             return _baselines(store, encoder, truth)
@@ -152,17 +171,22 @@ class _Runner:
             more_validators=UNSUPERVISED if trial.all_validators else (),
             meta_model=self._meta_model(trial),
         )
-        return _run(trial, plan, store, truth)
+        return _run(trial, plan, store, truth, after)
 
     def _meta_model(self, trial: Trial) -> MetaModel:
         if self._meta_models is None:
             return packaged()
-        source = Path(trial.task.sources[0])
-        for family in source.parents:
-            path = self._meta_models / f"{family.name}.json"
-            if path.is_file():
-                return MetaModel.from_json(path.read_text("utf-8"))
-        raise UserError(f"--meta_models has no file named after a folder that holds {source}.")
+        text = self._left_out(trial)
+        if text is None:
+            source = trial.task.sources[0]
+            raise UserError(f"--meta_models has no file named after a folder that holds {source}.")
+        return MetaModel.from_json(text)
+
+    def _left_out(self, trial: Trial, kind: str = "") -> str | None:
+        """Returns the text of any model that was fitted without the trial's family."""
+        families = Path(trial.task.sources[0]).parents if self._meta_models else ()
+        paths = (Path(self._meta_models or "", kind, f"{family.name}.json") for family in families)
+        return next((path.read_text("utf-8") for path in paths if path.is_file()), None)
 
 
 def _code_fingerprint(extensions: Extensions) -> list[str]:
@@ -211,8 +235,35 @@ def _kept_out_accuracies(task: Task, classes: np.ndarray, truth: Truth) -> Recor
     return {name: truth.take(rows).score(classes[rows]).of_all for name, rows in parts.items()}
 
 
-def _run(trial: Trial, plan: steps.Plan, store: Store, truth: Truth) -> Record:
-    """Does what `train` does, without a folder."""
+def _after_shipping(
+    trial: Trial,
+    config: Config,
+    fresh: Batch,
+    rng: np.random.Generator,
+    built: Built,
+    verdict: Verdict,
+    store: Store,
+) -> Record:
+    task = store.task
+    if not (task.target.is_vectors or built.stage.encoder.is_frozen):
+        raise UserError("The study `shipping` needs a frozen backbone for images.")
+    reference = make_reference(built, task, verdict)
+    if reference is None:
+        return {}
+    about = About.of(built.model, task.source.columns)
+    others = batches_beside(Path(trial.task.targets[0]), about, config.reading, rng)
+    batches = itertools.chain(batches_like(fresh, rng), others)
+    return measure_shipping(built, Reference.from_json(reference), batches, store, trial.seed)
+
+
+def _run(
+    trial: Trial,
+    plan: steps.Plan,
+    store: Store,
+    truth: Truth,
+    after: Callable[[Built, Verdict, Store], Record] | None,
+) -> Record:
+    """Does what `train` does, without a folder. `after` may measure more of its model."""
     task = store.task
     for stage in plan.stages:
         store.examples(stage.encoder)
@@ -227,7 +278,7 @@ def _run(trial: Trial, plan: steps.Plan, store: Store, truth: Truth) -> Record:
     built = build_model(selection.best, selection.ensemble, plan, task)
     if plan.student_stages:
         built = distil(built, selection.ensemble, plan, store)
-    verdict = assess(built.predicted, selection, task, distillation=built.distillation)
+    verdict = assess(built.predicted, selection, task, None, built.distillation, plan.min_accuracy)
     seconds = time.perf_counter() - start
     if verdict.divergence:
         logger.warning(f"{trial.row} on {trial.task} ended early: {verdict.divergence}")
@@ -242,6 +293,7 @@ def _run(trial: Trial, plan: steps.Plan, store: Store, truth: Truth) -> Record:
         **results.accuracies(truth, selection, built, task.taught),
         **(check_coverage(built.decision, task.taught, truth) if trial.taught else {}),
         **_kept_out_accuracies(task, classes, truth),
+        **(after(built, verdict, store) if after else {}),
         "classes": classes,
         "confidences": confidences,
         "taught": task.taught,

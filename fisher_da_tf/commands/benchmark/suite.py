@@ -28,16 +28,17 @@ def suite_table(runs: _Runs, baselines: _Runs) -> list[list[str]]:
         "Calibration error": lambda runs: mean(runs, "calibration_error"),
         "Advice about unknown classes where there are none": _false_alarms,
     }
-    kinds = _by_kind(runs)
+    kinds = by_kind(runs)
     table = [["", *kinds], *([name, *map(cell, kinds.values())] for name, cell in ours.items())]
     for name in group(baselines[0], "baselines") if baselines else ():
-        table.append([name, *(mean(r, f"baselines/{name}") for r in _by_kind(baselines).values())])
+        table.append([name, *(mean(r, f"baselines/{name}") for r in by_kind(baselines).values())])
     if baselines and not HAS_SKADA:
         table.append(["skada", *["not installed"] * len(kinds)])
     return table
 
 
-def _by_kind(runs: _Runs) -> dict[str, _Runs]:
+def by_kind(runs: _Runs) -> dict[str, _Runs]:
+    """Returns all runs, after those on tables and on images if there are both."""
     tables = [run for run in runs if run["is_table"]]
     images = [run for run in runs if not run["is_table"]]
     return {"Tables": tables, "Images": images, "All": runs} if tables and images else {"All": runs}

@@ -14,6 +14,7 @@ from fisher_da_tf.assessment.validators import UNSUPERVISED, VALIDATORS, best_in
 from fisher_da_tf.commands.benchmark.plan import BASELINES, SENSITIVITY, Plan, Trial
 from fisher_da_tf.commands.benchmark.published import published
 from fisher_da_tf.commands.benchmark.runner import Record
+from fisher_da_tf.commands.benchmark.shipping_table import shipping_table
 from fisher_da_tf.commands.benchmark.suite import suite_table
 from fisher_da_tf.commands.benchmark.tasks import NamedTask
 from fisher_da_tf.commands.benchmark.verdicts import honesty_table, mean, verdict_table
@@ -92,6 +93,11 @@ def _kept_out(records: Records, folder: Path) -> dict[str, Table]:
     runs = [record for _, record in records]
     cells = [mean(runs, "adapted_to"), mean(runs, "kept_out")]
     return {"Examples that a run never saw": [["Adapted to", "A third kept out"], cells]}
+
+
+def _shipping(records: Records, _: Path) -> dict[str, Table]:
+    table = shipping_table([record for _, record in records])
+    return {"After a run, in percent (and of how many cases)": table}
 
 
 def _methods(records: Records, folder: Path) -> dict[str, Table]:
@@ -251,6 +257,7 @@ _TABLES: dict[str, Callable[[Records, Path], dict[str, Table]]] = {
     "skew": _skew,
     "validators": _validators,
     "labels": _labels,
+    "shipping": _shipping,
 }
 
 

@@ -86,6 +86,8 @@ def _task(name: str, path: Path, start: int, lines: Lines, root: Path) -> NamedT
     for key, (line, value) in lines.items():
         if key in ("target_labels", "new_classes"):
             raise UserError(f"{path}, line {line}: {key} is not read. Use --studies=labels.")
+        if key == "source_labels":
+            raise UserError(f"{path}, line {line}: {key} is not read. Correct the source itself.")
         if key in _SHARED:
             raise UserError(f"{path}, line {line}: {key} is the same for all tasks. Use a flag.")
         close = difflib.get_close_matches(key, _OWN_KEYS, 1, 0.8)

@@ -66,6 +66,7 @@ def next_commands(
     return {
         "export": command("export", {"workdir": folder.path, **model_code}),
         "check": command("label", {"workdir": folder.path, **code, **asking}),
+        "review": command("label", {"workdir": folder.path, **code, "suspects": TEACH_COUNT}),
         "retrain": train_again({**code, **mended}),
         # Only the target's own labels can call for these.
         "source_only": train_again(source_only),

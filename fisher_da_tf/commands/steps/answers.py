@@ -4,14 +4,17 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from fisher_da_tf.commands.steps.describing import without_warnings
 from fisher_da_tf.data.cache import content_keys, digest_of
 from fisher_da_tf.data.domain import Domain
-from fisher_da_tf.data.readers.answers import Answer, holds_predictions, read_answers
+from fisher_da_tf.data.readers.answers import NONE_OF_THESE, Answer, holds_predictions, read_answers
 from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.data.readers.text_files import column_key
 from fisher_da_tf.errors import UserError
+from fisher_da_tf.examples import NO_CLASS, UNLABELLED
 from fisher_da_tf.runs.config_files import load_config
 from fisher_da_tf.runs.folder import RunFolder
 from fisher_da_tf.runs.predictions import read_prediction_rows
@@ -55,6 +58,13 @@ def read_target_labels(
         with_ignored_columns=_with_ignored_columns(target, reading),
         check_row_numbers=check_row_numbers,
     )
+
+
+def class_ids_of(answers: Sequence[Answer], class_names: Sequence[str]) -> np.ndarray:
+    """Returns each answer's class number, `NO_CLASS`, or `UNLABELLED` if it is blank."""
+    class_ids = {NONE_OF_THESE: NO_CLASS, "": UNLABELLED}
+    class_ids |= {name: class_id for class_id, name in enumerate(class_names)}
+    return np.array([class_ids[answer.label] for answer in answers], int)
 
 
 def warn_if_predictions(domain: Domain) -> None:

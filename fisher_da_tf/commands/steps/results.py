@@ -33,6 +33,7 @@ def collect_results(
         "source_only_estimate": summary.source_only_estimate,
         "threshold": summary.threshold and summary.threshold._asdict(),
         "acceptance": built.acceptance and built.acceptance.as_dict(),
+        "earlier_run": verdict.succession and verdict.succession.as_dict(),
         "refined_kept": summary.refined_kept,
         "student": summary.student and _student(summary.student),
         "labels": summary.labels and summary.labels._asdict(),

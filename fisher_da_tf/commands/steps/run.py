@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fisher_da_tf import files
+from fisher_da_tf.assessment.succession import Earlier
 from fisher_da_tf.assessment.suspects import Suspects
 from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.commands.steps.building import Built
@@ -132,7 +133,7 @@ class Run:
             # The model comes first: whatever fails after it, the folder holds nothing older.
             with files.atomic_path(folder.model) as partial:
                 built.model.save(partial)
-                for outdated in (folder.predictions, folder.results, folder.report, folder.summary):
+                for outdated in folder.of_the_model:
                     outdated.unlink(missing_ok=True)
         target = dataclasses.replace(task.target, array=None).take(task.input_order)
         names = [*task.class_names, self.config.unknown]
@@ -142,6 +143,26 @@ class Run:
         if self._inputs.answers:
             write_answers(folder.answers, self._inputs.answers)
         self.lap("saving")
+
+    def save_changes(self, earlier: Earlier, built: Built, task: Task) -> None:
+        """Writes the answers that differ from an earlier run's, in input order."""
+        classes, confidences = built.decision
+        names = [*task.class_names, self.config.unknown or "unknown"]
+        rows = (
+            (
+                task.target.ids[x],
+                names[earlier.classes[x]],
+                names[classes[x]],
+                f"{confidences[x]:.6f}",
+            )
+            for x in task.input_order[(earlier.classes != classes)[task.input_order]]
+        )
+        files.write_csv(self.folder.changes, ("path", "before", "label", "confidence"), rows)
+
+    def save_reference(self, text: str | None) -> None:
+        """Writes what `monitor` will compare a batch with."""
+        if text:
+            files.write_text(self.folder.reference, text)
 
     def save_suspects(self, suspects: Suspects, task: Task) -> None:
         """Writes the source examples whose label looks wrong."""

@@ -10,6 +10,8 @@ from fisher_da_tf.backbones.stored import stored_backbone
 from fisher_da_tf.commands.steps.stored_model import load_run
 from fisher_da_tf.data.classes import labelled_source
 from fisher_da_tf.data.domain import Domain, Labels
+from fisher_da_tf.data.readers.answers import NONE_OF_THESE
+from fisher_da_tf.data.readers.corrections import read_corrections
 from fisher_da_tf.data.readers.options import Preparation, Reading
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.data.readers.text_files import column_key
@@ -57,6 +59,31 @@ def read_sources(specs: Sequence[str], reading: Reading) -> list[Source]:
     for name in read & {source.summarized.name for source in sources if source.summarized}:
         logger.warning(f"{name} counts twice: a run in --source holds its summary too.")
     return sources
+
+
+def corrected(sources: Sequence[Source], source_labels: str) -> list[Source]:
+    """Applies any file of `--source_labels`. A run's summary has its own applied already."""
+    real = [source for source in sources if not source.run]
+    if not (source_labels and real):
+        return list(sources)
+    names = sorted({name for source in sources for name in source.labels.names})
+    answers = read_corrections(Path(source_labels).expanduser(), [x.domain for x in real], names)
+    label_of = {answer.row: answer.label for answer in answers}
+    replaced = {}
+    start = 0
+    for source in real:
+        numbers = {name: number for number, name in source.labels.folder_names.items()}
+        given = (label_of.get(row, x) for row, x in enumerate(source.labels.names, start))
+        values = tuple(numbers.get(name, name) for name in given)
+        rows = [
+            row
+            for row, value in enumerate(values)
+            if value != NONE_OF_THESE or start + row not in label_of
+        ]
+        labels = dataclasses.replace(source.labels, values=values)
+        replaced[source] = Source(source.domain.take(rows), labels.take(rows))
+        start += len(values)
+    return [replaced.get(source, source) for source in sources]
 
 
 def is_at_hand(spec: str) -> bool:

@@ -45,4 +45,5 @@ def load_run(workdir: str, **code: type) -> tuple[FisherDA, About]:
     if not isinstance(model, FisherDA):
         raise UserError(f"{folder.model} is not the run's model. {again} writes it again.")
     about = About.of(model, marker.get("columns"), marker.get("class_numbers"))
-    return model, dataclasses.replace(about, id_column=marker.get("id_column"))
+    reference = folder.reference.read_text("utf-8") if folder.reference.is_file() else None
+    return model, dataclasses.replace(about, id_column=marker.get("id_column"), reference=reference)

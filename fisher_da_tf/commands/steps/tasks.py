@@ -8,12 +8,17 @@ import numpy as np
 
 from fisher_da_tf.assessment.checks import Checks
 from fisher_da_tf.assessment.truth import Truth
-from fisher_da_tf.commands.steps.answers import read_target_labels, warn_if_predictions
+from fisher_da_tf.commands.steps.answers import (
+    class_ids_of,
+    read_target_labels,
+    warn_if_predictions,
+)
 from fisher_da_tf.commands.steps.describing import describe, recorded_warnings
 from fisher_da_tf.commands.steps.sources import (
     Source,
     check_summaries,
     class_numbers,
+    corrected,
     matched,
     read_sources,
 )
@@ -25,7 +30,7 @@ from fisher_da_tf.data.readers.options import Preparation, Reading
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.data.task import Task
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.examples import NO_CLASS, UNLABELLED
+from fisher_da_tf.examples import UNLABELLED
 from fisher_da_tf.runs import parsers
 
 
@@ -53,11 +58,8 @@ class Inputs:
 
     def with_answers(self, answers: Sequence[Answer]) -> "Inputs":
         """Puts the teach rows into the task, and the check rows into `checks`."""
-        class_ids = {NONE_OF_THESE: NO_CLASS, "": UNLABELLED}
-        for class_id, name in enumerate(self.task.class_names):
-            class_ids[name] = class_id
         rows = np.array([answer.row for answer in answers], int)
-        labels = np.array([class_ids[answer.label] for answer in answers], int)
+        labels = class_ids_of(answers, self.task.class_names)
         is_check = np.array([answer.use == "check" for answer in answers], bool)
 
         taught = np.full(len(self.task.target), UNLABELLED)
@@ -82,6 +84,7 @@ def read_inputs(
     target: str,
     *,
     classes: Sequence[str] = (),
+    source_labels: str = "",
     target_labels: str = "",
     new_classes: Sequence[str] = (),
     unknown: str = "",
@@ -94,6 +97,7 @@ def read_inputs(
         source: The setting `--source`.
         target: The setting `--target`.
         classes: The setting `--classes`, which takes the place of the source.
+        source_labels: A file of corrections, or "".
         target_labels: An answers file, or "".
         new_classes: Classes that only the answers have.
         unknown: The name for examples of no class, or "".
@@ -108,7 +112,7 @@ def read_inputs(
         if classes:
             sources = [Source(*read_class_names(classes))]
         else:
-            sources = read_sources(parsers.paths(source), reading)
+            sources = corrected(read_sources(parsers.paths(source), reading), source_labels)
         check_summaries(sources, reading)
         if len(sources) == 1:
             source_classes([sources[0].labels])  # Reports its faults before the wait for a target.

@@ -10,4 +10,5 @@
 | `tfds:NAME` | `tfds` | |
 | `demo:NAME` | `demo` | |
 | the file of `--target_labels` | `answers` | `text_files`, `finding` |
+| the file of `--source_labels` | `corrections` | `answers` |
 """

@@ -53,7 +53,7 @@ class Answer(NamedTuple):
         return self.path, self.label, self.use, self.fingerprint
 
 
-class _Entry(NamedTuple):
+class Entry(NamedTuple):
     """A row as it is written, before its example and its class are looked up."""
 
     line: int
@@ -89,6 +89,23 @@ def read_answers(
     Raises:
         UserError: If a row cannot be trusted, or the file holds a model's predictions.
     """
+    text, entries = read_entries(path)
+    has_fingerprints = any(entry.fingerprint for entry in entries)
+    if check_row_numbers and target.paths is None and not has_fingerprints:
+        check_row_numbers()
+
+    locator = _Locator(text, target, path.parent, with_ignored_columns)
+    spellings = Spellings(class_names, unknown)
+    answers_by_line = {}
+    for entry, (row, name) in locator.locate(entries).items():
+        label = spellings.label(text.place(entry.line), entry.label)
+        (fingerprint,) = fingerprints(target, [row])
+        answers_by_line[entry.line] = Answer(row, name, label, entry.use, fingerprint)
+    return _merge_repeats(text, answers_by_line)
+
+
+def read_entries(path: Path) -> tuple[TextFile, list[Entry]]:
+    """Returns a file and its rows, as they are written."""
     try:
         text = TextFile.read(str(path), path)
     except OSError as error:
@@ -100,19 +117,7 @@ def read_answers(
             "rows that you have looked at into a file with the columns path,label. To measure "
             "the accuracy, answer the questions of `fisher-da label`."
         )
-    entries = list(_entries(text))
-    has_fingerprints = any(entry.fingerprint for entry in entries)
-    if check_row_numbers and target.paths is None and not has_fingerprints:
-        check_row_numbers()
-
-    locator = _Locator(text, target, path.parent, with_ignored_columns)
-    spellings = _Spellings(class_names, unknown)
-    answers_by_line = {}
-    for entry, (row, name) in locator.locate(entries).items():
-        label = spellings.label(text.place(entry.line), entry.label)
-        (fingerprint,) = fingerprints(target, [row])
-        answers_by_line[entry.line] = Answer(row, name, label, entry.use, fingerprint)
-    return _merge_repeats(text, answers_by_line)
+    return text, list(_entries(text))
 
 
 def write_answers(path: Path, answers: Iterable[Answer]) -> None:
@@ -167,7 +172,7 @@ def _header(text: TextFile) -> tuple[str, Row]:
     )
 
 
-def _entries(text: TextFile) -> Iterator[_Entry]:
+def _entries(text: TextFile) -> Iterator[Entry]:
     """Yields each row below the header."""
     delimiter, header = _header(text)
     keys = header.cells
@@ -188,7 +193,7 @@ def _entries(text: TextFile) -> Iterator[_Entry]:
         other_cells = [cell for key, cell in zip(keys, cells, strict=False) if key not in COLUMNS]
         use = _use(place, named.get("use"), other_cells)
         fingerprint = _fingerprint(place, named.get("fingerprint"), other_cells)
-        yield _Entry(line, named["path"], named["label"], use, fingerprint)
+        yield Entry(line, named["path"], named["label"], use, fingerprint)
 
 
 def _use(place: str, cell: str | None, other_cells: Sequence[str]) -> str:
@@ -257,7 +262,7 @@ class _Locator:
         self._finder = Finder(target, folder)
         self._index = FingerprintIndex(target, with_ignored_columns)
 
-    def locate(self, entries: Sequence[_Entry]) -> dict[_Entry, tuple[int, str]]:
+    def locate(self, entries: Sequence[Entry]) -> dict[Entry, tuple[int, str]]:
         """Returns the row and the present path of each entry that is in the target, in order."""
         located = {}
         displaced = []
@@ -287,7 +292,7 @@ class _Locator:
             return name
         return name.removeprefix("'")
 
-    def _follow(self, entries: Sequence[_Entry], taken: set[int]) -> dict[_Entry, int]:
+    def _follow(self, entries: Sequence[Entry], taken: set[int]) -> dict[Entry, int]:
         """Returns the new rows of examples that have moved.
 
         Identical examples share a fingerprint. Answers about different ones get a row each, for
@@ -305,7 +310,7 @@ class _Locator:
             moved[entry] = row
         return moved
 
-    def _report_missing(self, entries: Sequence[_Entry], missing: Sequence[_Entry]) -> None:
+    def _report_missing(self, entries: Sequence[Entry], missing: Sequence[Entry]) -> None:
         """Warns of answers whose examples are gone, and refuses the file if all of them are."""
         lost = [entry for entry in missing if entry.label]
         if not lost:
@@ -324,7 +329,7 @@ class _Locator:
             f"{lost[0].path!r}, on line {lost[0].line}."
         )
 
-    def _refuse_bare_row_numbers(self, entries: Sequence[_Entry]) -> None:
+    def _refuse_bare_row_numbers(self, entries: Sequence[Entry]) -> None:
         """Once rows have moved, a number alone could mean the old row or the new one."""
         if self._target.paths is not None:
             return
@@ -337,10 +342,11 @@ class _Locator:
                 )
 
 
-class _Spellings:
+class Spellings:
     """The ways to write each label: exactly, as a number, or in another case, in that order."""
 
-    def __init__(self, class_names: Sequence[str], unknown: str) -> None:
+    def __init__(self, class_names: Sequence[str], unknown: str, may_add: bool = True) -> None:
+        self._may_add = may_add
         self._exact = {NONE_OF_THESE: NONE_OF_THESE}
         if unknown:
             self._exact[unknown] = NONE_OF_THESE
@@ -369,10 +375,10 @@ class _Spellings:
                     f"{place}: {name!r} could be {labels[0]!r} or {labels[1]!r}. Write the class "
                     "exactly as it is named."
                 )
+        adding = f" To add it as a new class, pass --new_classes={shlex.quote(name)}."
         raise UserError(
             f"{place}: {name!r} is not a class. The nearest is {self._nearest(name)!r}. Correct "
-            f"the spelling, or write {NONE_OF_THESE!r}. To add it as a new class, pass "
-            f"--new_classes={shlex.quote(name)}."
+            f"the spelling, or write {NONE_OF_THESE!r}.{adding if self._may_add else ''}"
         )
 
     def _nearest(self, name: str) -> str:

@@ -51,10 +51,12 @@ class Questionnaire:
         run: The folder of the run that asks.
         file_name: The name of the CSV file that the page saves.
         command: The shell command to run once it is saved.
+        command_title: What that does.
         class_names: The classes to choose from.
         answers: Every row of the CSV in order, those of earlier rounds included.
         asked: The indices in `answers` to ask about, in order.
         suggestions: The likeliest classes, by index in `answers`. Only rows that teach use them.
+        notes: Why a label is in doubt, by the same index, if it is up for review.
         load_image: Gives the uint8 picture [H, W, 3] of an `Answer.row`. None for a table.
         load_values: Gives the named values of an `Answer.row`. None for images.
         load_source_images: Gives a class's source pictures, and at most as many as its second
@@ -67,10 +69,12 @@ class Questionnaire:
     run: Path
     file_name: str
     command: str
+    command_title: str = "Train with them"
     class_names: Sequence[str]
     answers: Sequence[Answer]
     asked: Sequence[int]
     suggestions: Mapping[int, Sequence[int]]
+    notes: Mapping[int, str] = dataclasses.field(default_factory=dict)
     load_image: Callable[[int], np.ndarray] | None = None
     load_values: Callable[[int], Mapping[str, str]] | None = None
     load_source_images: Callable[[int, int], Sequence[np.ndarray]] | None = None
@@ -102,6 +106,7 @@ def write_page(path: Path, questionnaire: Questionnaire) -> None:
         run=questionnaire.run,
         file_name=questionnaire.file_name,
         command=questionnaire.command,
+        command_title=questionnaire.command_title,
         data=_script_data(questionnaire),
         scripts=scripts,
         hashes=[_script_hash(script) for script in scripts],
@@ -135,6 +140,7 @@ def _script_data(questionnaire: Questionnaire) -> dict[str, Any]:
     data["id"] = hashlib.sha256(json.dumps(data).encode()).hexdigest()
     data["suggestions"] = [_suggestions(questionnaire, index) for index in asked]
     suggested_classes = set().union(*data["suggestions"])
+    data["notes"] = [as_written(questionnaire.notes.get(index, "")) for index in asked]
     data["sources"] = _source_pictures(questionnaire, suggested_classes)
     data["keys"] = choose_keys(questionnaire.class_names)._asdict()
     data["typical"] = list(questionnaire.typical.items())

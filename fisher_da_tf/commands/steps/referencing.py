@@ -1,0 +1,43 @@
+"""Describing a run's target for `monitor`, and reading a batch in the same terms."""
+
+import json
+
+import numpy as np
+
+from fisher_da_tf.assessment.columns import Histogram
+from fisher_da_tf.assessment.reference import FEWEST, Answered, Reference
+from fisher_da_tf.assessment.verdict import Verdict
+from fisher_da_tf.commands.steps.building import Built
+from fisher_da_tf.data.domain import Domain
+from fisher_da_tf.data.task import Task
+from fisher_da_tf.sampling import SAMPLE_SIZE
+from fisher_da_tf.serving.about import About
+
+_MOST_COLUMNS = 500  # More are a vector's dimensions, of which none means anything by itself.
+
+
+def make_reference(built: Built, task: Task, verdict: Verdict) -> str | None:
+    """Returns the text of `reference.json`, unless the target is too small for averages."""
+    if len(task.target) < FEWEST:
+        return None
+    fitted, classes, confidences = built.predicted
+    rows = np.arange(min(len(classes), SAMPLE_SIZE))  # The first are a random sample.
+    about = About.of(built.model, task.source.columns)
+    types = json.loads(about.encoding)["types"] if about.encoding else {}
+    histograms = {
+        name: Histogram.of(cells, is_category=types.get(name) in ("category", "boolean"))
+        for name, cells in used_cells(task.target.take(rows).original(), about).items()
+    }
+    sample = Answered(fitted.target.pooled.arrays[rows], classes[rows], confidences[rows])
+    return Reference.of(sample, len(task.class_names), verdict, histograms).to_json()
+
+
+def used_cells(table: Domain, about: About) -> dict[str, np.ndarray]:
+    """Returns the numbers or texts [N] of each column that a model uses. Images have none."""
+    if not table.is_vectors:
+        return {}
+    used = about.used or range(table.vectors.shape[1])
+    if len(used) > _MOST_COLUMNS:
+        return {}
+    names = {at: about.columns[at] if about.columns else f"column {at}" for at in used}
+    return {name: table.cells.get(name, table.vectors[:, at]) for at, name in names.items()}
