@@ -32,6 +32,8 @@ nav:
       - how-to/tune.md
       - how-to/devices.md
       - how-to/serve.md
+      - how-to/monitor.md
+      - how-to/add-class.md
       - how-to/keras.md
       - how-to/extend.md
   - Reference:

@@ -9,12 +9,13 @@ import collections
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, QuantileRegressor
 
-from benchmarks.meta_model.regressions import Sample, fit_linear, fit_margin, quantile
+from benchmarks.meta_model.regressions import Sample, fit_linear, quantile
 from fisher_da_tf import assessment, files
-from fisher_da_tf.adaptation.meta_model import apply
+from fisher_da_tf.adaptation.meta_model import Linear, apply
 from fisher_da_tf.assessment.drift import LARGE_LOSS, DriftModel
 from fisher_da_tf.commands.benchmark.batches import FRESH
 from fisher_da_tf.commands.benchmark.families import find_families, suite_of
@@ -27,7 +28,8 @@ from fisher_da_tf.runs.config_files import load_config
 
 _PACKAGED = Path(assessment.__file__).with_name("drift_model.json")
 _TAIL = 0.05
-_MISSED = 0.02  # Of the changed batches with a large loss.
+_OF_THE_RANGE = ("root_of_offset", "root_of_confidence_drop", "root_of_share_shift")
+_MISSED = 0.04  # Of the changed batches with a large loss. Half that flags most harmless ones too.
 
 
 def fit(batches: Mapping[str, Sequence[Monitored]]) -> DriftModel:
@@ -36,17 +38,23 @@ def fit(batches: Mapping[str, Sequence[Monitored]]) -> DriftModel:
     for own in batches.values():
         counts = collections.Counter(batch.kind for batch in own)
         weighed += [(batch, 1 / counts[batch.kind]) for batch in own if batch.change.offset]
-    samples = [Sample(x.change.signals, x.loss, weight) for x, weight in weighed]
-    loss = fit_linear(LinearRegression(positive=True), samples)
-    errors = [
-        Sample(x.change.margin_signals, x.loss - apply(loss, x.change.signals), weight)
-        for x, weight in weighed
-    ]
+
+    def regression(estimator: Any, floor: float, *names: str) -> Linear:
+        samples = [
+            Sample({name: x.change.signals[name] for name in names}, max(x.loss, floor), weight)
+            for x, weight in weighed
+        ]
+        return fit_linear(estimator, samples)
+
+    # No gain is expected: most are of a batch from the source itself.
+    loss = regression(LinearRegression(positive=True), 0, "confidence_drop", "share_shift")
+    least, most = (
+        regression(QuantileRegressor(quantile=level, alpha=0), -1, *_OF_THE_RANGE)
+        for level in (_TAIL, 1 - _TAIL)
+    )
     harmful = [x for x, _ in weighed if x.loss > LARGE_LOSS and x.kind != FRESH]
     expected = [apply(loss, x.change.signals) for x in harmful]
-    return DriftModel(
-        loss, fit_margin(errors, _TAIL), quantile(expected, [1] * len(harmful), _MISSED)
-    )
+    return DriftModel(loss, least, most, quantile(expected, [1] * len(harmful), _MISSED))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

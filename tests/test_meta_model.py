@@ -1,11 +1,13 @@
 """The script that fits the meta-model, and `benchmark` on a folder of families."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks import drift_model
 from benchmarks.meta_model.__main__ import main
 from benchmarks.meta_model.regressions import Sample, fit_margin
 from fisher_da_tf.adaptation.meta_model import packaged
@@ -42,6 +44,30 @@ def test_a_family_has_no_say_in_the_model_that_scores_it(tmp_path, capsys):
 
     write_family(tmp_path / "data/first", 9)
     changed, still_without_first = fit("two.json", "--no_training")
+    assert changed != whole
+    assert still_without_first == without_first
+
+
+def test_a_family_has_no_say_in_the_drift_model_that_scores_it(tmp_path, capsys):
+    def fit():
+        paths = {"data": "data", "workdir": "work", "output": "all.json", "suite": "suite"}
+        flags = [f"--{flag}={tmp_path / name}" for flag, name in paths.items()]
+        drift_model.main([*flags, "--configs", str(tmp_path / "quick.yaml")])
+        return [(tmp_path / x).read_text() for x in ("all.json", "work/left_out/drift/first.json")]
+
+    (tmp_path / "quick.yaml").write_text("steps: 50")
+    (tmp_path / "work/left_out").mkdir(parents=True)
+    for seed, family in enumerate(["first", "second"]):
+        write_family(tmp_path / "data" / family, seed)
+        (tmp_path / f"work/left_out/{family}.json").write_text(packaged().to_json())
+    write_family(tmp_path / "suite/first", 0)
+    whole, without_first = fit()
+    printed = capsys.readouterr().out
+    for row in ("Drifted: a loss of over 10 points", "The range holds: fresh"):
+        assert re.search(rf"\| {row} \| \d", printed)
+
+    write_family(tmp_path / "data/first", 9)
+    changed, still_without_first = fit()
     assert changed != whole
     assert still_without_first == without_first
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from fisher_da_tf.adaptation.meta_model import Linear, Margin, apply
+from fisher_da_tf.adaptation.meta_model import Linear, apply
 from fisher_da_tf.adaptation.signals import Signals
 from fisher_da_tf.assessment.columns import share_distance
 from fisher_da_tf.assessment.estimate import NORMAL_QUANTILE, Estimate
@@ -43,16 +43,12 @@ class Change(NamedTuple):
     @property
     def signals(self) -> Signals:
         """What the regressions take."""
-        return {
+        plain = {
             "offset": np.tanh(self.offset),
             "confidence_drop": self.confidence_drop,
             "share_shift": self.share_shift,
         }
-
-    @property
-    def margin_signals(self) -> Signals:
-        """What the size of their error depends on."""
-        return {name: np.sqrt(value) for name, value in self.signals.items()}
+        return plain | {f"root_of_{name}": np.sqrt(value) for name, value in plain.items()}
 
 
 class DriftModel(NamedTuple):
@@ -60,12 +56,14 @@ class DriftModel(NamedTuple):
 
     Attributes:
         loss: The accuracy that a changed batch loses.
-        margin: Its margin.
+        least: One batch in twenty loses less, or gains more.
+        most: One in twenty loses more.
         matters: Hardly any batch with a `LARGE_LOSS` was expected to lose less than this.
     """
 
     loss: Linear
-    margin: Margin
+    least: Linear
+    most: Linear
     matters: float
 
     def to_json(self) -> str:
@@ -75,8 +73,7 @@ class DriftModel(NamedTuple):
     @classmethod
     def from_json(cls, text: str) -> "DriftModel":
         """Reads what `to_json` wrote."""
-        stored = json.loads(text)
-        return cls(stored["loss"], Margin(*stored["margin"]), stored["matters"])
+        return cls(**json.loads(text))
 
 
 class Drift(NamedTuple):
@@ -123,7 +120,8 @@ def judge_change(change: Change, before: Estimate, model: DriftModel) -> Drift:
     loss = least = most = 0.0
     if changed:
         loss = float(apply(model.loss, change.signals))
-        least, most = model.margin.around(loss, change.margin_signals)
+        least = min(float(apply(model.least, change.signals)), loss)
+        most = max(float(apply(model.most, change.signals)), loss)
     expected = float(np.clip(before.expected - loss, 0, before.expected))
     variance = max(expected * (1 - expected), _LEAST_VARIANCE)
     luck = NORMAL_QUANTILE * np.sqrt(variance / change.size)

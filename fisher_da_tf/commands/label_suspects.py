@@ -49,6 +49,12 @@ def label_suspects(workdir: str, count: int, output: str = "", **code: type) -> 
     places = [(domain, row) for domain in domains for row in range(len(domain))]
     labels = [label for source in real for label in source.labels]
     row_of = {as_written(source_path(*place, len(sources))): at for at, place in enumerate(places)}
+    start = Path(folder.read_marker().get("working_folder", ""))
+
+    def find(path: str) -> int | None:
+        """The run named its examples as it was given them, and its config has full paths."""
+        return row_of.get(path, row_of.get(str(start / Path(path).expanduser())))
+
     names = list(about.class_names)
     answers = []
     if config.source_labels and domains:
@@ -58,9 +64,9 @@ def label_suspects(workdir: str, count: int, output: str = "", **code: type) -> 
 
     suggestions = {}
     notes = {}
-    fresh = (each for each in suspects if row_of.get(each.path) not in reviewed)
+    fresh = (each for each in suspects if find(each.path) not in reviewed)
     for suspect in itertools.islice(fresh, count):
-        row = row_of.get(suspect.path)
+        row = find(suspect.path)
         if row is None or labels[row] < 0 or names[labels[row]] != suspect.label:
             again = command("train", {"config": folder.config, "workdir": free_path(folder.path)})
             raise UserError(

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
+from PIL import Image, ImageFilter
 from sklearn.datasets import load_iris
 
 from fisher_da_tf.backbones.presets import PRESETS
@@ -27,6 +28,7 @@ PAGES = {
 SERVERS = {"rest_client.py": stand_ins.rest_server, "grpc_client.py": stand_ins.grpc_server}
 # `selftest` sets devices up, which needs a process of its own. `tests/cli/` gives it one.
 HOW_TO = ["judge", "label", "tables", "unknown", "sources", "tune", "serve", "extend", "resume"]
+HOW_TO += ["monitor", "add-class"]
 
 
 def blocks(page, language):
@@ -99,6 +101,9 @@ def test_the_readme_and_the_how_to_pages(monkeypatch, capsys):
     shutil.copytree("test_photos", "new_photos")
     shutil.copytree("test_photos", "labelled_photos")
     shutil.copy("test_photos/circle/0.jpg", "photo.jpg")
+    Path("more_classes/ring").mkdir(parents=True)
+    for path in sorted(Path("test_photos/circle").iterdir())[:6]:
+        Image.open(path).filter(ImageFilter.FIND_EDGES).save(f"more_classes/ring/{path.name}")
     x, y = load_iris(return_X_y=True)
     for name, rows in {"lab": slice(0, None, 2), "field": slice(1, None, 2)}.items():
         table = np.c_[x, np.arange(150) % 7, y][rows]

@@ -14,6 +14,7 @@ from fisher_da_tf.commands.benchmark.suite import by_kind
 
 _Run = Mapping[str, Any]
 _LEARNABLE = 0.85
+_MEASURED = 0.05  # About what 150 check rows leave open, each way.
 
 
 class Monitored(NamedTuple):
@@ -42,11 +43,16 @@ def shipping_table(runs: Sequence[_Run]) -> list[list[str]]:
 
 def _of_monitor(runs: Sequence[_Run]) -> dict[str, str]:
     judged: list[tuple[Monitored, Drift]] = []
+    holds_if_measured = []
     for run in runs:
+        model = DriftModel.from_json(str(run["drift_model"]))
         for batch in monitored(run):
             before = Estimate(run["low"], run["estimated_accuracy"], run["high"])
-            model = DriftModel.from_json(str(run["drift_model"]))
             judged.append((batch, judge_change(batch.change, before, model)))
+            measured = Estimate(*run["target_accuracy_all"] + _MEASURED * np.array([-1, 0, 1]))
+            low, _, high = judge_change(batch.change, measured, model).accuracy
+            if batch.loss > LARGE_LOSS and batch.kind not in (FRESH, SKEWED):
+                holds_if_measured.append(low <= batch.accuracy <= high)
     fresh = [each for each in judged if each[0].kind == FRESH]
     others = [each for each in judged if each[0].kind not in (FRESH, SKEWED)]
     harmful = [each for each in others if each[0].loss > LARGE_LOSS]
@@ -66,7 +72,7 @@ def _of_monitor(runs: Sequence[_Run]) -> dict[str, str]:
         ranges = [(batch.accuracy, drift.accuracy) for batch, drift in own]
         cells[f"The range holds: {name}"] = _mean(x.low <= true <= x.high for true, x in ranges)
         cells[f"Its width: {name}"] = _mean(x.high - x.low for _, x in ranges)
-    return cells
+    return cells | {"It holds for harmful ones, after a measured run": _mean(holds_if_measured)}
 
 
 def _of_thresholds(runs: Sequence[_Run]) -> dict[str, str]:
