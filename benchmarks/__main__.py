@@ -42,6 +42,12 @@ def _table(rounds: int) -> Iterator[str]:
     return comparison.compare("Reading a million rows", "tables.ours", peers, rounds)
 
 
+def _judging(rounds: int) -> Iterator[str]:
+    small, large = (f"judging.suspects_and_threshold {count}" for count in (20_000, 200_000))
+    case = "Suspects and a threshold for 20,000 rows"
+    return comparison.compare(case, small, {"for 200,000": large}, rounds)
+
+
 def _export(batch: int, rounds: int) -> Iterator[str]:
     peers = {"stock Keras": f"stock.export {batch}"}
     return comparison.compare(f"Export, batch {batch}", f"ours.export {batch}", peers, rounds)
@@ -65,6 +71,8 @@ CASES: dict[str, Callable[[int], Iterator[str]]] = {
     "help": commands.start_up,
     "warm": commands.warm_run,
     "runs": commands.whole_runs,
+    "monitor": commands.monitoring,
+    "judging": _judging,
     "scale": commands.scale,
     "vectors": commands.many_vectors,
 }

@@ -14,6 +14,8 @@ import numpy as np
 from benchmarks import workload
 from benchmarks.comparison import Timing, row
 
+_COMMAND = "import sys; from fisher_da_tf.cli.main import main; sys.exit(main())"
+
 
 def start_up(rounds: int) -> Iterator[str]:
     """`--help` against the import of TensorFlow."""
@@ -74,6 +76,34 @@ def many_vectors(_: int) -> Iterator[str]:
     source = save(5000, 0)
     pair = without_start_up(20_000), without_start_up(200_000)
     yield row("A run on 20,000 vectors", "one on 200,000", [pair])
+
+
+def monitoring(rounds: int) -> Iterator[str]:
+    """`predict` against `monitor` on photos and on rows, and each command on ten times the rows."""
+    folder = Path(tempfile.mkdtemp())
+    for count in (2000, 5000, 20_000, 200_000):
+        x, y = workload.rows(count)
+        np.savez(folder / f"{count}.npz", x=x, y=y)
+    photos = folder / "photos.txt"
+    photos.write_text("".join(f"{path} {path.parent.name}\n" for path in workload.photos("few")))
+    rows = {count: folder / f"{count}.npz" for count in (20_000, 200_000)}
+    runs = {"rows": (folder / "2000.npz", folder / "5000.npz"), "photos": (photos, photos)}
+    for run, (source, target) in runs.items():
+        _time("train.py", f"--source={source}", f"--target={target}", f"--workdir={folder / run}")
+
+    def command(name: str, run: str, batch: Path) -> Timing:
+        output = Path(tempfile.mkdtemp(), "out" if name == "monitor" else "out.csv")
+        flags = f"--workdir={folder / run}", f"--input={batch}", f"--output={output}"
+        return _time("-c", _COMMAND, name, *flags)
+
+    for run, batch in {"rows": rows[20_000], "photos": photos}.items():
+        pairs = [
+            (command("predict", run, batch), command("monitor", run, batch)) for _ in range(rounds)
+        ]
+        yield row(f"`predict` on {run}", "`monitor`", pairs)
+    for name in ("monitor", "label"):
+        small, large = (command(name, "rows", batch) for batch in rows.values())
+        yield row(f"`{name}` on 20,000 rows", "on 200,000", [(small, large)])
 
 
 def scale(_: int) -> Iterator[str]:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
 from PIL import Image
 
 Work: TypeAlias = Callable[[], object]
@@ -33,6 +34,14 @@ def photos(kind: str = "office31") -> list[Path]:
     paths = paths[:: len(paths) // 256][:256]
     paths = paths if kind == "office31" else paths[::4]
     return [*map(_enlarged, paths)] if kind == "large" else paths
+
+
+def rows(count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns a made-up table of 64 columns, and its ten classes, which overlap a little."""
+    means = np.random.default_rng(0).normal(0, 0.5, (10, 64))
+    rng = np.random.default_rng(count)
+    labels = rng.integers(len(means), size=count)
+    return (rng.normal(size=(count, 64)) + means[labels]).astype("float32"), labels
 
 
 def _enlarged(path: Path) -> Path:

@@ -19,7 +19,7 @@ Action = Literal["keep", "check", "adapt"]
 
 _FEW = 50  # Examples, among which only a large change shows.
 _NEXT_STEPS: dict[Action, str] = {
-    "keep": "Keep the model. If you want its accuracy measured, label a few of these examples.",
+    "keep": "Keep the model. To know its accuracy better, label a few of these examples.",
     "check": "Label a few of these examples, to measure the accuracy.",
     "adapt": "Make sure that nothing broke where the data come from. Then adapt the model to them.",
 }
@@ -113,13 +113,6 @@ def judge_batch(
     bar = None
     if min_accuracy:
         bar = judge_bar(min_accuracy, accuracy, checked, change.size - checked)
-    action: Action = "keep"
-    if drifted or (bar and not bar.is_met):
-        action = "check"
-    has_large_loss = before.expected - accuracy.expected > drift.LARGE_LOSS
-    is_settled = checked == change.size or (checked and bar and bar.is_met is False)
-    if action == "check" and (is_settled or (drifted and (has_large_loss or checked))):
-        action = "adapt"
     return BatchVerdict(
         changed=changed,
         drifted=drifted,
@@ -130,9 +123,22 @@ def judge_batch(
         majority_accuracy=float(majority_accuracy),
         by_class=by_class,
         bar=bar,
-        action=action,
+        action=_action(drifted, before, accuracy, bar, checked / change.size),
         warnings=warnings,
     )
+
+
+def _action(
+    drifted: bool, before: Estimate, now: Estimate, bar: Bar | None, checked_share: float
+) -> Action:
+    """Advises adapting once a loss is shown or looks large, and measuring while there is doubt."""
+    if checked_share and (drifted or now.high < before.low or (bar and bar.is_met is False)):
+        return "adapt"
+    if drifted and before.expected - now.expected > drift.LARGE_LOSS:
+        return "adapt"
+    if drifted or (bar and not bar.is_met):
+        return "check" if checked_share < 1 else "adapt"
+    return "keep"
 
 
 def _headline(changed: bool, drifted: bool) -> str:

@@ -73,9 +73,10 @@ class BatchSummary:
             return "The classes' shares of the answers are as before, but for luck."
         before, now = self.shares
         label = int(np.argmax(np.abs(now - before)))
+        doubt = " After drift, that can be the model's mistake." if self.verdict.drifted else ""
         return (
             f"{distance:.0%} of the answers moved between classes. “{self.answer_names[label]}” "
-            f"went from {before[label]:.0%} to {now[label]:.0%}."
+            f"went from {before[label]:.0%} to {now[label]:.0%}.{doubt}"
         )
 
     def share_table(self) -> BarTable:

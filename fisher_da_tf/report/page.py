@@ -38,10 +38,13 @@ def write_report(path: Path, summary: RunSummary) -> None:
             the run.
         summary: The finished run.
     """
+    from fisher_da_tf.report import charts  # Matplotlib is slow to import.
+
     # The maps take longest and come late on the page, so the rest is drawn meanwhile.
     with ThreadPoolExecutor(1) as pool:
         maps = pool.submit(feature_maps, summary)
         page = template("page.html").render(
+            charts=charts,
             run=summary,
             run_folder=path.parent,
             verdict=summary.verdict,
@@ -59,8 +62,6 @@ def write_report(path: Path, summary: RunSummary) -> None:
 @functools.cache
 def template(name: str) -> jinja2.Template:
     """Returns a page, with the filters and functions that all pages share."""
-    from fisher_da_tf.report import charts  # Matplotlib is slow to import.
-
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("fisher_da_tf.report", "."),
         autoescape=True,
@@ -81,7 +82,6 @@ def template(name: str) -> jinja2.Template:
         UNLABELLED=UNLABELLED,
         VALIDATORS=VALIDATORS,
         accuracy_table=accuracy_table,
-        charts=charts,
         conclude=conclude,
         explain_loss=explain_loss,
         galleries=galleries,
