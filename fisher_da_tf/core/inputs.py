@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
@@ -17,6 +17,7 @@ _HOW_TO_FIT = "Call `fit(pair_domains(source, target, batch_size), steps_per_epo
 _NEEDS_ONE_HOT = re.compile(
     r"^(binary|categorical|top_?k|auc|precision|recall|f1|fbeta|true|false|sensitiv|specific)", re.I
 )
+_OF_ONE_CLASS = re.compile(r"^(auc|precision|recall|true|false|sensitiv|specific)", re.I)
 
 
 def check_compile_options(options: Mapping[str, Any], strategy: tf.distribute.Strategy) -> None:
@@ -60,24 +61,48 @@ def with_checked_labels(data: Any, num_classes: int) -> Any:
     return data.map(check)
 
 
-def one_hot_metrics(options: Mapping[str, Any]) -> str:
-    """Names the metrics of Keras among the options of `compile` that misread class numbers."""
-    given = keras.tree.flatten([options.get("metrics"), options.get("weighted_metrics")])
-    own = (
-        x for x in given if isinstance(x, str) or getattr(x, "__module__", "").startswith("keras.")
-    )
-    names = (x if isinstance(x, str) else getattr(x, "__name__", type(x).__name__) for x in own)
-    return ", ".join(filter(_NEEDS_ONE_HOT.search, names))
+class MetricNeeds(NamedTuple):
+    """The names of those metrics of Keras that could give a wrong number.
+
+    Attributes:
+        one_hot: Those that misread class numbers.
+        pooling: Those that would pool all classes, as if each were a question of its own.
+    """
+
+    one_hot: str = ""
+    pooling: str = ""
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "MetricNeeds":
+        """Finds them among the options of `compile`."""
+        given = keras.tree.flatten([options.get("metrics"), options.get("weighted_metrics")])
+        own = [
+            (x if isinstance(x, str) else getattr(x, "__name__", type(x).__name__), x)
+            for x in given
+            if isinstance(x, str) or getattr(x, "__module__", "").startswith("keras.")
+        ]
+        one_hot = (name for name, _ in own if _NEEDS_ONE_HOT.search(name))
+        pooling = (name for name, x in own if _OF_ONE_CLASS.search(name) and _pools(x))
+        return cls(", ".join(one_hot), ", ".join(pooling))
+
+    def check(self, y: Tensor, num_classes: int) -> None:
+        """Refuses a step in which one of them would be wrong."""
+        if self.pooling:
+            raise ValueError(
+                f"The model gives a probability for each class, and {self.pooling} would pool "
+                "them all. With one-hot labels, use `Recall(class_id=1, top_k=1)`, the same for "
+                "`Precision`, or `AUC(multi_label=True)`."
+            )
+        if self.one_hot and tuple(y.shape[1:]) != (num_classes,):
+            raise ValueError(
+                f"The model gives a probability for each class, which {self.one_hot} cannot "
+                "compare with class numbers. Give one-hot labels, as from "
+                '`keras.utils.to_categorical(y)`, or use "accuracy" or a sparse metric.'
+            )
 
 
-def check_metrics(names: str, y: Tensor, num_classes: int) -> None:
-    """Refuses class numbers where there are `one_hot_metrics`."""
-    if names and tuple(y.shape[1:]) != (num_classes,):
-        raise ValueError(
-            f"The model gives a probability for each class, which {names} cannot compare with "
-            "class numbers. Give one-hot labels, as from `keras.utils.to_categorical(y)`, or use "
-            '"accuracy" or a sparse metric.'
-        )
+def _pools(metric: Any) -> bool:
+    return getattr(metric, "class_id", None) is None and not getattr(metric, "multi_label", False)
 
 
 def check_pair(x: Any) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from fisher_da_tf.core import building, losses, replicas, workarounds
+from fisher_da_tf.core import building, grouped, losses, replicas, workarounds
 from fisher_da_tf.core.batch import Batch
 from fisher_da_tf.core.checks import check_at_least, check_choice
 from fisher_da_tf.core.criteria import Transfer, get_criteria
@@ -16,12 +16,11 @@ from fisher_da_tf.core.decision import Calibration, Decision, decide
 from fisher_da_tf.core.gate import UnknownGate
 from fisher_da_tf.core.head import Head
 from fisher_da_tf.core.inputs import (
+    MetricNeeds,
     check_compile_options,
-    check_metrics,
     check_pair,
     fit_options,
     gather_labels,
-    one_hot_metrics,
     source_shape,
     with_checked_labels,
 )
@@ -142,7 +141,7 @@ class FisherDA(keras.Model):
         self.table_encoder = table_encoder
         self.loss_terms = LossTerms()
         self.in_training = False
-        self._one_hot_metrics = ""
+        self._check_metrics = MetricNeeds().check
         self.autocast = False  # The backbone casts its own inputs.
         self.build = building.followed_by(self.build, self._build_loss_layers)  # type: ignore[method-assign]
 
@@ -331,7 +330,7 @@ class FisherDA(keras.Model):
         for metric in self.metrics:
             if metric.name == "loss":
                 metric.update_state(loss, sample_weight=ops.shape(features)[0])
-        check_metrics(self._one_hot_metrics, y, self.num_classes)
+        self._check_metrics(y, self.num_classes)
         gathered = replicas.gather(ops.cast(y, "float32")), self.classify(features), weights
         return self.compute_metrics(None, *map(replicas.share, gathered))
 
@@ -365,7 +364,7 @@ class FisherDA(keras.Model):
         inner = getattr(optimizer, "inner_optimizer", optimizer)
         if isinstance(inner, PaperSGD):
             inner.set_backbone(self.backbone)
-        self._one_hot_metrics = one_hot_metrics(kwargs)
+        self._check_metrics = MetricNeeds.of(kwargs).check
         super().compile(optimizer=optimizer, **kwargs)
 
     def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
@@ -380,6 +379,20 @@ class FisherDA(keras.Model):
             if self.built and not self.optimizer.built:
                 self.optimizer.build(self.trainable_weights)  # Or the step is traced twice.
         return super().fit(with_checked_labels(x, self.num_classes), *args, **kwargs)
+
+    def export(
+        self,
+        filepath: Any,
+        format: str = "tf_saved_model",
+        verbose: bool | None = None,
+        input_signature: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        """Keras's `export` of `predict`. For TensorFlow Serving, `export_saved_model` does more."""
+        if input_signature is None and self.built:
+            input_signature = [keras.InputSpec("float32", (None, *self._example_shape))]
+        with grouped.in_plain_ops(self):
+            super().export(filepath, format, verbose, input_signature, **kwargs)
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         self.compile(**keras.saving.deserialize_keras_object(config))

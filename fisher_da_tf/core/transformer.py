@@ -13,6 +13,8 @@ from keras import layers, ops
 from fisher_da_tf.core.layers import Shape, register
 from fisher_da_tf.core.losses import Tensor
 
+_GELU_BEND = 8.0  # Beyond this, GELU is a ReLU.
+
 
 @register
 class PatchEmbedding(layers.Layer):
@@ -122,7 +124,14 @@ class AttentionLayer(layers.Layer):
 
     def _add_perceptron(self, rows: Tensor) -> Tensor:
         hidden = self.widen(self.perceptron_norm(rows))
-        return rows + self.narrow(ops.gelu(hidden, self.approximate_gelu))
+        return rows + self.narrow(self._gelu(hidden))
+
+    def _gelu(self, x: Tensor) -> Tensor:
+        if self.compute_dtype != "float16":
+            return ops.gelu(x, self.approximate_gelu)
+        # Its gradient overflows from 256 on, and real inputs reach thousands.
+        near = ops.gelu(ops.clip(x, -_GELU_BEND, _GELU_BEND), self.approximate_gelu)
+        return ops.where(x > _GELU_BEND, x, near)
 
 
 @register

@@ -11,6 +11,7 @@ from fisher_da_tf.core.checks import check_at_least
 
 _SHUFFLE_BUFFER = 4096
 _BATCHED_SHUFFLE_BUFFER = 512  # Keras has shuffled such a set already, and its images are large.
+_FILL_IN = "It would turn every weight into NaN, so fill it in."
 
 
 def pair_domains(
@@ -41,7 +42,8 @@ def pair_domains(
         sample weights as a third item.
 
     Raises:
-        ValueError: If a domain is empty or has another form, or their examples differ in shape.
+        ValueError: If a domain is empty, has another form or holds a NaN, or their examples differ
+            in shape.
 
     Example:
 
@@ -86,7 +88,10 @@ def pair_domains(
 
 def _as_fit_batch(source: tuple[tf.Tensor, ...], target: tuple[tf.Tensor, ...]) -> tuple[Any, ...]:
     """Turns `(x, y, [sample_weight])` and `(x, [pseudo_labels])` into what `fit` takes."""
-    inputs = {"source": tf.cast(source[0], "float32"), "target": tf.cast(target[0], "float32")}
+    inputs = {}
+    for name, (x, *_) in {"source": source, "target": target}.items():
+        message = f"`{name}` holds a NaN or an infinity. {_FILL_IN}"
+        inputs[name] = tf.debugging.check_numerics(tf.cast(x, "float32"), message)
     if len(target) > 1:
         inputs["pseudo_labels"] = tf.cast(target[1], "float32")
     return (inputs, *source[1:])
@@ -144,6 +149,13 @@ def _check_arrays(x: np.ndarray, y: np.ndarray, *weights: np.ndarray) -> None:
         )
 
 
+def _check_finite(name: str, x: np.ndarray) -> None:
+    if x.dtype.kind != "f" or np.isfinite(x).all():
+        return
+    cell = np.unravel_index(np.argmin(np.isfinite(x)), x.shape)
+    raise ValueError(f"`{name}` holds {x[cell]} at {list(map(int, cell))}. {_FILL_IN}")
+
+
 def _is_batched_source(source: tf.data.Dataset) -> bool:
     x, y = source.element_spec[:2]
     if not y.shape.rank:
@@ -184,6 +196,7 @@ def _endless_batches(
 ) -> tf.data.Dataset:
     """Shuffles, repeats and batches a domain. Arrays are shuffled whole."""
     if not isinstance(domain, tf.data.Dataset):
+        _check_finite(name, domain[0])
         domain = tf.data.Dataset.from_tensor_slices(domain)
         buffer_size = len(domain)
     if domain.cardinality() == 0:

@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from fisher_da_tf.backbones import rewriting
-from fisher_da_tf.core import workarounds
+from fisher_da_tf.core import grouped, workarounds
 from fisher_da_tf.core.model import FisherDA
 from fisher_da_tf.errors import UserError
 
@@ -31,7 +31,7 @@ def trace(
         pooled = model.pool(examples)
         return *model.infer_pooled(pooled), pooled
 
-    with in_float32(model):
+    with in_float32(model), grouped.in_plain_ops(model):
         backbone = model.backbone
         if type(model).pool is FisherDA.pool:  # Another `pool` may reach into the backbone.
             # Constants would run about as fast, but a session makes a dozen copies of them.
@@ -44,6 +44,12 @@ def trace(
         raise UserError(
             f"The model calls Python in {calls[0]}, which no export can hold. "
             "Write that layer in keras.ops."
+        )
+    functions = traced.graph.as_graph_def().library.function
+    if any(each.attr["_XlaMustCompile"].b for each in functions):
+        raise UserError(
+            "A layer of the model needs XLA, which TensorFlow Serving turns off. Remove its "
+            "`jit_compile=True`."
         )
     return traced
 

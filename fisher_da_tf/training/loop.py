@@ -14,7 +14,7 @@ from fisher_da_tf.examples import PseudoLabels, Vectors, class_weights
 from fisher_da_tf.fitted import Fitted, Sample, Snapshot, replaces_best
 from fisher_da_tf.named_arrays import Arrays, Layout
 from fisher_da_tf.training import devices, weights
-from fisher_da_tf.training.divergence import DivergedError, check_losses
+from fisher_da_tf.training.divergence import DivergedError, check_loss_scale, check_losses
 from fisher_da_tf.training.learner import Learner
 from fisher_da_tf.training.stage import Stage
 from fisher_da_tf.training.state import State
@@ -130,6 +130,7 @@ class _Loop:
             self.state.step = step
             self.state.losses = losses
             check_losses(losses, step)
+            check_loss_scale(learner.model.optimizer, step)
             watcher.advance(step, losses)
             if watcher.interrupted:
                 break

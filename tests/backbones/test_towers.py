@@ -12,6 +12,7 @@ from fisher_da_tf.backbones.backbone import chain
 from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.backbones.loading import WeightsUnavailableError, load_backbone
 from fisher_da_tf.backbones.presets import SIDES
+from fisher_da_tf.core.transformer import TransformerBlock
 from fisher_da_tf.errors import UserError
 from tests.backbones import tiny_towers
 
@@ -131,6 +132,21 @@ def test_a_step_of_fine_tuning_moves_those_stages_alone(folder, finetune, precis
             # A key's bias shifts all inputs of a softmax alike, so it has no gradient.
             if not after.path.endswith("key/bias"):
                 assert (np.abs(before - after).max() > 0) == (index >= first), after.path
+
+
+@pytest.mark.parametrize("approximate", [True, False])
+def test_float16_has_gradients_where_gelu_gets_thousands(approximate):
+    def run(policy):
+        block = TransformerBlock(4, 1, 5, approximate, 1e-6, dtype=policy)
+        block.build((None, 3, 4))
+        block.widen.bias.assign([1742, -1742, 300, 1, -1])
+        block.narrow.kernel.assign(np.full((5, 4), 0.01))
+        with tf.GradientTape() as tape:
+            outputs = block(np.ones((1, 3, 4), "float32"))
+        return outputs, tape.gradient(outputs, block.widen.bias)
+
+    for half, full in zip(run("mixed_float16"), run("float32"), strict=True):
+        np.testing.assert_allclose(half, full, rtol=0.02, atol=1e-4)
 
 
 def test_the_stages_of_a_saved_network_make_the_same_network(family, folder, tmp_path):

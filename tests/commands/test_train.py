@@ -208,3 +208,14 @@ def test_a_report_that_fails_costs_nothing_else_and_leaves_nothing_old(
     confidences = columns((tmp_path / "predictions.csv").read_text())[2]
     saved = np.max(model(np.load(vectors["target"])["x"]), axis=1)
     np.testing.assert_allclose(saved, confidences, atol=1e-5)
+
+
+@pytest.mark.slow
+def test_a_stretch_of_skipped_steps_stops_a_run(vectors, train):
+    class Overflowing(fda.FisherDA):
+        def compute_losses(self, batch):
+            zero = keras.ops.sum(batch.source_features - batch.source_features)
+            return super().compute_losses(batch) | {"steep": keras.ops.sqrt(zero)}
+
+    with pytest.raises(fda.UserError, match="--precision=float32"):
+        train("run", vectors, model_class=Overflowing, precision="mixed_float16")

@@ -4,6 +4,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from sklearn import metrics
 
 import fisher_da_tf as fda
 from fisher_da_tf.training.devices import mirrored
@@ -31,7 +32,9 @@ def test_wrong_labels_in_a_dataset_are_refused(labels, jit_compile):
         small_model(jit_compile=jit_compile).fit(batches, steps_per_epoch=1, verbose=0)
 
 
-@pytest.mark.parametrize("make", [lambda: "binary_accuracy", keras.metrics.AUC])
+@pytest.mark.parametrize(
+    "make", [lambda: "binary_accuracy", lambda: keras.metrics.AUC(multi_label=True)]
+)
 def test_a_metric_of_columns_is_right_with_one_hot_labels_and_says_so_without(make):
     model = small_model(metrics=[make()])
     for layer in (model.head.bottleneck, model.head.classifier):
@@ -39,6 +42,27 @@ def test_a_metric_of_columns_is_right_with_one_hot_labels_and_says_so_without(ma
     assert model.evaluate(X, np.eye(2)[Y], verbose=0)[-1] == 1
     with pytest.raises(ValueError, match="Give one-hot labels"):
         model.evaluate(X, Y, verbose=0)
+
+
+def test_the_advice_on_metrics_of_one_class_leads_to_scikit_learns_values():
+    rng = np.random.default_rng(0)
+    y = (rng.random(400) < 0.1).astype(int)
+    x = (rng.normal(size=(400, 2)) + np.eye(2)[y] + [1, 0]).astype("float32")
+    for pooling in (keras.metrics.Recall(), keras.metrics.AUC(), "precision"):
+        with pytest.raises(ValueError, match=r"use `Recall\(class_id=1, top_k=1\)`"):
+            small_model(metrics=[pooling]).evaluate(x, np.eye(2)[y], verbose=0)
+
+    advised = [
+        kind(class_id=1, top_k=1) for kind in (keras.metrics.Recall, keras.metrics.Precision)
+    ]
+    model = small_model(metrics=[*advised, keras.metrics.AUC(multi_label=True)])
+    for layer in (model.head.bottleneck, model.head.classifier):
+        layer.kernel.assign(np.eye(2))
+    expected = [
+        score(y, x.argmax(axis=1)) for score in (metrics.recall_score, metrics.precision_score)
+    ]
+    expected.append(metrics.roc_auc_score(y, x[:, 1] - x[:, 0]))
+    assert model.evaluate(x, np.eye(2)[y], verbose=0)[-3:] == pytest.approx(expected, abs=0.01)
 
 
 @pytest.mark.slow

@@ -73,3 +73,13 @@ def test_large_arrays_that_are_sorted_by_class_are_shuffled_whole():
     rows = np.arange(50_000)
     labels = draw((rows[:, None], rows // 10_000), X)[2]
     assert len(set(labels)) > 2
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_missing_value_is_refused(value):
+    x = np.ones((6, 3))
+    x[4, 1] = value
+    with pytest.raises(ValueError, match=rf"`source` holds {value} at \[4, 1\]"):
+        pair_domains((x, Y), np.ones((6, 3)))
+    with pytest.raises(tf.errors.InvalidArgumentError, match="`target` holds a NaN"):
+        draw((np.ones((6, 3)), Y), dataset(x))
