@@ -1,6 +1,7 @@
 """Which of a table's columns hold other values than they did."""
 
 import collections
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ _EDGES = np.array([-3, -1.5, -0.75, -0.25, 0.25, 0.75, 1.5, 3])  # In standard d
 _TAIL = 0.01  # Values beyond this share at each end have no say in the mean and the deviation.
 _MOST_CATEGORIES = 10
 _FEWEST_IN_CATEGORY = 5  # A rarer one could name a person.
+_FEWEST_NUMBERS = 20  # The moments of fewer could give one away.
 _LUCK = 2.5  # Times the distance that two samples of one column have on average.
 _LEAST_DISTANCE = 0.1
 
@@ -31,9 +33,10 @@ class Histogram(NamedTuple):
     def of(cls, cells: np.ndarray, is_category: bool = True) -> "Histogram":
         """Describes numbers or texts [N]. Of dates or free text, it counts only the gaps."""
         if cells.dtype.kind == "f":
-            empty = cls([], moments=_moments(cells))
+            is_too_few = np.sum(~np.isnan(cells)) < _FEWEST_NUMBERS
+            empty = cls([], moments=[0.0, 0.0] if is_too_few else _moments(cells))
         else:
-            found = collections.Counter(_tidy(cells) if is_category else ())
+            found = collections.Counter(cells if is_category else ())
             del found[""]
             common = found.most_common(_MOST_CATEGORIES)
             empty = cls([], categories=[x for x, count in common if count >= _FEWEST_IN_CATEGORY])
@@ -48,7 +51,7 @@ class Histogram(NamedTuple):
         else:
             named = self.categories or []
             bin_of = {name: at for at, name in enumerate(named)} | {"": len(named) + 1}
-            bins = np.array([bin_of.get(cell, len(named)) for cell in _tidy(cells)])
+            bins = np.array([bin_of.get(cell, len(named)) for cell in cells])
         return np.bincount(bins, minlength=len(_EDGES if self.moments else named) + 2)
 
 
@@ -94,15 +97,16 @@ def share_distance(old: np.ndarray, new: np.ndarray) -> tuple[float, float]:
 
 
 def _moments(cells: np.ndarray) -> list[float]:
-    known = cells[~np.isnan(cells)].astype("float64")
-    if len(known) < _FEWEST_IN_CATEGORY:
+    """Returns a mean and a deviation, too coarse to give a cell away, and without the extremes."""
+    known = np.sort(cells[~np.isnan(cells)].astype("float64"))
+    if not len(known):
         return [0.0, 0.0]
-    known = known.clip(*np.quantile(known, (_TAIL, 1 - _TAIL)))
-    return [float(known.mean()), float(known.std())]
-
-
-def _tidy(cells: np.ndarray) -> list[str]:
-    return [cell.strip().lower() for cell in cells]  # As the model reads them.
+    tail = min(max(round(_TAIL * len(known)), _FEWEST_IN_CATEGORY - 1), len(known) // 5)
+    known = known.clip(known[tail], known[-1 - tail])
+    if not np.ptp(known):
+        return [float(known[0]), 0.0]
+    decimals = 1 - math.floor(math.log10(known.std()))
+    return [round(float(known.mean()), decimals), round(float(known.std()), decimals)]
 
 
 def _in_words(histogram: Histogram, furthest: int) -> str:

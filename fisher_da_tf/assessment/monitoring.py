@@ -31,7 +31,7 @@ class BatchVerdict:
 
     Attributes:
         changed: Whether it differs from the run's target by more than luck.
-        drifted: Whether it does by enough to matter.
+        drifted: Whether it does by enough to matter, or check rows are below the run's range.
         headline: That in one sentence.
         reason: The evidence for it.
         accuracy: The model's on the batch.
@@ -101,10 +101,8 @@ def judge_batch(
             f" It is right on {checks.right(batch.classes).sum():,} of {checked:,} check rows."
         )
         warnings += warnings_about_checks(checks)
-        if accuracy.high < before.low and (changed or reference.is_measured):
+        if accuracy.high < before.low:
             drifted = True
-        elif accuracy.high < before.low:
-            warnings.append("The check rows are below the run's own range, which was too high.")
         elif accuracy.low >= before.expected - drift.LARGE_LOSS / 2:
             drifted = False
     if change.size < _FEW:
@@ -132,7 +130,7 @@ def _action(
     drifted: bool, before: Estimate, now: Estimate, bar: Bar | None, checked_share: float
 ) -> Action:
     """Advises adapting once a loss is shown or looks large, and measuring while there is doubt."""
-    if checked_share and (drifted or now.high < before.low or (bar and bar.is_met is False)):
+    if checked_share and (drifted or (bar and bar.is_met is False)):
         return "adapt"
     if drifted and before.expected - now.expected > drift.LARGE_LOSS:
         return "adapt"
@@ -145,7 +143,7 @@ def _headline(changed: bool, drifted: bool) -> str:
     if drifted and changed:
         return "This batch has drifted by enough to matter."
     if drifted:
-        return "This batch looks as before, but the model is right less often."
+        return "This batch looks as before, but the model is right less often than the run said."
     if changed:
         return "This batch has changed, but not by enough to matter."
     return "This batch is like the run's target."

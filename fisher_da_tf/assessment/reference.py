@@ -54,7 +54,6 @@ class Reference:
 
     Attributes:
         accuracy: The model's, as the run's verdict has it.
-        is_measured: Whether check rows gave that.
         majority_accuracy: That of always giving the commonest class.
         counts: [K + 1], how often the model gave each answer.
         confidence: Its mean confidence.
@@ -68,7 +67,6 @@ class Reference:
     """
 
     accuracy: Estimate
-    is_measured: bool
     majority_accuracy: float
     counts: np.ndarray
     confidence: float
@@ -94,7 +92,6 @@ class Reference:
         distances = np.square(differences).sum(axis=1) * np.square(sizes / (sizes - 1))[groups]
         return cls(
             accuracy=verdict.accuracy,
-            is_measured=verdict.is_measured,
             majority_accuracy=verdict.majority_accuracy,
             counts=counts,
             confidence=float(sample.confidences.mean()),

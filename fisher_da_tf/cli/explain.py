@@ -21,4 +21,4 @@ def run(values: absl_flags.FlagValues) -> None:
 
     code = flags.import_extensions(values)
     count = explain(workdir, spec, predict.reading(values), output, **code)
-    print(f"Wrote {count:,} explanations to {output}")
+    print(f"Wrote {count:,} explanation{'s' * (count != 1)} to {output}")

@@ -6,7 +6,7 @@ from absl import flags as absl_flags
 
 from fisher_da_tf.cli import flags, predict
 from fisher_da_tf.cli.summary import summarize_batch
-from fisher_da_tf.runs.config import Config
+from fisher_da_tf.runs.config_files import load_config
 
 
 def define_flags(values: absl_flags.FlagValues) -> None:
@@ -46,4 +46,5 @@ def run(values: absl_flags.FlagValues) -> int:
 
 def min_accuracy(values: absl_flags.FlagValues) -> float | None:
     """Returns the bar, as `train` reads it."""
-    return Config().updated({"min_accuracy": values.min_accuracy or None}).min_accuracy
+    given = {"min_accuracy": values.min_accuracy or None}
+    return load_config(flags.DEFAULT_CONFIG, given).min_accuracy

@@ -11,7 +11,7 @@ import numpy as np
 
 from fisher_da_tf.assessment.nearest import nearest_in_classes
 from fisher_da_tf.commands import outputs
-from fisher_da_tf.commands.steps.answers import read_target_labels
+from fisher_da_tf.commands.steps.answers import class_ids_of, read_target_labels
 from fisher_da_tf.commands.steps.describing import without_warnings
 from fisher_da_tf.commands.steps.showing import labelled_sources, shown
 from fisher_da_tf.commands.steps.stored_model import load_run
@@ -31,7 +31,6 @@ from fisher_da_tf.report.explanation import (
     write_explanations,
 )
 from fisher_da_tf.runs.config import Config
-from fisher_da_tf.runs.config_files import load_config
 from fisher_da_tf.runs.folder import RunFolder
 from fisher_da_tf.sampling import LEAST_PER_CLASS, SAMPLE_SIZE, stratified_rows
 from fisher_da_tf.serving.about import About
@@ -85,7 +84,7 @@ def explain(workdir: str, spec: str, reading: Reading, output: str, **code: type
     likeliest = np.argsort(-probabilities, axis=1, kind="stable")[:, :_CLASSES]
 
     folder = RunFolder(workdir)
-    config = load_config(str(folder.config))
+    config = folder.read_config()
     features_of = functools.partial(_features, model, about, folder, config)
     features = features_of(examples, "target")
     parts = [part for part in _labelled(folder, config, about) if len(part.labels)]
@@ -132,7 +131,7 @@ def _answered(folder: RunFolder, config: Config, reading: Reading, about: About)
     names = list(about.class_names)
     answers = read_target_labels(folder.answers, target, reading, names, config.unknown)
     answers = [answer for answer in answers if answer.label in names]
-    labels = np.array([names.index(answer.label) for answer in answers], int)
+    labels = class_ids_of(answers, names)
     return _Labelled(target.take([answer.row for answer in answers]), labels, "target")
 
 

@@ -16,7 +16,6 @@ from fisher_da_tf.data.images.image_files import refuse_undecodable
 from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.data.tables.encoding import encoded
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.runs.config_files import load_config
 from fisher_da_tf.runs.folder import RunFolder
 from fisher_da_tf.serving.about import About
 from fisher_da_tf.serving.batching import domain_batches
@@ -144,7 +143,7 @@ def _sample_if_possible(
 
 def _sample(workdir: str, signatures: Signatures, examples: str, quantize: str) -> _Sample:
     classifier = Classifier(signatures)
-    config = load_config(str(RunFolder(workdir).config))
+    config = RunFolder(workdir).read_config()
     domain, _ = read_domain(examples or config.target, classifier.reading(config.reading))
     order = np.random.default_rng(0).permutation(len(domain))
 

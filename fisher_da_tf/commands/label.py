@@ -26,7 +26,6 @@ from fisher_da_tf.errors import UserError
 from fisher_da_tf.report.asking.page import MAX_SUGGESTIONS, Questionnaire
 from fisher_da_tf.runs import parsers
 from fisher_da_tf.runs.config import Config
-from fisher_da_tf.runs.config_files import load_config
 from fisher_da_tf.runs.folder import RunFolder
 from fisher_da_tf.runs.predictions import read_predictions
 from fisher_da_tf.runs.shell import (
@@ -86,7 +85,7 @@ def label(
         raise UserError(f"--count and --check must be from 0 to {MAX_QUESTIONS:,}, and not both 0.")
     folder = RunFolder(workdir)
     folder.read_marker()  # Refuses a folder that holds no run.
-    config = load_config(str(folder.config))
+    config = folder.read_config()
     extensions = Extensions(**code)  # type: ignore[arg-type]
     table = Path(output or folder.path / "ask.csv").expanduser()
     flags = {"workdir": folder.path, "count": count, "check": check, **extensions.flags}
@@ -160,6 +159,8 @@ def _train_command(
         flags["new_classes"] = [*config.new_classes, *added_classes]
     if not all(is_at_hand(source) for source in parsers.paths(config.source)):
         flags["source"] = folder.path  # The run holds a summary of all its sources.
+        if config.source_labels:
+            flags["source_labels"] = ""  # They are in that summary.
     flags["workdir"] = free_path(folder.path)
     return command("train", flags)
 

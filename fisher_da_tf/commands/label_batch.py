@@ -13,7 +13,6 @@ from fisher_da_tf.data.readers.answers import Answer
 from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.report.asking.page import Questionnaire
-from fisher_da_tf.runs.config_files import load_config
 from fisher_da_tf.runs.folder import RunFolder
 from fisher_da_tf.runs.shell import MAX_QUESTIONS, command, free_answers
 from fisher_da_tf.serving.classifier import Classifier
@@ -74,5 +73,5 @@ def label_batch(
         suggestions={},
     )
     about = classifier.runtime.about
-    sources = labelled_sources(load_config(str(run.config)), about) if run else []
+    sources = labelled_sources(run.read_config(), about) if run and run.config.is_file() else []
     return asking.ask(table, questionnaire, len(earlier), [batch], sources)

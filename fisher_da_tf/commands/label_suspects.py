@@ -17,7 +17,6 @@ from fisher_da_tf.data.readers.fingerprints import fingerprints
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.report.asking.page import Questionnaire
 from fisher_da_tf.runs import parsers
-from fisher_da_tf.runs.config_files import load_config
 from fisher_da_tf.runs.folder import RunFolder
 from fisher_da_tf.runs.shell import MAX_QUESTIONS, command, free_path
 from fisher_da_tf.runs.suspects_file import read_suspects, source_path
@@ -37,18 +36,21 @@ def label_suspects(workdir: str, count: int, output: str = "", **code: type) -> 
     folder = RunFolder(workdir)
     extensions = Extensions(**code)  # type: ignore[arg-type]
     _, about = load_run(workdir, **extensions.classes)
-    config = load_config(str(folder.config))
+    config = folder.read_config()
     table = Path(output or folder.path / "review.csv").expanduser()
     flags = {"workdir": folder.path, "suspects": count, **extensions.flags}
     asking.check_outputs(table, [config.target, *parsers.paths(config.source)], flags)
     suspects = read_suspects(folder)
 
-    sources = labelled_sources(config, about)
+    # Uncorrected, so that the earlier answers still find the examples that they left out.
+    sources = labelled_sources(config.updated({"source_labels": ""}), about)
     real = [source for source in sources if not isinstance(source.examples, SyntheticSource)]
     domains = [source.examples for source in real]
     places = [(domain, row) for domain in domains for row in range(len(domain))]
     labels = [label for source in real for label in source.labels]
-    row_of = {as_written(source_path(*place, len(sources))): at for at, place in enumerate(places)}
+    row_of = {as_written(source_path(*place, True)): at for at, place in enumerate(places)}
+    if len(domains) == 1:
+        row_of |= {as_written(name): row for row, name in enumerate(domains[0].ids)}
     start = Path(folder.read_marker().get("working_folder", ""))
 
     def find(path: str) -> int | None:

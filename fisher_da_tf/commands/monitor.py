@@ -9,7 +9,7 @@ import numpy as np
 from fisher_da_tf.assessment.checks import Checks
 from fisher_da_tf.assessment.columns import moved_columns
 from fisher_da_tf.assessment.monitoring import BatchVerdict, judge_batch
-from fisher_da_tf.assessment.reference import Answered, Observed, Reference
+from fisher_da_tf.assessment.reference import FEWEST, Answered, Observed, Reference
 from fisher_da_tf.commands import outputs
 from fisher_da_tf.commands.steps.answers import class_ids_of, read_target_labels
 from fisher_da_tf.commands.steps.referencing import used_cells
@@ -19,10 +19,9 @@ from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.progress import progress_bar
 from fisher_da_tf.report.batch import BatchSummary, MovedExample, write_batch_page
-from fisher_da_tf.runs.config_files import load_config
 from fisher_da_tf.runs.folder import RunFolder, write_json
 from fisher_da_tf.runs.shell import CHECK_COUNT, MAX_QUESTIONS, command, free_answers, free_path
-from fisher_da_tf.serving.about import REFERENCE_FILE
+from fisher_da_tf.serving.about import REFERENCE_FILE, About
 from fisher_da_tf.serving.classifier import Classifier
 
 _EXAMPLES_SHOWN = 12
@@ -72,7 +71,7 @@ def monitor(
         accepted=accepted,
         columns=moved_columns(reference.columns, used_cells(batch.take(rows), about)),
         examples=_furthest(batch, reference, observed),
-        commands=_commands(verdict, spec, folder, flags, target_labels),
+        commands=_commands(verdict, about, spec, folder, flags, target_labels),
     )
     write_batch_page(page.resolve(), summary)
     write_json(results.resolve(), summary.as_dict())
@@ -81,17 +80,26 @@ def monitor(
 
 def _reference(classifier: Classifier, flags: Mapping[str, object]) -> Reference:
     text = classifier.runtime.about.reference
-    run = RunFolder(str(flags.get("workdir", "RUN")))
-    again = f"`{command('train', {'config': run.config, 'workdir': run.path})}`"
-    fix = f"{again} writes it" + ("." if "workdir" in flags else ". Then export the run again.")
     if text is None:
-        raise UserError(
-            f"This model has no {REFERENCE_FILE}, which says what its target looked like. {fix}"
-        )
+        why = f"is missing. A target of under {FEWEST} examples gives none"
+        raise _bad_reference(why, flags)
     try:
-        return Reference.from_json(text)
+        reference = Reference.from_json(text)
     except (ValueError, KeyError, TypeError) as error:
-        raise UserError(f"This model's {REFERENCE_FILE} is damaged. {fix}") from error
+        raise _bad_reference("is damaged", flags) from error
+    if len(reference.counts) != len(classifier.class_names) + 1:
+        raise _bad_reference("is that of another model", flags)
+    return reference
+
+
+def _bad_reference(why: str, flags: Mapping[str, object]) -> UserError:
+    run = RunFolder(str(flags.get("workdir", "RUN")))
+    again = command("train", {"config": run.config, "workdir": run.path})
+    then = "" if "workdir" in flags else " Then export the run again."
+    return UserError(
+        f"This model's {REFERENCE_FILE}, which says what its target looked like, {why}. "
+        f"`{again}` writes it.{then}"
+    )
 
 
 def _checks(classifier: Classifier, batch: Domain, reading: Reading, file: str) -> Checks:
@@ -133,7 +141,12 @@ def _furthest(batch: Domain, reference: Reference, observed: Observed) -> list[M
 
 
 def _commands(
-    verdict: BatchVerdict, spec: str, folder: Path, flags: Mapping[str, object], answers: str
+    verdict: BatchVerdict,
+    about: About,
+    spec: str,
+    folder: Path,
+    flags: Mapping[str, object],
+    answers: str,
 ) -> dict[str, str]:
     """Returns the command for each action."""
     wanted = verdict.bar.more_labels if verdict.bar else None
@@ -147,21 +160,22 @@ def _commands(
     check = command("label", {**flags, **_given(asking)})
 
     adapting: dict[str, Any] = {"source": "RUN", "workdir": "NEW_RUN"}
-    if "workdir" in flags:
-        adapting = _next_run(RunFolder(str(flags["workdir"])))
+    run = RunFolder(str(flags["workdir"])) if "workdir" in flags else None
+    if run and run.config.is_file():  # Without it, a run cannot be a source.
+        adapting = _next_run(run)
     adapting |= _given({"target": spec, "target_labels": answers})
-    adapting |= _given({"min_accuracy": asking["min_accuracy"]})
+    adapting |= _given({"unknown": about.unknown_name, "min_accuracy": asking["min_accuracy"]})
     own = {name: value for name, value in flags.items() if name not in ("workdir", "export_dir")}
     return {"keep": check, "check": check, "adapt": command("train", {**adapting, **own})}
 
 
 def _next_run(run: RunFolder) -> dict[str, Any]:
     """Returns the flags of a run that starts from this one, and serves as it does."""
-    config = load_config(str(run.config))
+    config = run.read_config()
     flags: dict[str, Any] = {"source": [str(run.path)]}
     if config.classes:  # It has no source to pass on.
         flags = {"config": run.config, "target_labels": "", "new_classes": ""}
-    kept = {name: getattr(config, name) for name in ("unknown", "accept_precision")}
+    kept = {name: getattr(config, name) for name in ("min_accuracy", "accept_precision")}
     return flags | _given(kept) | {"workdir": free_path(run.path)}
 
 

@@ -66,12 +66,12 @@ class TableEncoder(keras.layers.Layer):
 
 def tokens(cells: Tensor, rewrites: Sequence[Sequence[str]]) -> tf.RaggedTensor:
     """Returns each cell's tokens: what spaces separate, once it is rewritten."""
-    return tf.strings.split(_rewritten(cells, rewrites))
+    return tf.strings.split(rewritten(cells, rewrites))
 
 
 def days(cells: Tensor, rewrites: Sequence[Sequence[str]]) -> Tensor:
     """Returns float64 [N]: the days since 1970, with their fractions, or NaN for no date."""
-    texts = _rewritten(cells, rewrites)
+    texts = rewritten(cells, rewrites)
     is_date = tf.strings.regex_full_match(texts, _PARSED_DATE)
     numbers = tf.strings.split(tf.where(is_date, texts, "0 0 0 0 0 0")).flat_values
     numbers = tf.reshape(tf.strings.to_number(numbers, tf.float64), [-1, 6])
@@ -85,7 +85,8 @@ def days(cells: Tensor, rewrites: Sequence[Sequence[str]]) -> Tensor:
     return tf.where(is_date, whole_days + fraction, tf.constant(np.nan, tf.float64))
 
 
-def _rewritten(cells: Tensor, rewrites: Sequence[Sequence[str]]) -> Tensor:
+def rewritten(cells: Tensor, rewrites: Sequence[Sequence[str]]) -> Tensor:
+    """Returns cells as the encoder reads them."""
     texts = tf.strings.lower(tf.strings.strip(cells), "utf-8")
     for pattern, replacement in rewrites:
         texts = tf.strings.regex_replace(texts, pattern, replacement)

@@ -11,6 +11,8 @@ import filelock
 from fisher_da_tf import files
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.runs.checkpoints import Checkpoints
+from fisher_da_tf.runs.config import Config
+from fisher_da_tf.runs.config_files import load_config
 from fisher_da_tf.runs.migrate import FORMAT_VERSION, migrate_marker
 
 
@@ -70,6 +72,14 @@ class RunFolder:
         for leftover in self.path.rglob(f"{files.PARTIAL_PREFIX}*"):
             leftover.unlink()
         write_json(self.marker, {"format_version": FORMAT_VERSION, **marker})
+
+    def read_config(self) -> Config:
+        """Returns the run's settings."""
+        if not self.config.is_file():
+            raise UserError(
+                f"{self.path} lacks its {self.config.name}. Copy the run's whole folder."
+            )
+        return load_config(str(self.config))
 
     def read_marker(self) -> dict[str, Any]:
         """Returns what `claim` recorded, in today's format."""

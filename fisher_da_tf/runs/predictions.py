@@ -54,6 +54,18 @@ def write_predictions(
     files.write_csv(path, header, itertools.starmap(cells, rows))
 
 
+def write_changes(
+    path: Path, examples: Domain, before: np.ndarray, now: Decision, names: Sequence[str]
+) -> None:
+    """Writes the rows of `write_predictions`, with the classes [N] of an earlier model."""
+    columns = [examples.ids, *([names[x] for x in each] for each in (before, now.classes))]
+    columns.append([f"{confidence:.6f}" for confidence in now.confidences])
+    if examples.id_column:
+        columns.append(examples.id_column.cells.tolist())
+    first, *others = predictions_header(examples)
+    files.write_csv(path, [first, "before", *others], zip(*columns, strict=True))
+
+
 def predictions_header(examples: Domain, accept_above: float | None = None) -> list[str]:
     """Returns the columns that `write_predictions` writes for the same arguments."""
     header = list(PredictionRow._fields)

@@ -23,9 +23,9 @@ class SuspectRow(NamedTuple):
     score: float
 
 
-def source_path(source: Domain, row: int, source_count: int) -> str:
+def source_path(source: Domain, row: int, is_one_of_several: bool) -> str:
     """Names an example. Of several sources, a row's number follows its table's name."""
-    is_ambiguous = source_count > 1 and source.paths is None
+    is_ambiguous = is_one_of_several and source.paths is None
     return f"{source.name}:{source.ids[row]}" if is_ambiguous else source.ids[row]
 
 
@@ -35,7 +35,7 @@ def suspect_rows(suspects: Suspects, task: Task) -> Iterator[SuspectRow]:
     names = task.class_names
     for row, suggested, score in zip(*suspects, strict=True):
         domain, place = sources.locate(row)
-        path = source_path(domain, place, len(sources.domains))
+        path = source_path(domain, place, len(sources.domains) > 1)
         label = names[task.source_labels[row]]
         yield SuspectRow(path, label, names[suggested], round(float(score), 6))
 

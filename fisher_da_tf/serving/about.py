@@ -123,7 +123,7 @@ class About:
         if (folder / ENCODING_FILE).exists():
             fields["encoding"] = (folder / ENCODING_FILE).read_text("utf-8")
         if (folder / REFERENCE_FILE).exists():
-            fields["reference"] = (folder / REFERENCE_FILE).read_text("utf-8")
+            fields["reference"] = (folder / REFERENCE_FILE).read_text("utf-8", errors="replace")
         return cls(read_names(folder / CLASS_NAMES_FILE), **fields)
 
     def texts(self) -> dict[str, str]:

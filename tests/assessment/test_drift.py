@@ -25,10 +25,8 @@ def draw(size, seed, width=8, blur=0.0, shares=None):
     return Answered(vectors, probabilities.argmax(axis=1), probabilities.max(axis=1)), labels
 
 
-def reference_of(sample, accuracy=(0.93, 0.955, 0.98), is_measured=True, num_classes=4):
-    verdict = types.SimpleNamespace(
-        accuracy=Estimate(*accuracy), is_measured=is_measured, majority_accuracy=0.25
-    )
+def reference_of(sample, accuracy=(0.93, 0.955, 0.98), num_classes=4):
+    verdict = types.SimpleNamespace(accuracy=Estimate(*accuracy), majority_accuracy=0.25)
     return Reference.from_json(Reference.of(sample, num_classes, verdict, {}).to_json())
 
 
@@ -68,14 +66,12 @@ def test_a_batch_is_the_same_in_parts():
         np.testing.assert_allclose(whole, joined)
 
 
-@pytest.mark.parametrize("is_measured", [True, False])
-def test_check_rows_catch_labels_that_changed_their_meaning(is_measured):
-    reference = reference_of(draw(500, 0)[0], is_measured=is_measured)
+def test_check_rows_catch_labels_that_changed_their_meaning():
+    reference = reference_of(draw(500, 0)[0])
     sample, labels = draw(300, 1)
     verdict = judge(reference, sample, Checks(np.arange(60), labels[:60] // 2), 0.9)
     assert verdict.accuracy.high < 0.5
-    assert (verdict.changed, verdict.drifted) == (False, is_measured)
-    assert bool(verdict.warnings) != is_measured
+    assert (verdict.changed, verdict.drifted) == (False, True)
     assert (verdict.bar.is_met, verdict.action) == (False, "adapt")
 
 
@@ -106,7 +102,7 @@ def test_columns_that_moved_are_named_and_described():
     def table(size, seed):
         rng = np.random.default_rng(seed)
         numbers = {name: rng.normal(50, 5, size) for name in ("same", "dead", "tenfold", "gone")}
-        kinds = rng.choice(["Red", "blue"], size, p=[0.7, 0.3]).astype(object)
+        kinds = rng.choice(["red", "blue"], size, p=[0.7, 0.3]).astype(object)
         kinds[0] = "a person's name"
         return numbers | {"rare": 1.0 * (rng.random(size) < 0.01), "kind": kinds}
 
@@ -118,12 +114,19 @@ def test_columns_that_moved_are_named_and_described():
     now["dead"] *= 0
     now["tenfold"] *= 10
     now["gone"][:50] = np.nan
-    now["kind"][now["kind"] == "Red"] = "crimson"
+    now["kind"][now["kind"] == "red"] = "crimson"
     moved = {column.name: column for column in moved_columns(before, now)}
     assert [*moved] == ["dead", "tenfold", "kind", "gone"]
     assert moved["dead"].now == "nearly always 0"
     assert float(moved["tenfold"].now.split()[0]) == pytest.approx(500, rel=0.03)
     assert (moved["gone"].before, moved["gone"].now) == ("0% missing", "50% missing")
+
+
+@pytest.mark.parametrize("size", [5, 20, 60, 100, 900])
+def test_a_lone_number_leaves_no_trace(size):
+    cells = np.zeros(size)
+    cells[3] = 61_234
+    assert Histogram.of(cells).moments == [0, 0]
 
 
 @pytest.mark.parametrize(

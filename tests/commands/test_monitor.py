@@ -148,6 +148,18 @@ def test_suspects_are_corrected_in_the_page(bookings, train, shell, tmp_path):
     assert "59 rows" in shell(next_command)
     assert pd.read_csv("run-2/suspects.csv").empty
     assert "no suspect" in shell("label --workdir=run-2 --suspects=3", 2)
+    with (tmp_path / "run-2/suspects.csv").open("a") as file:
+        file.write(f"two.csv:0,{true_labels[60]},kept,0.6\n")
+    shell("label --workdir=run-2 --suspects=3")
+    kept = pd.read_csv("run-2/review.csv").label.fillna("")
+    assert sorted(kept) == sorted(["", *answers.values()])
+
+    respelt = pd.read_csv("target.csv").replace({"paid": {True: "yes", False: "no"}})
+    respelt.assign(nights=0).to_csv("new.csv", index=False)
+    (tmp_path / "run/config.yaml").rename("config.yaml")
+    main(["monitor", "--workdir=run", "--input=new.csv", "--output=out"])
+    assert [x["name"] for x in results(tmp_path / "out")["moved_columns"]] == ["nights"]
+    (tmp_path / "config.yaml").rename("run/config.yaml")
     other_source = next_command.replace("--workdir=", "--source=target.csv --workdir=")
     assert "None of the examples" in shell(other_source, 2)
 

@@ -15,7 +15,6 @@ from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.data.readers.text_files import column_key
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.examples import NO_CLASS, UNLABELLED
-from fisher_da_tf.runs.config_files import load_config
 from fisher_da_tf.runs.folder import RunFolder
 from fisher_da_tf.runs.predictions import read_prediction_rows
 
@@ -82,7 +81,7 @@ def _has_run(folder: RunFolder) -> bool:
 
 def _is_target_of(run: RunFolder, target: Domain) -> bool:
     """Whether `target` is the file that the run read, or another that shares rows with it."""
-    run_target = Path(load_config(str(run.config)).target).expanduser()
+    run_target = Path(run.read_config().target).expanduser()
     if run_target.resolve() == Path(target.name).expanduser().resolve():
         return True
     try:

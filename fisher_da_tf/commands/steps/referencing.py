@@ -8,11 +8,14 @@ from fisher_da_tf.assessment.columns import Histogram
 from fisher_da_tf.assessment.reference import FEWEST, Answered, Reference
 from fisher_da_tf.assessment.verdict import Verdict
 from fisher_da_tf.commands.steps.building import Built
+from fisher_da_tf.core.table_encoder import rewritten
 from fisher_da_tf.data.domain import Domain
 from fisher_da_tf.data.task import Task
 from fisher_da_tf.sampling import SAMPLE_SIZE
 from fisher_da_tf.serving.about import About
 
+_CATEGORIES = ("category", "boolean")
+_FEWEST_ROWS = 20  # For histograms.
 _MOST_COLUMNS = 500  # More are a vector's dimensions, of which none means anything by itself.
 
 
@@ -25,8 +28,9 @@ def make_reference(built: Built, task: Task, verdict: Verdict) -> str | None:
     about = About.of(built.model, task.source.columns)
     types = json.loads(about.encoding)["types"] if about.encoding else {}
     histograms = {
-        name: Histogram.of(cells, is_category=types.get(name) in ("category", "boolean"))
+        name: Histogram.of(cells, is_category=types.get(name) in _CATEGORIES)
         for name, cells in used_cells(task.target.take(rows).original(), about).items()
+        if len(rows) >= _FEWEST_ROWS
     }
     sample = Answered(fitted.target.pooled.arrays[rows], classes[rows], confidences[rows])
     return Reference.of(sample, len(task.class_names), verdict, histograms).to_json()
@@ -40,4 +44,13 @@ def used_cells(table: Domain, about: About) -> dict[str, np.ndarray]:
     if len(used) > _MOST_COLUMNS:
         return {}
     names = {at: about.columns[at] if about.columns else f"column {at}" for at in used}
-    return {name: table.cells.get(name, table.vectors[:, at]) for at, name in names.items()}
+    found = {name: table.vectors[:, at] for at, name in names.items()}
+    for column in json.loads(about.encoding)["features"] if about.encoding else ():
+        name = column["name"]
+        if column["type"] in _CATEGORIES:  # So that `yes` and `True` are one, as for the model.
+            texts = rewritten(table.cells[name], column["rewrites"]).numpy()
+            words = (text.decode().replace("_", " ") for text in texts)
+            found[name] = np.array(["" if word == "?" else word for word in words], object)
+        elif column["type"] != "number":
+            found[name] = table.cells[name]
+    return found

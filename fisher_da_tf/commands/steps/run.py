@@ -30,7 +30,7 @@ from fisher_da_tf.report.summary import RunSummary
 from fisher_da_tf.runs.config_files import save_config
 from fisher_da_tf.runs.folder import RunFolder, write_json
 from fisher_da_tf.runs.identity import Identity
-from fisher_da_tf.runs.predictions import write_predictions
+from fisher_da_tf.runs.predictions import write_changes, write_predictions
 from fisher_da_tf.runs.request import Request
 from fisher_da_tf.runs.suspects_file import write_suspects
 from fisher_da_tf.training import devices
@@ -146,18 +146,12 @@ class Run:
 
     def save_changes(self, earlier: Earlier, built: Built, task: Task) -> None:
         """Writes the answers that differ from an earlier run's, in input order."""
-        classes, confidences = built.decision
         names = [*task.class_names, self.config.unknown or "unknown"]
-        rows = (
-            (
-                task.target.ids[x],
-                names[earlier.classes[x]],
-                names[classes[x]],
-                f"{confidences[x]:.6f}",
-            )
-            for x in task.input_order[(earlier.classes != classes)[task.input_order]]
+        rows = task.input_order[(earlier.classes != built.decision.classes)[task.input_order]]
+        changed = dataclasses.replace(task.target, array=None).take(rows)
+        write_changes(
+            self.folder.changes, changed, earlier.classes[rows], built.decision.take(rows), names
         )
-        files.write_csv(self.folder.changes, ("path", "before", "label", "confidence"), rows)
 
     def save_reference(self, text: str | None) -> None:
         """Writes what `monitor` will compare a batch with."""

@@ -45,5 +45,7 @@ def load_run(workdir: str, **code: type) -> tuple[FisherDA, About]:
     if not isinstance(model, FisherDA):
         raise UserError(f"{folder.model} is not the run's model. {again} writes it again.")
     about = About.of(model, marker.get("columns"), marker.get("class_numbers"))
-    reference = folder.reference.read_text("utf-8") if folder.reference.is_file() else None
+    reference = None
+    if folder.reference.is_file():
+        reference = folder.reference.read_text("utf-8", errors="replace")
     return model, dataclasses.replace(about, id_column=marker.get("id_column"), reference=reference)

@@ -1,6 +1,7 @@
 """Reading a run's inputs, with every target label but the teach rows kept away from training."""
 
 import dataclasses
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -32,6 +33,8 @@ from fisher_da_tf.data.task import Task
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.examples import UNLABELLED
 from fisher_da_tf.runs import parsers
+
+logger = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -113,6 +116,8 @@ def read_inputs(
             sources = [Source(*read_class_names(classes))]
         else:
             sources = corrected(read_sources(parsers.paths(source), reading), source_labels)
+        if source_labels and (classes or all(each.run for each in sources)):
+            logger.warning("--source_labels has no effect without the source's own examples.")
         check_summaries(sources, reading)
         if len(sources) == 1:
             source_classes([sources[0].labels])  # Reports its faults before the wait for a target.

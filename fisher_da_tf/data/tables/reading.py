@@ -144,8 +144,8 @@ def _matched_types(table: Table, reading: Reading) -> dict[str, str]:
     if missing:
         raise UserError(
             f"{table.header_place} lacks the source's columns {listed(missing)}. Columns are "
-            "matched by name: name them as in --source, or leave them out with --ignore_columns. "
-            "If one holds the source's labels, name it with --label_column."
+            "matched by name: name them as the source does, or train without them by "
+            "--ignore_columns. If one holds the source's labels, name it with --label_column."
         )
     given = dict(reading.column_types)
     return {name: given.get(name, "number") for name in reading.columns}
