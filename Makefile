@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test lint docs bench paper
 
 demo: $(INSTALLED)
 	$(BIN)/python train.py --config=demo --workdir=runs/demo
@@ -22,6 +22,13 @@ docs: $(INSTALLED)
 # For example: make bench OFFICE31=path/to/office31 BENCH="--cases head help"
 bench: $(INSTALLED) .venv-bench/installed
 	$(BIN)/python -m benchmarks $(BENCH)
+
+# For a GPU: make paper OFFICE31=path/to/office31 OFFICE_HOME=path/to/office_home
+PAPER = $(BIN)/fisher-da benchmark --config=paper --seeds=0,1
+paper: $(INSTALLED)
+	$(PAPER) --data="$(OFFICE31)" --workdir=runs/paper/office31 \
+		--studies=methods,ablation,source_fraction,sensitivity
+	$(PAPER) --data="$(OFFICE_HOME)" --workdir=runs/paper/office_home --steps=25004
 
 .venv-bench/installed: benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-bench

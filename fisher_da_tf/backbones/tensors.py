@@ -60,7 +60,7 @@ class Tensors:
         weight = self[f"{name}.weight"]
         # A kernel's axes are outputs, inputs, space in PyTorch, and the other way round in Keras.
         axes = (2, 3, 1, 0) if weight.ndim == 4 else None
-        layer.weights[0].assign(np.ascontiguousarray(weight.transpose(axes)))
+        layer.weights[0].assign(keras.ops.transpose(weight, axes))
         if has_bias:
             layer.weights[1].assign(self[f"{name}.bias"])
 

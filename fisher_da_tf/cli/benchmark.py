@@ -43,7 +43,8 @@ def define_flags(values: absl_flags.FlagValues) -> None:
         "methods": "What the studies `methods` and `validators` compare, with commas between. "
         "`config` is what `train` would do, and the default for a file of tasks. Otherwise the "
         "default is the paper's methods. +td and +tr add the Fisher loss, as a trace difference or "
-        f"a trace ratio. Any of: {', '.join(METHODS)}.",
+        f"a trace ratio, with the entropy term. +e adds that term alone. "
+        f"Any of: {', '.join(METHODS)}.",
         "seeds": "Each run is repeated with each of these seeds. By default 0 for a folder of "
         "families, and else 0,1,2.",
         "label_counts": "The numbers of target labels that the study `labels` tries.",

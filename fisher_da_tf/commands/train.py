@@ -1,5 +1,6 @@
 """From two domains to a run folder."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +69,8 @@ def train(
         run.begin(plan, store)
 
         checkpoints = run.folder.checkpoints
-        with adapting(plan, store) as ensemble:
+        suspects_by = functools.cache(functools.partial(suspect_labels, plan, store))
+        with adapting(plan, store, then=suspects_by) as ensemble:
             fitted = fit_stages(plan.stages, store, lambda: ensemble().pseudo_labels, checkpoints)
         run.lap("training")
         selection = select_model(fitted, ensemble())
@@ -95,7 +97,7 @@ def train(
         if earlier:
             run.save_changes(earlier, built, task)
         run.save_reference(make_reference(built, task, verdict))
-        suspects = suspect_labels(plan, store, selection.ensemble)
+        suspects = suspects_by(selection.ensemble)
         run.save_suspects(suspects, task)
         summary = summarize(run, inputs, task, selection, built, verdict, suspects)
         results = collect_results(run, inputs, selection, built, summary)

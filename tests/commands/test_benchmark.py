@@ -48,7 +48,7 @@ def test_it_runs_once_and_sets_the_papers_figures_beside_ours(
 
 def test_every_study_gets_its_tables_and_plots(office_home, tmp_path):
     """Made-up records, in which the Fisher loss adds five points and the second seed two."""
-    plan = Plan(STUDIES, ["mmd", "mmd+tr"], pairs_in(office_home, []), [0, 1])
+    plan = Plan(STUDIES, ["mmd", "mmd+e", "mmd+tr"], pairs_in(office_home, []), [0, 1])
     assert len(plan.tasks) == 12
     points, labels = np.random.default_rng(0).normal(size=(12, 4)), np.arange(12) % 3
     shared = {
@@ -67,11 +67,12 @@ def test_every_study_gets_its_tables_and_plots(office_home, tmp_path):
     text = write_tables(plan, records, tmp_path)
     assert "| 56.0 ± 1.4 (61.8) | 3 |" in text
     assert "| mmd+tr |" + " +5.0 |" * 13 in text
+    assert "| mmd+tr | 5.0 ± 0.0 | 0.0 ± 0.0 |" in text
     for validator, regret in {"ami": "0.00", "source_accuracy": "10.00", "last": "3.00"}.items():
         assert f"| {validator} | {regret} |" in text
     assert {path.stem for path in tmp_path.glob("*.csv")} == set(STUDIES)
     plots = sorted(tmp_path.glob("*.png"))
-    assert len(plots) == 6 and all(np.std(Image.open(path)) > 0 for path in plots)
+    assert len(plots) == 7 and all(np.std(Image.open(path)) > 0 for path in plots)
 
 
 def test_a_file_of_tasks_is_scored_as_train_scores_it(run, train, vectors, blobs, tmp_path):

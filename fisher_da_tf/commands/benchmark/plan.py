@@ -1,6 +1,7 @@
 """Which runs a benchmark consists of."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -19,6 +20,7 @@ STUDIES = (
     "validators",
     "labels",
     "shipping",
+    "refining",
 )
 BASELINES = "baselines"  # The row of the study `suite` in which other tools run.
 FORMS = {"": "none", "+td": "trace_difference", "+tr": "trace_ratio"}
@@ -48,9 +50,19 @@ METHODS: dict[str, Mapping[str, object]] = {
         for suffix, form in FORMS.items()
         for criterion in _CRITERIA
     },
+    # The entropy term without a Fisher loss, which the paper has for one task.
+    **{
+        f"{'source' if criterion == 'none' else criterion}+e": _PLAIN
+        | {"transfer": criterion, "fisher": "none", "entropy_weight": 0.1}
+        for criterion in _CRITERIA
+    },
 }
 PAPER_METHODS = (
-    *(f"{name}{suffix}" for suffix in FORMS for name in ("source", "coral", "mmd", "adversarial")),
+    *(
+        f"{name}{suffix}"
+        for suffix in ("", "+e", "+td", "+tr")
+        for name in ("source", "coral", "mmd", "adversarial")
+    ),
     "dan",
     "jan",
     "mada",
@@ -67,6 +79,7 @@ ABLATION = {
 SENSITIVITY = {
     "adversarial+tr": ("fisher_weight", (0.01, 0.1, 1, 10)),
     "adversarial+td": ("between_weight", (0, 0.5, 1, 5, 10)),
+    "coral": ("transfer_weight", (1, 4, 10, 40, 400)),
 }
 
 
@@ -85,6 +98,7 @@ class Trial:
         taught: How many target labels it is given, as a user would give them after a first run.
         chosen: Whether `label` chooses those examples, or chance does.
         with_baseline: Whether the source-only model is a candidate, as it is in `train`.
+        fisher_on_target: Whether a refining Fisher loss takes pseudo-labelled examples too.
         all_validators: Whether it records every validator, and so holds out source examples.
     """
 
@@ -102,6 +116,7 @@ class Trial:
     taught: int = 0
     chosen: bool = True
     with_baseline: bool = False
+    fisher_on_target: bool = True
     all_validators: bool = False
 
 
@@ -142,6 +157,10 @@ class Plan:
             yield Trial("validators", name, task, seed, METHODS[name], all_validators=True)
         yield Trial("kept_out", "config", task, seed, {}, keeps_out=True, with_baseline=True)
         yield Trial("shipping", "config", task, seed, {}, ships=True, with_baseline=True)
+        refining = functools.partial(Trial, "refining", task=task, seed=seed, with_baseline=True)
+        yield refining("no Fisher loss", settings={"refine": "all", "fisher": "none"})
+        yield refining("on the source", settings={"refine": "all"}, fisher_on_target=False)
+        yield refining("on both domains", settings={"refine": "all"})
         for skew in SKEWS:
             yield Trial("skew", skew, task, seed, {}, skew=skew, with_baseline=True)
         for row, count in itertools.product(("chosen", "random"), (0, *self.label_counts)):

@@ -52,6 +52,7 @@ from fisher_da_tf.serving.about import About
 from fisher_da_tf.training import devices
 from fisher_da_tf.training.divergence import DivergedError
 from fisher_da_tf.training.fitting import fit_stages
+from fisher_da_tf.training.stage import Stage
 from fisher_da_tf.training.store import Store, mean_of_views
 
 Record: TypeAlias = dict[str, Any]
@@ -134,7 +135,7 @@ class _Runner:
             (config.precision, config.min_accuracy),
             self._code,
             trial.with_baseline,
-            trial.all_validators,
+            (trial.all_validators, trial.fisher_on_target),
             trial.keeps_out,
             trial.ships and (HAS_CLEANLAB, *trial.task.targets),
             self._meta_model(trial).to_json(),
@@ -171,6 +172,8 @@ class _Runner:
             more_validators=UNSUPERVISED if trial.all_validators else (),
             meta_model=self._meta_model(trial),
         )
+        if not trial.fisher_on_target:
+            plan = dataclasses.replace(plan, stages=[*map(_on_the_source_alone, plan.stages)])
         return _run(trial, plan, store, truth, after)
 
     def _meta_model(self, trial: Trial) -> MetaModel:
@@ -215,6 +218,13 @@ def _thin_out(trial: Trial, task: Task, truth: Truth) -> tuple[Task, Truth]:
     if trial.keeps_out:
         task = task.keeping_out(np.arange(0, len(target_rows), 3))
     return task, truth.take(target_rows)
+
+
+def _on_the_source_alone(stage: Stage) -> Stage:
+    options = {**stage.objective.options, "fisher_target_confidence": None}
+    return dataclasses.replace(
+        stage, objective=dataclasses.replace(stage.objective, options=options)
+    )
 
 
 def _baselines(store: Store, encoder: Encoder, truth: Truth) -> Record:

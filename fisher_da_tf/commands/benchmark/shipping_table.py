@@ -45,8 +45,8 @@ def _of_monitor(runs: Sequence[_Run]) -> dict[str, str]:
     judged: list[tuple[Monitored, Drift]] = []
     holds_if_measured = []
     for run in runs:
-        model = DriftModel.from_json(str(run["drift_model"]))
         for batch in monitored(run):
+            model = DriftModel.from_json(str(run["drift_model"]))
             before = Estimate(run["low"], run["estimated_accuracy"], run["high"])
             judged.append((batch, judge_change(batch.change, before, model)))
             measured = Estimate(*run["target_accuracy_all"] + _MEASURED * np.array([-1, 0, 1]))

@@ -110,18 +110,40 @@ def _methods(records: Records, folder: Path) -> dict[str, Table]:
     gains = {
         row: {task: means[row][task] - means[plain][task] for task in means[row]}
         for row, plain in pairs.items()
-        if row in means and plain in means
+        if row in means and plain in means and not row.endswith("+e")
     }
     if gains:
         figures.plot_gains(folder / "fisher_gain.png", gains)
-        tables["Gain from the Fisher loss, in points"] = [
+        tables["Gain from the Fisher loss, with any entropy term, in points"] = [
             ["Method", *next(iter(gains.values())), "Mean"],
             *(
                 [row, *(f"{gain:+.1f}" for gain in (*own.values(), np.mean([*own.values()])))]
                 for row, own in gains.items()
             ),
         ]
-    return tables | _verdicts(records)
+    return tables | _fishers_own_part(records) | _verdicts(records)
+
+
+def _fishers_own_part(records: Records) -> dict[str, Table]:
+    """Splits each Fisher row's gain over all tasks, seed by seed, where a row has entropy alone."""
+    means = {
+        row: np.mean([*own.values()], axis=0)
+        for row, own in _accuracies(records).items()
+        if ":" not in row
+    }
+    table = [["Method", "The entropy term adds", "The Fisher loss then adds"]]
+    for row in means:
+        plain, _, form = row.rpartition("+")
+        if form in ("td", "tr") and {plain, f"{plain}+e"} <= means.keys():
+            with_entropy = means[f"{plain}+e"]
+            table.append(
+                [row, _spread(with_entropy - means[plain]), _spread(means[row] - with_entropy)]
+            )
+    return {"Each term's own part, in points": table} if table[1:] else {}
+
+
+def _refining(records: Records, _: Path) -> dict[str, Table]:
+    return {"Refining all layers: before, after, and as each run chose": _by_task(records)}
 
 
 def _verdicts(records: Records) -> dict[str, Table]:
@@ -258,6 +280,7 @@ _TABLES: dict[str, Callable[[Records, Path], dict[str, Table]]] = {
     "validators": _validators,
     "labels": _labels,
     "shipping": _shipping,
+    "refining": _refining,
 }
 
 

@@ -16,11 +16,14 @@ from fisher_da_tf.training.store import Store, mean_of_views
 
 
 @contextlib.contextmanager
-def adapting(plan: Plan, store: Store) -> Iterator[Callable[[], Ensemble]]:
+def adapting(
+    plan: Plan, store: Store, then: Callable[[Ensemble], object] | None = None
+) -> Iterator[Callable[[], Ensemble]]:
     """Yields a function that returns the run's ensemble, once it is made.
 
     In the usual run, another core makes it while the source-only model trains. Otherwise it is made
     at the first call: a user's code may not expect a thread, and Ctrl-C would wait for a large one.
+    That core goes on to `then`, which must remember its result, as it may not be called at all.
     """
     stage = plan.stage("adapted")
     if plan.method.teacher or stage.changes_vectors or len(store.task.target) > SAMPLE_SIZE:
@@ -31,6 +34,8 @@ def adapting(plan: Plan, store: Store) -> Iterator[Callable[[], Ensemble]]:
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as pool:
         ensemble = pool.submit(make_ensemble, plan, store)
         pool.submit(lambda: ensemble.result().unknown)  # The verdict will ask for this.
+        if then:
+            pool.submit(lambda: then(ensemble.result()))
         try:
             yield ensemble.result
         except BaseException:
