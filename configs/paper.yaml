@@ -9,6 +9,7 @@ batch_norm: batch
 views: ten_crop
 center_domains: false
 fisher: trace_ratio
+fisher_weight: 1
 entropy_weight: 0.1
 transfer: adversarial
 transfer_weight: 1

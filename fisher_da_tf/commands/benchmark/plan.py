@@ -34,9 +34,10 @@ _PLAIN: dict[str, object] = {
     "class_shares": "source",
     "balance_source": 0,
     "max_gradient_norm": None,
-    "fisher_weight": None,
     "transfer_weight": 1,
 }
+# From the paper's grid. With 31 classes, these two pull a feature about equally hard at first.
+_FISHER_WEIGHTS = {"none": None, "trace_difference": 1e-4, "trace_ratio": 1}
 _CRITERIA = ("none", "coral", "mmd", "adversarial", "dan", "jan", "mada", "cdan", "mcc")
 
 # Each method is a change to the given config. The paper's systems drop what it does not have,
@@ -47,6 +48,7 @@ METHODS: dict[str, Mapping[str, object]] = {
     **{
         f"{'source' if criterion == 'none' else criterion}{suffix}": _PLAIN
         | {"transfer": criterion, "fisher": form, "entropy_weight": 0.1 if suffix else 0}
+        | {"fisher_weight": _FISHER_WEIGHTS[form]}
         for suffix, form in FORMS.items()
         for criterion in _CRITERIA
     },
