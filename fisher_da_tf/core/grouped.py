@@ -18,13 +18,11 @@ def in_plain_ops(model: keras.Model) -> Iterator[None]:
     """Has a model's grouped convolutions use TensorFlow's own kernels for a while."""
     kinds = layers.Conv1D, layers.Conv2D
     grouped = [x for x in all_layers(model) if type(x) in kinds and x.groups > 1]
-    try:
+    with contextlib.ExitStack() as stack:
         for layer in grouped:
-            vars(layer)["convolution_op"] = functools.partial(_convolve, layer)
+            layer.convolution_op = functools.partial(_convolve, layer)
+            stack.callback(delattr, layer, "convolution_op")
         yield
-    finally:
-        for layer in grouped:
-            vars(layer).pop("convolution_op", None)
 
 
 def _convolve(layer: Any, inputs: Tensor, kernel: Tensor) -> Tensor:
