@@ -21,6 +21,7 @@ from fisher_da_tf.assessment.reference import Observed, Reference
 
 LARGE_LOSS = 0.1  # A batch that costs this much accuracy is what we set out to catch.
 _LUCK = 0.01  # An offset counts if luck gives it less often than this.
+_ROUNDING = 0.05  # An offset. A run's vectors in bfloat16 lie about 0.03 from its saved model's.
 _LEAST_VARIANCE = 0.02  # Of one answer's being right, even for a model that seems perfect.
 
 
@@ -104,7 +105,7 @@ def measure_change(reference: Reference, batch: Observed) -> Change:
     # Both the batch's mean and the centres are off by luck.
     luck = batch.distances.mean() / size + reference.distance * np.sum(shares**2 / reference.sizes)
     luck *= stats.chi2.isf(_LUCK, reference.dimensions) / reference.dimensions
-    excess = np.square(batch.offset).sum() - luck
+    excess = np.square(batch.offset).sum() - luck - _ROUNDING**2 * reference.distance
     distance, distance_by_luck = share_distance(reference.counts, reference.count(batch.classes))
     return Change(
         offset=float(np.sqrt(max(excess, 0) / reference.distance)),

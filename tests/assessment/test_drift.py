@@ -58,6 +58,13 @@ def test_a_change_matters_only_if_the_answers_suffer():
     assert not judge(reference, draw(1000, 1, shares=[0.7, 0.1, 0.1, 0.1])[0]).drifted
 
 
+def test_rounding_is_no_change_however_large_the_batch():
+    sample, _ = draw(20_000, 0)
+    reference = reference_of(sample)
+    sample.vectors[:, -1] += 0.04 * reference.distance**0.5
+    assert not judge(reference, sample).changed
+
+
 def test_a_batch_is_the_same_in_parts():
     reference = reference_of(draw(100, 0)[0])
     sample, _ = draw(50, 1, blur=0.3)
