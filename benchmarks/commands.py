@@ -46,8 +46,7 @@ def whole_runs(rounds: int) -> Iterator[str]:
 def export_memory(_: int) -> Iterator[str]:
     """The default model's export to ONNX in 8 bits, against the small run that made it."""
     folder = Path(tempfile.mkdtemp())
-    listed = folder / "photos.txt"
-    listed.write_text("".join(f"{path} {path.parent.name}\n" for path in workload.photos("few")))
+    listed = _list_photos(folder)
     workdir = f"--workdir={folder / 'run'}"
     run = _time("train.py", f"--source={listed}", f"--target={listed}", workdir)
     export = _time("export.py", workdir, "--format=onnx", "--quantize=int8")
@@ -84,8 +83,7 @@ def monitoring(rounds: int) -> Iterator[str]:
     for count in (2000, 5000, 20_000, 200_000):
         x, y = workload.rows(count)
         np.savez(folder / f"{count}.npz", x=x, y=y)
-    photos = folder / "photos.txt"
-    photos.write_text("".join(f"{path} {path.parent.name}\n" for path in workload.photos("few")))
+    photos = _list_photos(folder)
     rows = {count: folder / f"{count}.npz" for count in (20_000, 200_000)}
     runs = {"rows": (folder / "2000.npz", folder / "5000.npz"), "photos": (photos, photos)}
     for run, (source, target) in runs.items():
@@ -117,6 +115,12 @@ def scale(_: int) -> Iterator[str]:
                 (folder / f"{copy}-{path.name}").write_bytes(path.read_bytes() + bytes([copy]))
     once, tenfold = (_train(data, tempfile.mkdtemp())[0] for data in (workload.office31(), larger))
     yield row("A cold run", "ten times the images", [(once, tenfold)])
+
+
+def _list_photos(folder: Path) -> Path:
+    listed = folder / "photos.txt"
+    listed.write_text("".join(f"{path} {path.parent.name}\n" for path in workload.photos("few")))
+    return listed
 
 
 def _train(data: Path, cache: str) -> tuple[Timing, dict[str, float]]:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+FEWEST = 5  # Examples in any average or category, so that none gives an example away.
 _EDGES = np.array([-3, -1.5, -0.75, -0.25, 0.25, 0.75, 1.5, 3])  # In standard deviations.
 _TAIL = 0.01  # Values beyond this share at each end have no say in the mean and the deviation.
 _MOST_CATEGORIES = 10
-_FEWEST_IN_CATEGORY = 5  # A rarer one could name a person.
 _FEWEST_NUMBERS = 20  # The moments of fewer could give one away.
 _LUCK = 2.5  # Times the distance that two samples of one column have on average.
 _LEAST_DISTANCE = 0.1
@@ -39,7 +39,7 @@ class Histogram(NamedTuple):
             found = collections.Counter(cells if is_category else ())
             del found[""]
             common = found.most_common(_MOST_CATEGORIES)
-            empty = cls([], categories=[x for x, count in common if count >= _FEWEST_IN_CATEGORY])
+            empty = cls([], categories=[x for x, count in common if count >= FEWEST])
         return empty._replace(counts=empty.tally(cells).tolist())
 
     def tally(self, cells: np.ndarray) -> np.ndarray:
@@ -101,7 +101,7 @@ def _moments(cells: np.ndarray) -> list[float]:
     known = np.sort(cells[~np.isnan(cells)].astype("float64"))
     if not len(known):
         return [0.0, 0.0]
-    tail = min(max(round(_TAIL * len(known)), _FEWEST_IN_CATEGORY - 1), len(known) // 5)
+    tail = min(max(round(_TAIL * len(known)), FEWEST - 1), len(known) // 5)
     known = known.clip(known[tail], known[-1 - tail])
     if not np.ptp(known):
         return [float(known[0]), 0.0]

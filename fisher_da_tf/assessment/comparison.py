@@ -9,7 +9,7 @@ from fisher_da_tf.adaptation.ensemble import Ensemble
 from fisher_da_tf.adaptation.feature_space import FeatureSpace
 from fisher_da_tf.adaptation.guided.guidance import Guidance
 from fisher_da_tf.adaptation.meta_model import apply
-from fisher_da_tf.assessment.checks import Checks
+from fisher_da_tf.assessment.checks import Checks, PairedCounts
 
 SMALL_CHANGE = 0.03  # Models that differ in fewer predictions cannot differ by more in accuracy.
 _LUCK = 0.05  # A lead among labelled rows counts if luck gives it less often than this.
@@ -44,16 +44,23 @@ def compare(ensemble: Ensemble, adapted: np.ndarray, source_only: np.ndarray) ->
 def compare_checked(checks: Checks, adapted: np.ndarray, source_only: np.ndarray) -> Comparison:
     """Compares two models' classes [N] by a sign test. Skipped check rows count against a lead."""
     changed = np.mean(adapted != source_only)
-    wins, losses, undecided = checks.compare(adapted, source_only)
+    counts = checks.compare(adapted, source_only)
+    wins, losses, _ = counts
     reason = (
         f"{_changed(changed)}. Among the {len(checks.rows):,} check rows, it made {wins:,} wrong "
         f"predictions right, and {losses:,} right ones wrong."
     )
+    return Comparison(sign_test(counts, changed), reason)
+
+
+def sign_test(counts: PairedCounts, changed: float) -> Effect:
+    """Says what a change of that share of the answers did. Undecided rows count against a lead."""
+    wins, losses, undecided = counts
     if leads(wins, losses + undecided):
-        return Comparison("helped", reason)
+        return "helped"
     if leads(losses, wins + undecided):
-        return Comparison("harmed", reason)
-    return Comparison("no_difference" if changed <= SMALL_CHANGE else "cannot_tell", reason)
+        return "harmed"
+    return "no_difference" if changed <= SMALL_CHANGE else "cannot_tell"
 
 
 def _compare_unlabelled(

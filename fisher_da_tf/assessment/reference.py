@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fisher_da_tf.adaptation.geometry import class_means
-from fisher_da_tf.assessment.columns import Histogram
+from fisher_da_tf.assessment.columns import FEWEST, Histogram
 from fisher_da_tf.assessment.estimate import Estimate
 from fisher_da_tf.assessment.verdict import Verdict
 
-FEWEST = 5  # Examples in any average, so that none gives an example away.
 _MOST_CENTRES = 100
 _FOR_DIMENSIONS = 300  # Examples.
 _DIGITS = 5

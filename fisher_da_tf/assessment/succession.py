@@ -4,12 +4,18 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fisher_da_tf.assessment.checks import Checks
-from fisher_da_tf.assessment.comparison import SMALL_CHANGE, leads
+from fisher_da_tf.assessment.checks import Checks, PairedCounts
+from fisher_da_tf.assessment.comparison import Effect, sign_test
 from fisher_da_tf.assessment.estimate import Estimate
 
 Outcome = Literal["better", "no_difference", "worse", "cannot_tell"]
 
+_OUTCOMES: dict[Effect, Outcome] = {
+    "helped": "better",
+    "no_difference": "no_difference",
+    "harmed": "worse",
+    "cannot_tell": "cannot_tell",
+}
 _SENTENCES: dict[Outcome, str] = {
     "better": "So the new model is better.",
     "no_difference": "So the two differ little.",
@@ -56,19 +62,13 @@ def compare_runs(
     """Compares an earlier model, of that `accuracy`, with the new one's answers [N]."""
     changed = int(np.sum(earlier.classes != classes))
     reason = f"{changed:,} of {len(classes):,} answers differ from the earlier run's."
-    outcome: Outcome = "no_difference" if changed <= SMALL_CHANGE * len(classes) else "cannot_tell"
-    if checks is None:
-        if outcome == "cannot_tell":
-            reason += " Only check rows can show which model is better."
-        return Succession(earlier, accuracy, changed, outcome, reason)
-
-    wins, losses, undecided = checks.compare(classes, earlier.classes)
-    if leads(wins, losses + undecided):
-        outcome = "better"
-    elif leads(losses, wins + undecided):
-        outcome = "worse"
-    reason += (
-        f" Among the {len(checks.rows):,} check rows, {wins:,} went from wrong to right, and "
-        f"{losses:,} from right to wrong. {_SENTENCES[outcome]}"
-    )
+    counts = PairedCounts(0, 0, 0) if checks is None else checks.compare(classes, earlier.classes)
+    outcome = _OUTCOMES[sign_test(counts, changed / len(classes))]
+    if checks is not None:
+        reason += (
+            f" Among the {len(checks.rows):,} check rows, {counts.wins:,} went from wrong to "
+            f"right, and {counts.losses:,} from right to wrong. {_SENTENCES[outcome]}"
+        )
+    elif outcome == "cannot_tell":
+        reason += " Only check rows can show which model is better."
     return Succession(earlier, accuracy, changed, outcome, reason)

@@ -91,7 +91,6 @@ class Verdict:
         headline: That in one sentence, unless something graver must be said first.
         reason: The evidence for it.
         accuracy: The model's on the whole target: a range, and a best guess within it.
-        is_measured: Whether check rows give that.
         source_only_accuracy: That of the source-only model, if it is another model.
         majority_accuracy: The best guess for a model that always gives the commonest class.
         by_class: Each class's recall and precision, if the classes are uneven.
@@ -106,7 +105,6 @@ class Verdict:
     headline: str
     reason: str
     accuracy: Estimate
-    is_measured: bool = False
     source_only_accuracy: Estimate | None = None
     majority_accuracy: float
     by_class: Mapping[str, ClassScore] = dataclasses.field(default_factory=dict)
@@ -236,7 +234,6 @@ def assess(
         headline=headline,
         reason=reason,
         accuracy=accuracy,
-        is_measured=bool(answered),
         source_only_accuracy=source_only_accuracy,
         majority_accuracy=majority_accuracy,
         by_class=dict(zip(task.class_names, by_class, strict=False)),

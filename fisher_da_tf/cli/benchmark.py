@@ -15,18 +15,11 @@ from fisher_da_tf.commands.benchmark.plan import (
 )
 from fisher_da_tf.commands.benchmark.tasks import NamedTask, pairs_in, read_tasks
 from fisher_da_tf.errors import UserError
+from fisher_da_tf.runs.config import INPUT_SETTINGS
 from fisher_da_tf.runs.config_files import load_config
 
 # The tasks and the studies decide these for each run.
-_SET_BY_THE_PLAN = (
-    "source",
-    "classes",
-    "target",
-    "source_labels",
-    "target_labels",
-    "new_classes",
-    "seed",
-)
+_SET_BY_THE_PLAN = (*INPUT_SETTINGS, "seed")
 _SEEDS = (0, 1, 2)
 _MAX_SEED = 10**9
 _MAX_LABELS = 1000

@@ -18,16 +18,15 @@ from fisher_da_tf import quiet
 from fisher_da_tf.data.domain import tidy_name
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.progress import say
-from fisher_da_tf.runs.config import SETTINGS, Config
+from fisher_da_tf.runs.config import INPUT_SETTINGS, SETTINGS, Config
 from fisher_da_tf.runs.config_files import load_config
 
 if TYPE_CHECKING:
     from fisher_da_tf.commands.fit import Trained
     from fisher_da_tf.serving.classifier import Predictions
 
-_OF_FILES = "source classes target workdir label_column skip_unreadable"
-_OF_FILES += " source_labels target_labels new_classes"
-_SETTINGS = [name for name in SETTINGS if name not in _OF_FILES.split()]
+_OF_FILES = (*INPUT_SETTINGS, "workdir", "label_column", "skip_unreadable")
+_SETTINGS = [name for name in SETTINGS if name not in _OF_FILES]
 _CODE = ("model_class", "criterion", "teacher_class")
 _WITHOUT_ADAPTATION = {
     "pseudo_label_weight": 0,

@@ -23,13 +23,9 @@ from fisher_da_tf.data.domain import Domain, SyntheticSource
 from fisher_da_tf.data.images.extraction import load_pixels
 from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.data.readers.reading import read_domain
-from fisher_da_tf.data.tables.encoding import encoded
+from fisher_da_tf.data.tables.encoding import for_model
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.report.explanation import (
-    Candidate,
-    Explanation,
-    write_explanations,
-)
+from fisher_da_tf.report.explanation import Candidate, Explanation, write_explanations
 from fisher_da_tf.runs.config import Config
 from fisher_da_tf.runs.folder import RunFolder
 from fisher_da_tf.sampling import LEAST_PER_CLASS, SAMPLE_SIZE, stratified_rows
@@ -110,11 +106,12 @@ def explain(workdir: str, spec: str, reading: Reading, output: str, **code: type
 def _labelled(folder: RunFolder, config: Config, about: About) -> Iterator[_Labelled]:
     """Yields a sample of each source that is still at hand, and the target's answered examples."""
     for source, labels in labelled_sources(config, about):
+        if isinstance(source, SyntheticSource):  # A run keeps no example.
+            continue
         rows = np.random.default_rng(0).permutation(np.flatnonzero(labels >= 0))
         if len(rows) > SAMPLE_SIZE:
             rows = rows[stratified_rows(labels[rows], SAMPLE_SIZE, LEAST_PER_CLASS)]
-        if not isinstance(source, SyntheticSource):  # A run keeps no example.
-            yield _Labelled(source.take(rows), labels[rows], "source")
+        yield _Labelled(source.take(rows), labels[rows], "source")
     if config.target_labels:
         reading = about.matched(dataclasses.replace(config.reading, skip_unreadable=True))
         try:
@@ -140,8 +137,7 @@ def _features(
 ) -> np.ndarray:
     """Returns the adapted features [N, P], in which the two domains are comparable."""
     if examples.is_vectors:
-        table = encoded(examples, about.encoding, {}) if about.encoding else examples
-        return np.asarray(model.embed(table.vectors, side))
+        return np.asarray(model.embed(for_model(examples, about.encoding).vectors, side))
     rows = np.arange(len(examples))
     if type(model).pool is not FisherDA.pool:  # Its vectors are not those in the cache.
         pictures = (load_pixels(examples, row)[None].astype("float32") for row in rows.tolist())

@@ -14,7 +14,7 @@ from fisher_da_tf.commands.steps.stored_model import load_run
 from fisher_da_tf.data.domain import Domain
 from fisher_da_tf.data.images.image_files import refuse_undecodable
 from fisher_da_tf.data.readers.reading import read_domain
-from fisher_da_tf.data.tables.encoding import encoded
+from fisher_da_tf.data.tables.encoding import for_model
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.runs.folder import RunFolder
 from fisher_da_tf.serving.about import About
@@ -165,8 +165,7 @@ def _sample(workdir: str, signatures: Signatures, examples: str, quantize: str) 
 def _single_file_inputs(domain: Domain, signatures: Signatures) -> np.ndarray:
     """Returns examples as a LiteRT or ONNX file takes them."""
     if domain.is_vectors:
-        encoding = signatures.about.encoding
-        return encoded(domain, encoding, {}).vectors if encoding else domain.vectors
+        return for_model(domain, signatures.about.encoding).vectors
     batches = (batch for _, batch in domain_batches(domain, signatures.about))
     try:
         return np.concatenate([resized_pixels(batch, signatures.inputs) for batch in batches])

@@ -21,7 +21,7 @@ from fisher_da_tf.data.domain import Domain, tidy_name
 from fisher_da_tf.data.images.extraction import load_pixels
 from fisher_da_tf.data.readers.answers import Answer
 from fisher_da_tf.data.readers.reading import read_domain
-from fisher_da_tf.data.tables.encoding import encoded
+from fisher_da_tf.data.tables.encoding import for_model
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.report.asking.page import MAX_SUGGESTIONS, Questionnaire
 from fisher_da_tf.runs import parsers
@@ -105,7 +105,7 @@ def label(
         earlier_file = Path(target_labels or folder.answers).expanduser()
         earlier = read_target_labels(earlier_file, target, reading, class_names, config.unknown)
 
-    examples = encoded(target, about.encoding, {}) if about.encoding else target
+    examples = for_model(target, about.encoding)
     vectors_of = functools.partial(stored_vectors, model, folder, config, examples, keys)
     teach_rows, check_rows = pick_questions(
         asking.distinct_rows(ids, keys), vectors_of, decision, earlier, count, check, config.seed

@@ -39,7 +39,9 @@ def label_suspects(workdir: str, count: int, output: str = "", **code: type) -> 
     config = folder.read_config()
     table = Path(output or folder.path / "review.csv").expanduser()
     flags = {"workdir": folder.path, "suspects": count, **extensions.flags}
-    asking.check_outputs(table, [config.target, *parsers.paths(config.source)], flags)
+    asking.check_outputs(
+        table, [config.target, *parsers.paths(config.source)], flags, may_keep=False
+    )
     suspects = read_suspects(folder)
 
     # Uncorrected, so that the earlier answers still find the examples that they left out.

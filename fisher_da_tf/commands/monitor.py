@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from fisher_da_tf.assessment.checks import Checks
-from fisher_da_tf.assessment.columns import moved_columns
+from fisher_da_tf.assessment.columns import FEWEST, moved_columns
 from fisher_da_tf.assessment.monitoring import BatchVerdict, judge_batch
-from fisher_da_tf.assessment.reference import FEWEST, Answered, Observed, Reference
+from fisher_da_tf.assessment.reference import Answered, Observed, Reference
 from fisher_da_tf.commands import outputs
 from fisher_da_tf.commands.steps.answers import class_ids_of, read_target_labels
 from fisher_da_tf.commands.steps.referencing import used_cells
@@ -20,7 +20,7 @@ from fisher_da_tf.errors import UserError
 from fisher_da_tf.progress import progress_bar
 from fisher_da_tf.report.batch import BatchSummary, MovedExample, write_batch_page
 from fisher_da_tf.runs.folder import RunFolder, write_json
-from fisher_da_tf.runs.shell import CHECK_COUNT, MAX_QUESTIONS, command, free_answers, free_path
+from fisher_da_tf.runs.shell import check_count, command, free_answers, free_path
 from fisher_da_tf.serving.about import REFERENCE_FILE, About
 from fisher_da_tf.serving.classifier import Classifier
 
@@ -69,7 +69,7 @@ def monitor(
         reference=reference,
         counts=reference.count(observed.classes),
         accepted=accepted,
-        columns=moved_columns(reference.columns, used_cells(batch.take(rows), about)),
+        columns=moved_columns(reference.columns, used_cells(batch, rows, about)),
         examples=_furthest(batch, reference, observed),
         commands=_commands(verdict, about, spec, folder, flags, target_labels),
     )
@@ -152,7 +152,7 @@ def _commands(
     wanted = verdict.bar.more_labels if verdict.bar else None
     asking = {
         "input": spec,
-        "check": min(max(CHECK_COUNT, wanted or 0), MAX_QUESTIONS),
+        "check": check_count(wanted),
         "target_labels": answers,
         "min_accuracy": verdict.bar and verdict.bar.min_accuracy,
         "output": free_answers(folder),

@@ -30,13 +30,9 @@ from fisher_da_tf.runs.parsers import (
     one_of,
 )
 
+INPUT_SETTINGS = ("source", "classes", "target", "source_labels", "target_labels", "new_classes")
 DATA_SETTINGS = (
-    "source",
-    "classes",
-    "target",
-    "source_labels",
-    "target_labels",
-    "new_classes",
+    *INPUT_SETTINGS,
     "label_column",
     "ignore_columns",
     "column_types",
@@ -277,8 +273,7 @@ class Config(BaseModel):
 
     def data_settings(self) -> dict[str, Any]:
         """Returns the arguments of `read_inputs`."""
-        names = "source classes target source_labels target_labels new_classes unknown reading"
-        return {name: getattr(self, name) for name in names.split()}
+        return {name: getattr(self, name) for name in (*INPUT_SETTINGS, "unknown", "reading")}
 
     def as_text(self) -> dict[str, str]:
         """Returns each setting as a user would type it."""

@@ -20,6 +20,11 @@ def command(name: str, flags: Mapping[str, object]) -> str:
     return " ".join(words)
 
 
+def check_count(*wanted: int | None) -> int:
+    """Returns how many check rows to advise, given how many more some goals would take."""
+    return min(max(CHECK_COUNT, *(count or 0 for count in wanted)), MAX_QUESTIONS)
+
+
 def free_path(taken: Path) -> Path:
     """Returns a path beside `taken` where nothing is yet, such as `run-2` for `run`."""
     if taken.name in ("", ".."):

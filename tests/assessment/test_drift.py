@@ -8,10 +8,10 @@ import pytest
 from scipy import special
 
 from fisher_da_tf.assessment.checks import Checks
-from fisher_da_tf.assessment.columns import Histogram, moved_columns
+from fisher_da_tf.assessment.columns import FEWEST, Histogram, moved_columns
 from fisher_da_tf.assessment.estimate import Estimate
 from fisher_da_tf.assessment.monitoring import judge_batch
-from fisher_da_tf.assessment.reference import FEWEST, Answered, Reference
+from fisher_da_tf.assessment.reference import Answered, Reference
 from fisher_da_tf.assessment.succession import Earlier, compare_runs
 
 

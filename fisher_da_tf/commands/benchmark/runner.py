@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import hashlib
 import importlib.metadata
-import itertools
 import logging
 import time
 from collections.abc import Callable
@@ -19,14 +18,13 @@ import fisher_da_tf
 from fisher_da_tf import files, sampling
 from fisher_da_tf.adaptation.meta_model import MetaModel, packaged
 from fisher_da_tf.assessment import drift
-from fisher_da_tf.assessment.reference import Reference
 from fisher_da_tf.assessment.selection import select_model
 from fisher_da_tf.assessment.truth import Truth
 from fisher_da_tf.assessment.validators import UNSUPERVISED
 from fisher_da_tf.assessment.verdict import Verdict, assess
 from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.commands.benchmark.baselines import HAS_SKADA, baseline_classes
-from fisher_da_tf.commands.benchmark.batches import Batch, batches_beside, batches_like, hold_back
+from fisher_da_tf.commands.benchmark.batches import hold_back
 from fisher_da_tf.commands.benchmark.labels import check_coverage, taught_labels
 from fisher_da_tf.commands.benchmark.plan import BASELINES, Plan, Trial
 from fisher_da_tf.commands.benchmark.reading import read_named_task
@@ -37,7 +35,6 @@ from fisher_da_tf.commands.steps.adapting import adapting
 from fisher_da_tf.commands.steps.building import Built, build_model
 from fisher_da_tf.commands.steps.encoders import EncoderPool
 from fisher_da_tf.commands.steps.extensions import Extensions
-from fisher_da_tf.commands.steps.referencing import make_reference
 from fisher_da_tf.commands.steps.sources import inherited_backbone
 from fisher_da_tf.commands.steps.student import distil
 from fisher_da_tf.data.classes import check_unknown_name
@@ -48,7 +45,6 @@ from fisher_da_tf.progress import progress_bar
 from fisher_da_tf.runs.config import Config
 from fisher_da_tf.runs.identity import Identity
 from fisher_da_tf.runs.inheritance import check_inherited, inherited_settings
-from fisher_da_tf.serving.about import About
 from fisher_da_tf.training import devices
 from fisher_da_tf.training.divergence import DivergedError
 from fisher_da_tf.training.fitting import fit_stages
@@ -152,7 +148,7 @@ class _Runner:
         if trial.ships:
             rng = np.random.default_rng([trial.seed, *str(trial.task).encode()])
             task, truth, fresh = hold_back(task, truth, rng)
-            after = functools.partial(_after_shipping, trial, config, fresh, rng)
+            after = functools.partial(measure_shipping, trial, config, fresh, rng)
         encoder, store = encoders.prepare(config, Store(task, self._strategy, config.cache_dir))
         if trial.row == BASELINES:
             return _baselines(store, encoder, truth)
@@ -243,27 +239,6 @@ def _kept_out_accuracies(task: Task, classes: np.ndarray, truth: Truth) -> Recor
         "adapted_to": np.flatnonzero(~task.kept_out),
     }
     return {name: truth.take(rows).score(classes[rows]).of_all for name, rows in parts.items()}
-
-
-def _after_shipping(
-    trial: Trial,
-    config: Config,
-    fresh: Batch,
-    rng: np.random.Generator,
-    built: Built,
-    verdict: Verdict,
-    store: Store,
-) -> Record:
-    task = store.task
-    if not (task.target.is_vectors or built.stage.encoder.is_frozen):
-        raise UserError("The study `shipping` needs a frozen backbone for images.")
-    reference = make_reference(built, task, verdict)
-    if reference is None:
-        return {}
-    about = About.of(built.model, task.source.columns)
-    others = batches_beside(Path(trial.task.targets[0]), about, config.reading, rng)
-    batches = itertools.chain(batches_like(fresh, rng), others)
-    return measure_shipping(built, Reference.from_json(reference), batches, store, trial.seed)
 
 
 def _run(

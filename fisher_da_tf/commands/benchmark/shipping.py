@@ -1,7 +1,9 @@
 """The study `shipping`: `monitor`, `--accept_precision` and the suspects, beside the truth."""
 
 import importlib.util
+import itertools
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,12 +16,18 @@ from fisher_da_tf.assessment.drift import measure_change
 from fisher_da_tf.assessment.reference import Answered, Reference
 from fisher_da_tf.assessment.suspects import find_suspects
 from fisher_da_tf.assessment.truth import Truth
-from fisher_da_tf.commands.benchmark.batches import Batch
+from fisher_da_tf.assessment.verdict import Verdict
+from fisher_da_tf.commands.benchmark.batches import Batch, batches_beside, batches_like
+from fisher_da_tf.commands.benchmark.plan import Trial
 from fisher_da_tf.commands.steps.building import Built
+from fisher_da_tf.commands.steps.referencing import make_reference
 from fisher_da_tf.data.cache import content_keys
 from fisher_da_tf.data.domain import Domain
-from fisher_da_tf.data.tables.encoding import encoded
+from fisher_da_tf.data.tables.encoding import for_model
+from fisher_da_tf.errors import UserError
 from fisher_da_tf.examples import Examples
+from fisher_da_tf.runs.config import Config
+from fisher_da_tf.serving.about import About
 from fisher_da_tf.training.observer import predict_pooled
 from fisher_da_tf.training.store import Store, encode, mean_of_views
 
@@ -31,19 +39,42 @@ _FLIPPED = 0.1
 
 
 def measure_shipping(
+    trial: Trial,
+    config: Config,
+    fresh: Batch,
+    rng: np.random.Generator,
+    built: Built,
+    verdict: Verdict,
+    store: Store,
+) -> dict[str, Any]:
+    """Returns the study's part of a record. `rng` draws batches from the `fresh` examples."""
+    task = store.task
+    if not (task.target.is_vectors or built.stage.encoder.is_frozen):
+        raise UserError("The study `shipping` needs a frozen backbone for images.")
+    reference = make_reference(built, task, verdict)
+    if reference is None:
+        return {}
+    about = About.of(built.model, task.source.columns)
+    others = batches_beside(Path(trial.task.targets[0]), about, config.reading, rng)
+    batches = itertools.chain(batches_like(fresh, rng), others)
+    return _measure(built, Reference.from_json(reference), batches, store, trial.seed)
+
+
+def _measure(
     built: Built, reference: Reference, batches: Iterable[Batch], store: Store, seed: int
 ) -> dict[str, Any]:
-    """Returns the study's part of a record. The first batch is of fresh examples."""
+    """The first batch is of fresh examples."""
     rng = np.random.default_rng(seed)
     num_classes = len(store.task.class_names)
     record: dict[str, Any] = {}
     rows = []
-    for batch in batches:
+    for index, batch in enumerate(batches):
         answered = _answer(built, batch.examples, store)
         change = measure_change(reference, reference.observe([answered]))
         accuracy = Truth(batch.labels, num_classes).score(answered.classes).of_all
         rows.append((batch.kind, change, accuracy))
-        record = record or _certified(answered.confidences, answered.classes == batch.labels, rng)
+        if index == 0:
+            record = _certified(answered.confidences, answered.classes == batch.labels, rng)
     columns = map(np.array, zip(*rows, strict=True))
     record |= zip(("batches/kinds", "batches/changes", "batches/accuracies"), columns, strict=True)
     source, _ = store.examples(built.stage.encoder.untrained())
@@ -55,8 +86,7 @@ def _answer(built: Built, examples: Domain, store: Store) -> Answered:
     model = built.model
     encoder = built.stage.encoder
     if examples.is_vectors:
-        encoding = store.task.source.encoding
-        vectors = model.pool((encoded(examples, encoding, {}) if encoding else examples).vectors)
+        vectors = model.pool(for_model(examples, store.task.source.encoding).vectors)
     else:
         keys = content_keys(examples)
         vectors = encode(examples, keys, encoder, store.strategy, store.cache_dir).mean(axis=1)

@@ -9,9 +9,8 @@ from fisher_da_tf.runs import parsers
 from fisher_da_tf.runs.config import Config
 from fisher_da_tf.runs.folder import RunFolder
 from fisher_da_tf.runs.shell import (
-    CHECK_COUNT,
-    MAX_QUESTIONS,
     TEACH_COUNT,
+    check_count,
     command,
     free_answers,
     free_path,
@@ -43,9 +42,10 @@ def next_commands(
     """Returns the command for each action, given the flags that import the user's classes."""
     folder = RunFolder(config.workdir)
     model_code = {flag: value for flag, value in code.items() if flag != "teacher_class"}
-    wanted = [goal.more_labels or 0 for goal in (verdict.bar, acceptance) if goal]
-    check_count = min(max([CHECK_COUNT, *wanted]), MAX_QUESTIONS)
-    asking = {"count": TEACH_COUNT, "check": check_count, "output": free_answers(folder.path)}
+    wanted = check_count(
+        *(goal.more_labels if goal else None for goal in (verdict.bar, acceptance))
+    )
+    asking = {"count": TEACH_COUNT, "check": wanted, "output": free_answers(folder.path)}
     unknown = "unknown"
     while unknown in class_names:
         unknown += "_"

@@ -41,14 +41,19 @@ class Questions:
     next_command: str
 
 
-def check_outputs(table: Path, inputs: Iterable[str], flags: Mapping[str, object]) -> None:
-    """Refuses a table, or a page beside it, that would lose something."""
+def check_outputs(
+    table: Path, inputs: Iterable[str], flags: Mapping[str, object], may_keep: bool = True
+) -> None:
+    """Refuses a table, or a page beside it, that would lose something.
+
+    `may_keep` says whether these `flags` of `label` go with `--target_labels`.
+    """
     if table.suffix.lower() != ".csv":
         raise UserError(f"--output={table} must be a .csv file, such as ask.csv.")
     flags = {**flags, "output": free_answers(table.parent)}
     write_elsewhere = f"To write to another file:\n  {command('label', flags)}"
     table_fix = write_elsewhere
-    if outputs.has_answer_columns(table) and "suspects" not in flags:
+    if may_keep and outputs.has_answer_columns(table):
         keep_answers = command("label", {**flags, "target_labels": table})
         table_fix = f"To keep its answers and ask about new examples:\n  {keep_answers}"
     outputs.check_output(table, outputs.QUESTIONS, fix=table_fix, inputs=inputs)
@@ -97,12 +102,7 @@ def ask(
         domains: The examples. An answer's `row` counts through them all.
         sources: What the page shows of each class.
     """
-    starts = np.cumsum([0, *map(len, domains)])
-
-    def locate(row: int) -> tuple[Domain, int]:
-        index = int(np.searchsorted(starts, row, "right")) - 1
-        return domains[index], int(row - starts[index])
-
+    locate = Sources.of(domains).locate
     known = [source.examples for source in sources]
     labels = [source.labels for source in sources]
     if domains[0].is_vectors:

@@ -11,7 +11,7 @@ from fisher_da_tf.commands.steps.sources import Source
 from fisher_da_tf.commands.steps.stored_model import load_run
 from fisher_da_tf.core.decision import UNKNOWN
 from fisher_da_tf.core.workarounds import never_alone
-from fisher_da_tf.data.tables.encoding import encoded
+from fisher_da_tf.data.tables.encoding import for_model
 from fisher_da_tf.data.task import Task
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.sampling import SAMPLE_SIZE
@@ -36,7 +36,7 @@ def earlier_answers(
     if task.target.is_vectors:
         # It fills in gaps in its own way, if it can.
         table = task.target.original() if about.used else task.target
-        rows = (encoded(table, about.encoding, {}) if about.encoding else table).vectors
+        rows = for_model(table, about.encoding).vectors
         parts = np.split(rows, range(SAMPLE_SIZE, len(rows), SAMPLE_SIZE))
         classes = np.concatenate([model.decide(never_alone(x)).classes[: len(x)] for x in parts])
     else:  # The two share their backbone.

@@ -4,8 +4,8 @@ import json
 
 import numpy as np
 
-from fisher_da_tf.assessment.columns import Histogram
-from fisher_da_tf.assessment.reference import FEWEST, Answered, Reference
+from fisher_da_tf.assessment.columns import FEWEST, Histogram
+from fisher_da_tf.assessment.reference import Answered, Reference
 from fisher_da_tf.assessment.verdict import Verdict
 from fisher_da_tf.commands.steps.building import Built
 from fisher_da_tf.core.table_encoder import rewritten
@@ -27,19 +27,20 @@ def make_reference(built: Built, task: Task, verdict: Verdict) -> str | None:
     rows = np.arange(min(len(classes), SAMPLE_SIZE))  # The first are a random sample.
     about = About.of(built.model, task.source.columns)
     types = json.loads(about.encoding)["types"] if about.encoding else {}
+    columns = used_cells(task.target, rows, about) if len(rows) >= _FEWEST_ROWS else {}
     histograms = {
         name: Histogram.of(cells, is_category=types.get(name) in _CATEGORIES)
-        for name, cells in used_cells(task.target.take(rows).original(), about).items()
-        if len(rows) >= _FEWEST_ROWS
+        for name, cells in columns.items()
     }
     sample = Answered(fitted.target.pooled.arrays[rows], classes[rows], confidences[rows])
     return Reference.of(sample, len(task.class_names), verdict, histograms).to_json()
 
 
-def used_cells(table: Domain, about: About) -> dict[str, np.ndarray]:
-    """Returns the numbers or texts [N] of each column that a model uses. Images have none."""
-    if not table.is_vectors:
+def used_cells(examples: Domain, rows: np.ndarray, about: About) -> dict[str, np.ndarray]:
+    """Returns some rows' numbers or texts in each column that a model uses. Images have none."""
+    if not examples.is_vectors:
         return {}
+    table = examples.take(rows).original()
     used = about.used or range(table.vectors.shape[1])
     if len(used) > _MOST_COLUMNS:
         return {}

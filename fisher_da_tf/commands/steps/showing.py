@@ -7,12 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fisher_da_tf.commands.steps.describing import without_warnings
-from fisher_da_tf.commands.steps.sources import Source, corrected, read_sources
-from fisher_da_tf.data.classes import labelled_source, match_classes
+from fisher_da_tf.commands.steps.sources import Source, corrected, read_data, read_sources
+from fisher_da_tf.data.classes import match_classes
 from fisher_da_tf.data.domain import Domain
 from fisher_da_tf.data.images.extraction import load_pixels
-from fisher_da_tf.data.readers.options import Reading
-from fisher_da_tf.data.readers.reading import read_domain
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.report.pictures import LONGEST_SIDE, Shown, picture_url
 from fisher_da_tf.runs import parsers
@@ -33,11 +31,12 @@ class Labelled(NamedTuple):
 def labelled_sources(config: Config, about: About) -> list[Labelled]:
     """Reads a run's sources again as its model takes them, and warns of any that is gone."""
     reading = about.matched(dataclasses.replace(config.reading, skip_unreadable=True))
-    sources = []
+    sources: list[Source] = []
     for spec in parsers.paths(config.source):
         try:
             with without_warnings():
-                sources += _read(spec, reading)
+                is_run = as_run(spec)
+                sources += read_sources([spec], reading) if is_run else [read_data(spec, reading)]
         except UserError as error:
             logger.warning(f"The page lacks a source. {error}")
     try:
@@ -45,7 +44,8 @@ def labelled_sources(config: Config, about: About) -> list[Labelled]:
             sources = corrected(sources, config.source_labels)
     except UserError as error:
         logger.warning(f"The page lacks your corrections of the source. {error}")
-    names, numbers = about.class_names, about.class_numbers
+    names = about.class_names
+    numbers = about.class_numbers
     with without_warnings():
         return [Labelled(x.domain, match_classes(x.labels, names, numbers)) for x in sources]
 
@@ -55,9 +55,3 @@ def shown(examples: Domain, row: int, side: int = LONGEST_SIDE) -> Shown:
     if examples.is_vectors:
         return Shown(examples.row_name(row), None, examples.named_cells(row))
     return Shown(examples.row_name(row), picture_url(load_pixels(examples, row), side), {})
-
-
-def _read(spec: str, reading: Reading) -> list[Source]:
-    if as_run(spec):
-        return read_sources([spec], reading)
-    return [Source(*labelled_source(*read_domain(spec, reading), reading.label_column))]

@@ -54,7 +54,7 @@ def read_sources(specs: Sequence[str], reading: Reading) -> list[Source]:
         sources += _read_summary(folder, sources)
     for spec in specs:
         if not as_run(spec):
-            sources.append(_read_data(spec, matched(reading, sources, is_source=True)))
+            sources.append(read_data(spec, matched(reading, sources, is_source=True)))
     read = {source.domain.name for source in sources if not source.summarized}
     for name in read & {source.summarized.name for source in sources if source.summarized}:
         logger.warning(f"{name} counts twice: a run in --source holds its summary too.")
@@ -156,7 +156,8 @@ def inherited_backbone(sources: Sequence[Source], code: Mapping[str, type]) -> B
     return backbone
 
 
-def _read_data(spec: str, reading: Reading) -> Source:
+def read_data(spec: str, reading: Reading) -> Source:
+    """Reads a source that is not a run."""
     domain, labels = read_domain(spec, reading)
     return Source(*labelled_source(domain, labels, reading.label_column))
 

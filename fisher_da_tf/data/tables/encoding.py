@@ -66,6 +66,11 @@ def encoded(domain: Domain, encoding: str, scores: Mapping[str, np.ndarray]) -> 
     return as_encoded(dataclasses.replace(domain, array=np.hstack(blocks)), encoding)
 
 
+def for_model(examples: Domain, encoding: str | None) -> Domain:
+    """Returns examples as a finished model takes them: encoded, if it has an encoding."""
+    return encoded(examples, encoding, {}) if encoding else examples
+
+
 def as_encoded(domain: Domain, encoding: str) -> Domain:
     """Names a domain's features after their columns, given that they are an encoder's."""
     features = json.loads(encoding)["features"]
