@@ -113,8 +113,13 @@ class Encoder:
         if self.backbone.resizing != SQUASHING:
             parts.append(self.backbone.resizing)
         if self.frozen_count:
-            parts += [self.backbone.fingerprint(self.frozen_count), self.views, self.precision]
+            parts += [self.prefix_fingerprint, self.views, self.precision]
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
+
+    @functools.cached_property
+    def prefix_fingerprint(self) -> str:
+        """The `Backbone.fingerprint` of the frozen stages."""
+        return self.backbone.fingerprint(self.frozen_count)
 
     def encode_images(self, pixels: np.ndarray) -> np.ndarray:
         """Turns resized images [B, size, size, 3] into what is stored."""

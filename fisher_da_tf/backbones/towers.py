@@ -5,6 +5,7 @@ KerasHub converts no SigLIP from those files, and a ViT without its preprocessin
 
 import dataclasses
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import keras
@@ -155,15 +156,20 @@ def _embedding(architecture: Architecture, has_class_token: bool) -> PatchEmbedd
 def _blocks(
     architecture: Architecture, tensors: Tensors, prefix: str, module_names: Mapping[str, str]
 ) -> list[TransformerBlock]:
-    blocks = []
-    for index in range(architecture.num_hidden_layers):
+    def build(index: int) -> TransformerBlock:
         block = TransformerBlock(**architecture.attention_options, name=f"block_{index}")
         block.build((None, None, architecture.hidden_size))
+        return block
+
+    def fill(index: int, block: TransformerBlock) -> TransformerBlock:
         for name, module_name in module_names.items():
             has_bias = architecture.qkv_bias or name not in ("query", "key", "value")
             tensors.fill(getattr(block, name), f"{prefix}.{index}.{module_name}", has_bias)
-        blocks.append(block)
-    return blocks
+        return block
+
+    indices = range(architecture.num_hidden_layers)
+    with ThreadPoolExecutor(2) as pool:  # Building stays here: Keras keeps its settings by thread.
+        return list(pool.map(fill, indices, map(build, indices)))
 
 
 def _final_norm(

@@ -36,7 +36,9 @@ def extra_trees(source: np.ndarray, labels: np.ndarray, count: int = 100) -> Cla
     leaves = _LEAVES_TIMES_CLASSES // (labels.max() + 1)
     most = int(leaves) if leaves < len(labels) else None
     with warnings.catch_warnings(action="ignore"):  # Of few rows a class.
-        model = ExtraTreesClassifier(count, max_leaf_nodes=most, random_state=0).fit(source, labels)
+        model = ExtraTreesClassifier(count, max_leaf_nodes=most, random_state=0, n_jobs=2)
+        model.fit(source, labels)
+    model.n_jobs = 1  # Threads would add up the votes in any order.
     # A forest's votes are flatter than other candidates' probabilities, and would be outvoted.
     return lambda rows: as_shares(model.predict_proba(rows) ** 2 + 1e-6).astype("float32")
 

@@ -54,7 +54,10 @@ def summarize_sources(
 
 
 def _network(built: Built) -> Network:
-    used = built.stage.encoder.backbone
+    encoder = built.stage.encoder
+    used = encoder.backbone
+    if encoder.is_frozen:
+        return Network(used.identity, used.prefers_xla, encoder.prefix_fingerprint)
     return Network.of(stored_backbone(built.model.backbone, used.identity, used.prefers_xla))
 
 
