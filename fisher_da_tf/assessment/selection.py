@@ -9,13 +9,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from fisher_da_tf.adaptation.ensemble import Ensemble
-from fisher_da_tf.assessment.comparison import Comparison, compare
+from fisher_da_tf.assessment.comparison import Comparison, compare, expected_gain
 from fisher_da_tf.assessment.validators import VALIDATORS
 from fisher_da_tf.fitted import Fitted
 from fisher_da_tf.sampling import SAMPLE_SIZE
 
-# These cannot compare an adapted model with a source-only one. On a target that lacks classes,
-# `information` prefers the model that predicts them all, and only one has trained on teach rows.
+# These cannot compare stages, so the meta-model does. On a target that lacks classes, `information`
+# prefers the model that predicts them all, and a source-only model has not trained on teach rows.
 _WITHIN_A_STAGE = ("information", "taught")
 
 
@@ -56,10 +56,13 @@ def select_model(stages: Mapping[str, Fitted], ensemble: Ensemble) -> Selection:
         stages: What `fit_stages` returned.
         ensemble: What `adapt` returned.
     """
-    adapted = most_adapted(stages)
-    if adapted.changed_vectors:
-        sample = np.arange(min(len(adapted.classes), SAMPLE_SIZE))
-        ensemble = ensemble.with_space(adapted.source.pooled, adapted.target.pooled.take(sample))
+    adapted = stages["adapted"]
+    ensemble = _with_vectors_of(adapted, ensemble)
+    if refined := stages.get("refined"):
+        both = _with_vectors_of(refined, ensemble)
+        if _refining_pays(refined, adapted, both):
+            adapted = refined
+            ensemble = both
     source_only = stages.get("source_only")
     if source_only is None:
         return Selection(stages, adapted, adapted, ensemble)
@@ -72,23 +75,19 @@ def select_model(stages: Mapping[str, Fitted], ensemble: Ensemble) -> Selection:
     return Selection(stages, adapted, source_only if falls_back else adapted, ensemble, comparison)
 
 
-def most_adapted(stages: Mapping[str, Fitted]) -> Fitted:
-    """Returns the refined stage, unless there is none or a validator prefers the frozen one."""
-    frozen = stages["adapted"]
-    refined = stages.get("refined")
-    if refined is None:
-        return frozen
-    for validator in refining_validators(frozen.validator):
-        if _beats(frozen, refined, validator):
-            return frozen
-    return refined
+def _with_vectors_of(stage: Fitted, ensemble: Ensemble) -> Ensemble:
+    if not stage.changed_vectors:
+        return ensemble
+    sample = np.arange(min(len(stage.classes), SAMPLE_SIZE))
+    return ensemble.with_space(stage.source.pooled, stage.target.pooled.take(sample))
 
 
-def refining_validators(selector: str) -> list[str]:
-    """Returns those that a refined stage must satisfy, given the one that selects checkpoints."""
-    if selector == "last":
-        return ["last"]
-    return [selector, "ami"]
+def _refining_pays(refined: Fitted, frozen: Fitted, ensemble: Ensemble) -> bool:
+    """Each network's vectors speak for its own answers, so both have an equal say."""
+    if frozen.validator not in _WITHIN_A_STAGE:
+        return not _beats(frozen, refined, frozen.validator)
+    gains = [expected_gain(space, refined.classes, frozen.classes) for space in ensemble.spaces]
+    return bool(np.mean(gains) > 0)
 
 
 def _beats(challenger: Fitted, holder: Fitted, validator: str) -> bool:

@@ -4,14 +4,14 @@ import functools
 import itertools
 import math
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import tensorflow as tf
 
 from fisher_da_tf import files
 from fisher_da_tf.adaptation.ensemble import Ensemble
-from fisher_da_tf.assessment.selection import most_adapted
+from fisher_da_tf.assessment.selection import select_model
 from fisher_da_tf.assessment.validators import VALIDATORS, best_index
 from fisher_da_tf.commands.steps.adapting import make_ensemble
 from fisher_da_tf.commands.steps.encoders import EncoderPool
@@ -20,7 +20,7 @@ from fisher_da_tf.commands.steps.plan import Plan, make_plan
 from fisher_da_tf.commands.steps.sources import inherited_backbone
 from fisher_da_tf.commands.steps.tasks import read_inputs
 from fisher_da_tf.errors import UserError
-from fisher_da_tf.examples import PseudoLabels
+from fisher_da_tf.fitted import Fitted
 from fisher_da_tf.progress import progress_bar
 from fisher_da_tf.runs import parsers
 from fisher_da_tf.runs.config import DATA_SETTINGS, Config
@@ -115,9 +115,9 @@ def tune(
     for index, trial in enumerate(progress_bar("Tuning", "trial", iterable=trials)):
         encoder, store = encoders.prepare(trial, Store(inputs.task, strategy, config.cache_dir))
         plan = make_plan(trial, encoder, store.task, extensions, with_source_only=False)
-        labels = functools.partial(_pseudo_labels, trial, plan, store, ensembles)
+        ensemble = functools.partial(_ensemble, trial, plan, store, ensembles)
         try:
-            fitted = most_adapted(fit_stages(plan.stages, store, labels))
+            fitted = _fit(plan, store, ensemble)
         except DivergedError:
             continue
         if not fitted.divergence:
@@ -168,12 +168,18 @@ def _check_outputs(folder: Path, outputs: Sequence[Path]) -> None:
     tempfile.TemporaryFile(dir=folder).close()  # To fail now, and not after the last trial.
 
 
-def _pseudo_labels(
+def _fit(plan: Plan, store: Store, ensemble: Callable[[], Ensemble]) -> Fitted:
+    """Trains a trial, and returns its refined stage if `train` would keep that."""
+    stages = fit_stages(plan.stages, store, lambda: ensemble().pseudo_labels)
+    return select_model(stages, ensemble()).adapted if "refined" in stages else stages["adapted"]
+
+
+def _ensemble(
     trial: Config, plan: Plan, store: Store, ensembles: dict[tuple[object, ...], Ensemble]
-) -> PseudoLabels | None:
-    """Returns a trial's. Consecutive trials that differ in `_TRAINING_ONLY` alone share them."""
+) -> Ensemble:
+    """Returns a trial's. Consecutive trials that differ in `_TRAINING_ONLY` alone share it."""
     key = tuple(text for name, text in trial.as_text().items() if name not in _TRAINING_ONLY)
     if key not in ensembles:
         ensembles.clear()
         ensembles[key] = make_ensemble(plan, store)
-    return ensembles[key].pseudo_labels
+    return ensembles[key]

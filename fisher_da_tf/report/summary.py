@@ -88,7 +88,7 @@ class RunSummary:
         selected_step: The chosen checkpoint's step.
         adapted: Whether the settings made any use of the target.
         source_only_selected: Whether the run's model learnt from the source alone.
-        refined_kept: Whether the validators preferred the fine-tuned backbone, if there was one.
+        refined_kept: Whether the run kept the fine-tuned backbone, if there was one.
         student: How the model compares with the one it was distilled from, if any.
         source_counts: [K] source examples of each class.
         source_weights: Each source's name, and its share of the source examples trained on.

@@ -5,6 +5,7 @@ import pytest
 
 from fisher_da_tf.assessment.checks import Checks
 from fisher_da_tf.assessment.warnings import warnings_about
+from fisher_da_tf.fitted import Sample
 
 
 @pytest.fixture(scope="module")
@@ -58,14 +59,29 @@ def test_a_validator_that_can_compare_stages_decides(
 
 
 @pytest.mark.parametrize(
-    ("information", "ami", "kept"), [(1, 1, "refined"), (2, 0, "adapted"), (0, 2, "adapted")]
+    ("frozen", "refined", "validator", "score", "kept"),
+    [
+        ("poor", "good", "information", 0, "refined"),
+        ("good", "poor", "information", 2, "adapted"),
+        ("good", "good", "information", 2, "adapted"),
+        ("poor", "good", "ami", 0, "adapted"),
+        ("good", "poor", "last", 1, "refined"),
+    ],
 )
-def test_a_refined_stage_must_lose_by_no_validator(judge, information, ami, kept):
+def test_the_meta_model_judges_a_refined_stage_unless_the_validator_can(
+    case, judge, frozen, refined, validator, score, kept
+):
+    [space] = case.adapt().spaces
+    vectors = {
+        "changed_vectors": True,
+        "source": Sample(None, space.source, None),
+        "target": Sample(None, space.target, None),
+    }
     selection, _ = judge(
-        adapted=["good", {"information": 1, "ami": 1}],
-        refined=["good", {"information": information, "ami": ami}],
+        adapted=[frozen, {validator: 1}], refined=[refined, {validator: score}, vectors]
     )
     assert selection.best.stage == kept
+    assert len(selection.ensemble.spaces) == (2 if kept == "refined" else 1)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """The stages that train a network after the frozen one: refining, and a student."""
 
 import csv
-import itertools
 import shutil
 
 import keras
@@ -11,7 +10,7 @@ from keras import layers
 from PIL import Image
 
 import fisher_da_tf as fda
-from fisher_da_tf.assessment.validators import VALIDATORS
+from fisher_da_tf.assessment import selection
 from fisher_da_tf.commands.export import export
 from fisher_da_tf.data.batches import Batches
 from fisher_da_tf.training.watcher import Watcher
@@ -42,9 +41,8 @@ def test_refining_trains_the_network_resumes_and_starts_anew_after_a_longer_froz
         train("parts", settings, refine_steps=3)
 
 
-def test_a_refined_network_that_the_validators_dislike_is_dropped(photos, train, monkeypatch):
-    falling = itertools.count(step=-1)
-    monkeypatch.setattr(VALIDATORS["ami"], "note", lambda _: next(falling))
+def test_a_refined_network_that_seems_worse_is_dropped(photos, train, monkeypatch):
+    monkeypatch.setattr(selection, "expected_gain", lambda *_: -0.1)
     results, predictions = train("refined", photos, refine="all", refine_steps=5)
     assert results["refined_kept"] is False
     assert predictions == train("frozen", photos)[1]

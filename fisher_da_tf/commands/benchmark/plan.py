@@ -160,6 +160,7 @@ class Plan:
         yield Trial("kept_out", "config", task, seed, {}, keeps_out=True, with_baseline=True)
         yield Trial("shipping", "config", task, seed, {}, ships=True, with_baseline=True)
         refining = functools.partial(Trial, "refining", task=task, seed=seed, with_baseline=True)
+        yield refining("frozen", settings={"refine": "none"})
         yield refining("no Fisher loss", settings={"refine": "all", "fisher": "none"})
         yield refining("on the source", settings={"refine": "all"}, fisher_on_target=False)
         yield refining("on both domains", settings={"refine": "all"})

@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from fisher_da_tf.adaptation.ensemble import label_target
 from fisher_da_tf.adaptation.feature_space import Method
 from fisher_da_tf.adaptation.meta_model import MetaModel, packaged
-from fisher_da_tf.assessment.selection import refining_validators
 from fisher_da_tf.assessment.validators import VALIDATORS
 from fisher_da_tf.backbones.encoder import Encoder
 from fisher_da_tf.commands.steps.encoders import frozen_count_for, load_encoder
@@ -171,8 +170,6 @@ def _validator_names(config: Config, task: Task, more: Sequence[str]) -> list[st
     names = [config.validator, *more]
     if task.is_taught and config.validator == "information":
         names.insert(0, "taught")
-    if config.refine != "none":
-        names += refining_validators(names[0])
     return names
 
 
