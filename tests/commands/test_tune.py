@@ -3,6 +3,7 @@ import math
 
 import pytest
 
+from fisher_da_tf.assessment import selection
 from fisher_da_tf.commands.tune import paper_grid
 from fisher_da_tf.runs.config_files import load_config
 
@@ -49,3 +50,15 @@ def test_without_a_grid_the_config_itself_competes(run, vectors, tmp_path):
     with (tmp_path / "trials.csv").open() as file:
         rates = [float(row["learning_rate"]) for row in csv.DictReader(file)]
     assert rates == [3e-3, 1e-3, 1e-3, 3e-4, 3e-4]
+
+
+@pytest.mark.parametrize(("gain", "step"), [(0.1, "2"), (-0.1, "6")])
+def test_a_trial_counts_as_refined_if_train_would_keep_that(
+    run, photos, tmp_path, monkeypatch, gain, step
+):
+    monkeypatch.setattr(selection, "expected_gain", lambda *_: gain)
+    (tmp_path / "grid.yaml").write_text("refine: [all]")
+    flags = photos | {"steps": 6, "checkpoint_every": 6, "refine_steps": 2}
+    run("tune", **flags, grid=tmp_path / "grid.yaml", workdir=tmp_path)
+    with (tmp_path / "trials.csv").open() as file:
+        assert [row["selected_step"] for row in csv.DictReader(file)] == [step]
