@@ -33,25 +33,19 @@ class Comparison(NamedTuple):
 def compare(ensemble: Ensemble, adapted: np.ndarray, source_only: np.ndarray) -> Comparison:
     """Compares two models by their classes [N], with no label but those of the teach rows."""
     space = ensemble.spaces[-1]
-    gain = expected_gain(space, adapted, source_only)
     adapted = adapted[space.known_rows]
     source_only = source_only[space.known_rows]
-    unlabelled = _compare_unlabelled(space, gain, np.mean(adapted != source_only))
+    unlabelled = _compare_unlabelled(space, adapted, source_only)
     if space.guidance is None:
         return unlabelled
     return _compare_taught(space, space.guidance, adapted, source_only, unlabelled)
 
 
-def expected_gain(space: FeatureSpace, after: np.ndarray, before: np.ndarray) -> float:
-    """Returns the net share of changed classes [N] that the meta-model expects to be right now."""
-    after = after[space.known_rows]
-    before = before[space.known_rows]
-    consensus = space.consensus
-    if not consensus.is_learnable or np.array_equal(after, before):
-        return 0.0
-    meta_model = space.method.meta_model
-    signals = consensus.gain_signals(consensus.calibrated(meta_model.right), after, before)
-    return float(apply(meta_model.gain, signals))
+def is_clearly_better(ensemble: Ensemble, after: np.ndarray, before: np.ndarray) -> bool:
+    """Whether the meta-model expects a gain from new classes [N], even at its margin's low end."""
+    space = ensemble.spaces[-1]
+    rows = space.known_rows
+    return _compare_unlabelled(space, after[rows], before[rows]).outcome == "helped"
 
 
 def compare_checked(checks: Checks, adapted: np.ndarray, source_only: np.ndarray) -> Comparison:
@@ -76,16 +70,22 @@ def sign_test(counts: PairedCounts, changed: float) -> Effect:
     return "no_difference" if changed <= SMALL_CHANGE else "cannot_tell"
 
 
-def _compare_unlabelled(space: FeatureSpace, gain: float, changed: float) -> Comparison:
+def _compare_unlabelled(
+    space: FeatureSpace, adapted: np.ndarray, source_only: np.ndarray
+) -> Comparison:
     """Compares by the gain that the meta-model expects, and by how far that has been off."""
     consensus = space.consensus
     if not consensus.is_learnable:
         return Comparison("cannot_tell", "The source's own classes cannot be told apart.", False)
+    changed = np.mean(adapted != source_only)
     said = _changed(changed)
     if not changed:
         return Comparison("no_difference", f"{said}.")
 
-    low, high = space.method.meta_model.gain_margin.around(gain, consensus.task_signals)
+    meta_model = space.method.meta_model
+    signals = consensus.gain_signals(consensus.calibrated(meta_model.right), adapted, source_only)
+    gain = float(apply(meta_model.gain, signals))
+    low, high = meta_model.gain_margin.around(gain, consensus.task_signals)
     if changed <= SMALL_CHANGE:
         return Comparison("no_difference", f"{said}.", gain > 0)
     if low > 0:

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from fisher_da_tf.adaptation.ensemble import Ensemble
-from fisher_da_tf.assessment.comparison import Comparison, compare, expected_gain
+from fisher_da_tf.assessment.comparison import Comparison, compare, is_clearly_better
 from fisher_da_tf.assessment.validators import VALIDATORS
 from fisher_da_tf.fitted import Fitted
 from fisher_da_tf.sampling import SAMPLE_SIZE
@@ -83,11 +83,10 @@ def _with_vectors_of(stage: Fitted, ensemble: Ensemble) -> Ensemble:
 
 
 def _refining_pays(refined: Fitted, frozen: Fitted, ensemble: Ensemble) -> bool:
-    """Each network's vectors speak for its own answers, so both have an equal say."""
+    """A network's own vectors flatter the labels that it learnt from them, so doubt drops it."""
     if frozen.validator not in _WITHIN_A_STAGE:
         return not _beats(frozen, refined, frozen.validator)
-    gains = [expected_gain(space, refined.classes, frozen.classes) for space in ensemble.spaces]
-    return bool(np.mean(gains) > 0)
+    return is_clearly_better(ensemble, refined.classes, frozen.classes)
 
 
 def _beats(challenger: Fitted, holder: Fitted, validator: str) -> bool:

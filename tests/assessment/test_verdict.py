@@ -18,7 +18,8 @@ def judge(case):
     """Judges stages that are given as `name=(quality, scores, fields)`."""
     ensemble = case.adapt()
     poor = np.where(np.arange(1000) % 3, case.truth, (case.truth + 1) % 5)
-    classes = {"good": case.truth, "poor": poor}
+    fair = np.where(np.arange(1000) % 50, case.truth, (case.truth + 1) % 5)
+    classes = {"good": case.truth, "fair": fair, "poor": poor}
 
     def judge(checks=None, **stages):
         fitted = []
@@ -63,7 +64,7 @@ def test_a_validator_that_can_compare_stages_decides(
     [
         ("poor", "good", "information", 0, "refined"),
         ("good", "poor", "information", 2, "adapted"),
-        ("good", "good", "information", 2, "adapted"),
+        ("fair", "good", "information", 2, "adapted"),
         ("poor", "good", "ami", 0, "adapted"),
         ("good", "poor", "last", 1, "refined"),
     ],

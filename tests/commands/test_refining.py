@@ -41,8 +41,8 @@ def test_refining_trains_the_network_resumes_and_starts_anew_after_a_longer_froz
         train("parts", settings, refine_steps=3)
 
 
-def test_a_refined_network_that_seems_worse_is_dropped(photos, train, monkeypatch):
-    monkeypatch.setattr(selection, "expected_gain", lambda *_: -0.1)
+def test_a_refined_network_that_is_not_clearly_better_is_dropped(photos, train, monkeypatch):
+    monkeypatch.setattr(selection, "is_clearly_better", lambda *_: False)
     results, predictions = train("refined", photos, refine="all", refine_steps=5)
     assert results["refined_kept"] is False
     assert predictions == train("frozen", photos)[1]

@@ -52,11 +52,11 @@ def test_without_a_grid_the_config_itself_competes(run, vectors, tmp_path):
     assert rates == [3e-3, 1e-3, 1e-3, 3e-4, 3e-4]
 
 
-@pytest.mark.parametrize(("gain", "step"), [(0.1, "2"), (-0.1, "6")])
+@pytest.mark.parametrize(("pays", "step"), [(True, "2"), (False, "6")])
 def test_a_trial_counts_as_refined_if_train_would_keep_that(
-    run, photos, tmp_path, monkeypatch, gain, step
+    run, photos, tmp_path, monkeypatch, pays, step
 ):
-    monkeypatch.setattr(selection, "expected_gain", lambda *_: gain)
+    monkeypatch.setattr(selection, "is_clearly_better", lambda *_: pays)
     (tmp_path / "grid.yaml").write_text("refine: [all]")
     flags = photos | {"steps": 6, "checkpoint_every": 6, "refine_steps": 2}
     run("tune", **flags, grid=tmp_path / "grid.yaml", workdir=tmp_path)
