@@ -45,5 +45,6 @@ nav:
   - Background:
       - method.md
       - results.md
+      - paper.md
       - performance.md
       - code.md
