@@ -33,8 +33,6 @@ class Comparison(NamedTuple):
 def compare(ensemble: Ensemble, adapted: np.ndarray, source_only: np.ndarray) -> Comparison:
     """Compares two models by their classes [N], with no label but those of the teach rows."""
     space = ensemble.spaces[-1]
-    adapted = adapted[space.known_rows]
-    source_only = source_only[space.known_rows]
     unlabelled = _compare_unlabelled(space, adapted, source_only)
     if space.guidance is None:
         return unlabelled
@@ -43,9 +41,7 @@ def compare(ensemble: Ensemble, adapted: np.ndarray, source_only: np.ndarray) ->
 
 def is_clearly_better(ensemble: Ensemble, after: np.ndarray, before: np.ndarray) -> bool:
     """Whether the meta-model expects a gain from new classes [N], even at its margin's low end."""
-    space = ensemble.spaces[-1]
-    rows = space.known_rows
-    return _compare_unlabelled(space, after[rows], before[rows]).outcome == "helped"
+    return _compare_unlabelled(ensemble.spaces[-1], after, before).outcome == "helped"
 
 
 def compare_checked(checks: Checks, adapted: np.ndarray, source_only: np.ndarray) -> Comparison:
@@ -74,6 +70,8 @@ def _compare_unlabelled(
     space: FeatureSpace, adapted: np.ndarray, source_only: np.ndarray
 ) -> Comparison:
     """Compares by the gain that the meta-model expects, and by how far that has been off."""
+    adapted = adapted[space.known_rows]
+    source_only = source_only[space.known_rows]
     consensus = space.consensus
     if not consensus.is_learnable:
         return Comparison("cannot_tell", "The source's own classes cannot be told apart.", False)
@@ -108,6 +106,8 @@ def _compare_taught(
     The adapted model has seen their labels. So it gets credit only for the ones that its
     pseudo-labeller gets right when they are withheld, and for none if it had no pseudo-labeller.
     """
+    adapted = adapted[space.known_rows]
+    source_only = source_only[space.known_rows]
     changed = np.mean(adapted != source_only)
     said = _changed(changed)
     if changed <= SMALL_CHANGE:

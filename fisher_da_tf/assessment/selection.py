@@ -58,7 +58,8 @@ def select_model(stages: Mapping[str, Fitted], ensemble: Ensemble) -> Selection:
     """
     adapted = stages["adapted"]
     ensemble = _with_vectors_of(adapted, ensemble)
-    if refined := stages.get("refined"):
+    refined = stages.get("refined")
+    if refined:
         both = _with_vectors_of(refined, ensemble)
         if _refining_pays(refined, adapted, both):
             adapted = refined
