@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from fisher_da_tf.data.readers import answers
+from fisher_da_tf.data.readers import entries
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.files import from_inert
 from fisher_da_tf.report import batch, explanation
@@ -91,7 +91,7 @@ def has_answer_columns(path: Path) -> bool:
         return False
     first_line = _first_bytes(path).lower().split(b"\n")[0]
     names = re.findall(r"[a-z]+", first_line.decode(errors="ignore"))
-    return set(answers.COLUMNS_WITHOUT_FINGERPRINT) <= set(names)
+    return set(entries.COLUMNS_WITHOUT_FINGERPRINT) <= set(names)
 
 
 def _belongs_to_a_run(path: Path) -> bool:
@@ -157,13 +157,13 @@ def _is_predictions(header: Sequence[str], path: Path) -> bool:
 def _is_unanswered_questions(path: Path) -> bool:
     rows = _csv_rows(path, "utf-8-sig")  # The page saves a byte-order mark.
     header = tuple(next(rows, []))
-    if header not in (answers.COLUMNS, answers.COLUMNS_WITHOUT_FINGERPRINT):
+    if header not in (entries.COLUMNS, entries.COLUMNS_WITHOUT_FINGERPRINT):
         return False
     for row in rows:
         if len(row) != len(header):
             return False
         cells = dict(zip(header, row, strict=True))
-        if cells["label"] or cells["use"] not in answers.USES:
+        if cells["label"] or cells["use"] not in entries.USES:
             return False
     return True
 

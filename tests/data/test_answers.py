@@ -9,13 +9,9 @@ import pytest
 
 from fisher_da_tf.commands import outputs
 from fisher_da_tf.data.domain import Domain
-from fisher_da_tf.data.readers.answers import (
-    NONE_OF_THESE,
-    Answer,
-    read_answers,
-    write_answers,
-)
+from fisher_da_tf.data.readers.answers import Answer, read_answers, write_answers
 from fisher_da_tf.data.readers.fingerprints import fingerprints
+from fisher_da_tf.data.readers.spellings import NONE_OF_THESE
 from fisher_da_tf.errors import UserError
 
 CLASSES = ["cat", "desk chair", "café"]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from fisher_da_tf.data.readers.answers import NONE_OF_THESE
+from fisher_da_tf.data.readers.spellings import NONE_OF_THESE
 
 TIMEOUT = 120
 CONTROL = 2

@@ -9,8 +9,9 @@ import pytest
 
 from fisher_da_tf.commands.outputs import LABELLING_PAGE
 from fisher_da_tf.data.domain import Domain
-from fisher_da_tf.data.readers.answers import NONE_OF_THESE, Answer, read_answers, write_answers
+from fisher_da_tf.data.readers.answers import Answer, read_answers, write_answers
 from fisher_da_tf.data.readers.fingerprints import fingerprints
+from fisher_da_tf.data.readers.spellings import NONE_OF_THESE
 from fisher_da_tf.report.asking.keys import choose_keys
 from fisher_da_tf.report.asking.page import Questionnaire, write_page
 from tests.report.asking import CONTROL, fill_in, start_browser

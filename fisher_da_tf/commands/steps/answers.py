@@ -9,9 +9,11 @@ import numpy as np
 from fisher_da_tf.commands.steps.describing import without_warnings
 from fisher_da_tf.data.cache import content_keys, digest_of
 from fisher_da_tf.data.domain import Domain
-from fisher_da_tf.data.readers.answers import NONE_OF_THESE, Answer, holds_predictions, read_answers
+from fisher_da_tf.data.readers.answers import Answer, read_answers
+from fisher_da_tf.data.readers.entries import holds_predictions
 from fisher_da_tf.data.readers.options import Reading
 from fisher_da_tf.data.readers.reading import read_domain
+from fisher_da_tf.data.readers.spellings import NONE_OF_THESE
 from fisher_da_tf.data.readers.text_files import column_key
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.examples import NO_CLASS, UNLABELLED

@@ -10,10 +10,10 @@ from fisher_da_tf.backbones.stored import stored_backbone
 from fisher_da_tf.commands.steps.stored_model import load_run
 from fisher_da_tf.data.classes import labelled_source
 from fisher_da_tf.data.domain import Domain, Labels
-from fisher_da_tf.data.readers.answers import NONE_OF_THESE
 from fisher_da_tf.data.readers.corrections import read_corrections
 from fisher_da_tf.data.readers.options import Preparation, Reading
 from fisher_da_tf.data.readers.reading import read_domain
+from fisher_da_tf.data.readers.spellings import NONE_OF_THESE
 from fisher_da_tf.data.readers.text_files import column_key
 from fisher_da_tf.data.tables.screening import idle_columns
 from fisher_da_tf.errors import UserError

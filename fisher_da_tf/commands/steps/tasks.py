@@ -25,10 +25,11 @@ from fisher_da_tf.commands.steps.sources import (
 )
 from fisher_da_tf.data.classes import check_unknown_name, match_classes, source_classes
 from fisher_da_tf.data.domain import Domain, Labels, tidy_name
-from fisher_da_tf.data.readers.answers import NONE_OF_THESE, Answer
+from fisher_da_tf.data.readers.answers import Answer
 from fisher_da_tf.data.readers.class_names import read_class_names
 from fisher_da_tf.data.readers.options import Preparation, Reading
 from fisher_da_tf.data.readers.reading import read_domain
+from fisher_da_tf.data.readers.spellings import NONE_OF_THESE
 from fisher_da_tf.data.task import Task
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.examples import UNLABELLED

@@ -9,6 +9,6 @@
 | an .npz file | `arrays` | |
 | `tfds:NAME` | `tfds` | |
 | `demo:NAME` | `demo` | |
-| the file of `--target_labels` | `answers` | `text_files`, `finding` |
-| the file of `--source_labels` | `corrections` | `answers` |
+| the file of `--target_labels` | `answers` | `entries`, `following`, `spellings` |
+| the file of `--source_labels` | `corrections` | `entries`, `finding`, `spellings` |
 """

@@ -8,9 +8,11 @@ import numpy as np
 
 from fisher_da_tf import files
 from fisher_da_tf.data.domain import Domain
-from fisher_da_tf.data.readers.answers import Answer, Entry, Spellings, read_entries
+from fisher_da_tf.data.readers.answers import Answer
+from fisher_da_tf.data.readers.entries import Entry, read_entries
 from fisher_da_tf.data.readers.finding import Finder
 from fisher_da_tf.data.readers.fingerprints import FingerprintIndex
+from fisher_da_tf.data.readers.spellings import Spellings
 from fisher_da_tf.errors import UserError
 
 logger = logging.getLogger(__name__)

@@ -16,8 +16,10 @@ import jinja2
 import numpy as np
 
 from fisher_da_tf import files
-from fisher_da_tf.data.readers.answers import COLUMNS, NONE_OF_THESE, Answer
+from fisher_da_tf.data.readers.answers import Answer
+from fisher_da_tf.data.readers.entries import COLUMNS
 from fisher_da_tf.data.readers.finding import as_written
+from fisher_da_tf.data.readers.spellings import NONE_OF_THESE
 from fisher_da_tf.report.asking.keys import choose_keys
 from fisher_da_tf.report.pictures import picture_url
 
