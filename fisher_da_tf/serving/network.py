@@ -31,7 +31,7 @@ def trace(
         pooled = model.pool(examples)
         return *model.infer_pooled(pooled), pooled
 
-    with in_float32(model), grouped.in_plain_ops(model):
+    with in_float32(model), grouped.in_plain_ops():
         backbone = model.backbone
         if type(model).pool is FisherDA.pool:  # Another `pool` may reach into the backbone.
             # Constants would run about as fast, but a session makes a dozen copies of them.
@@ -48,8 +48,8 @@ def trace(
     functions = traced.graph.as_graph_def().library.function
     if any(each.attr["_XlaMustCompile"].b for each in functions):
         raise UserError(
-            "A layer of the model needs XLA, which TensorFlow Serving turns off. Remove its "
-            "`jit_compile=True`."
+            "A layer of the model needs XLA, which TensorFlow Serving turns off. Look for "
+            "`jit_compile=True`, or for a Conv3D with its channels first."
         )
     return traced
 
