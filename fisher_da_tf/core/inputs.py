@@ -90,8 +90,9 @@ class MetricNeeds(NamedTuple):
         if self.pooling:
             raise ValueError(
                 f"The model gives a probability for each class, and {self.pooling} would pool "
-                "them all. With one-hot labels, use `Recall(class_id=1, top_k=1)`, the same for "
-                "`Precision`, or `AUC(multi_label=True)`."
+                "them all. For class 1 of two, with one-hot labels, use `Recall(class_id=1, "
+                "top_k=1)`, the same for `Precision`, or `AUC(multi_label=True, label_weights="
+                "[0, 1])`. For counts, give `predict`'s classes to `tf.math.confusion_matrix`."
             )
         if self.one_hot and tuple(y.shape[1:]) != (num_classes,):
             raise ValueError(

@@ -27,6 +27,7 @@ from fisher_da_tf.core.inputs import (
 from fisher_da_tf.core.layers import FISHER_FORMS, FisherCenters, Shape, register
 from fisher_da_tf.core.losses import Tensor
 from fisher_da_tf.core.optimizer import PaperSGD
+from fisher_da_tf.core.overflow import StopOnOverflow
 from fisher_da_tf.core.pooling import backbone_output
 from fisher_da_tf.core.table_encoder import TableEncoder
 from fisher_da_tf.core.terms import LossTerms, as_scalars, own_penalties, regularization
@@ -378,6 +379,8 @@ class FisherDA(keras.Model):
                 self.build(shape)  # Some callbacks need the weights at the start.
             if self.built and not self.optimizer.built:
                 self.optimizer.build(self.trainable_weights)  # Or the step is traced twice.
+        if isinstance(self.optimizer, keras.optimizers.LossScaleOptimizer):
+            kwargs["callbacks"] = [kwargs.get("callbacks") or [], StopOnOverflow()]
         return super().fit(with_checked_labels(x, self.num_classes), *args, **kwargs)
 
     def export(

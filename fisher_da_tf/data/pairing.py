@@ -1,5 +1,6 @@
 """Feeding `FisherDA.fit` from arrays or datasets."""
 
+import numbers
 from collections.abc import Iterator, Mapping, Sized
 from typing import Any
 
@@ -62,7 +63,8 @@ def pair_domains(
             source_buffer = _BATCHED_SHUFFLE_BUFFER
         example_rank = source.element_spec[0].shape.rank
     else:
-        source = tuple(np.asarray(array) for array in source)
+        x, y, *weights = map(np.asarray, source)
+        source = _finite("source", x), y, *(_finite("sample_weight", each) for each in weights)
         _check_arrays(*source)
         example_rank = source[0].ndim - 1
 
@@ -88,13 +90,16 @@ def pair_domains(
 
 def _as_fit_batch(source: tuple[tf.Tensor, ...], target: tuple[tf.Tensor, ...]) -> tuple[Any, ...]:
     """Turns `(x, y, [sample_weight])` and `(x, [pseudo_labels])` into what `fit` takes."""
-    inputs = {}
-    for name, (x, *_) in {"source": source, "target": target}.items():
-        message = f"`{name}` holds a NaN or an infinity. {_FILL_IN}"
-        inputs[name] = tf.debugging.check_numerics(tf.cast(x, "float32"), message)
+    x, y, *weights = source
+    inputs = {"source": _checked("source", x), "target": _checked("target", target[0])}
     if len(target) > 1:
         inputs["pseudo_labels"] = tf.cast(target[1], "float32")
-    return (inputs, *source[1:])
+    return inputs, y, *(_checked("sample_weight", each) for each in weights)
+
+
+def _checked(name: str, x: tf.Tensor) -> tf.Tensor:
+    message = f"`{name}` holds a NaN or an infinity. {_FILL_IN}"
+    return tf.debugging.check_numerics(tf.cast(x, "float32"), message)
 
 
 def _check_structure(source: Any, target: Any) -> None:
@@ -149,11 +154,19 @@ def _check_arrays(x: np.ndarray, y: np.ndarray, *weights: np.ndarray) -> None:
         )
 
 
-def _check_finite(name: str, x: np.ndarray) -> None:
+def _finite(name: str, given: np.ndarray) -> np.ndarray:
+    """Returns an array as numbers, and refuses a missing one."""
+    x = given
+    if x.dtype == object:  # As from a data frame with nullable or mixed columns.
+        x = np.vectorize(_as_number, otypes=["float32"])(x)
     if x.dtype.kind != "f" or np.isfinite(x).all():
-        return
+        return x
     cell = np.unravel_index(np.argmin(np.isfinite(x)), x.shape)
-    raise ValueError(f"`{name}` holds {x[cell]} at {list(map(int, cell))}. {_FILL_IN}")
+    raise ValueError(f"`{name}` holds {given[cell]} at {list(map(int, cell))}. {_FILL_IN}")
+
+
+def _as_number(cell: object) -> float:
+    return float(cell) if isinstance(cell, numbers.Real | np.bool_) else np.nan
 
 
 def _is_batched_source(source: tf.data.Dataset) -> bool:
@@ -177,9 +190,12 @@ def _is_batched_target(target: Any, example_rank: int | None) -> bool:
 def _with_pseudo_labels(target: Any, pseudo_labels: np.ndarray | None) -> Any:
     """Returns the target as `(x,)` or `(x, pseudo_labels)`, in arrays or in a dataset."""
     is_dataset = isinstance(target, tf.data.Dataset)
+    if not is_dataset:
+        target = _finite("target", np.asarray(target))
     if pseudo_labels is None:
-        return target.map(lambda x: (x,)) if is_dataset else (np.asarray(target),)
-    shape = np.shape(pseudo_labels)
+        return target.map(lambda x: (x,)) if is_dataset else (target,)
+    pseudo_labels = _finite("pseudo_labels", np.asarray(pseudo_labels))
+    shape = pseudo_labels.shape
     size = int(target.cardinality()) if is_dataset else len(target)
     if len(shape) != 2 or size not in (shape[0], tf.data.UNKNOWN_CARDINALITY):
         raise ValueError(
@@ -188,7 +204,7 @@ def _with_pseudo_labels(target: Any, pseudo_labels: np.ndarray | None) -> Any:
         )
     if is_dataset:
         return tf.data.Dataset.zip(target, tf.data.Dataset.from_tensor_slices(pseudo_labels))
-    return np.asarray(target), np.asarray(pseudo_labels)
+    return target, pseudo_labels
 
 
 def _endless_batches(
@@ -196,7 +212,6 @@ def _endless_batches(
 ) -> tf.data.Dataset:
     """Shuffles, repeats and batches a domain. Arrays are shuffled whole."""
     if not isinstance(domain, tf.data.Dataset):
-        _check_finite(name, domain[0])
         domain = tf.data.Dataset.from_tensor_slices(domain)
         buffer_size = len(domain)
     if domain.cardinality() == 0:

@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from fisher_da_tf.core.overflow import OVERFLOWED, keeps_overflowing
 from fisher_da_tf.errors import UserError
 
 _RUNAWAY = 1e12
-_LEAST_LOSS_SCALE = 2.0**-5  # It starts at 2¹⁵, and each skipped step halves it.
 _ADVICE = {
     "task": "--learning_rate",
     "fisher": "--fisher_weight, --between_weight or --learning_rate",
@@ -43,9 +43,8 @@ def check_losses(losses: Mapping[str, float], step: int) -> None:
 
 def check_loss_scale(optimizer: Any, step: int) -> None:
     """Refuses to go on after a stretch of steps that were skipped because float16 overflowed."""
-    scale = getattr(optimizer, "dynamic_scale", None)
-    if scale is not None and scale.numpy() < _LEAST_LOSS_SCALE:
+    if keeps_overflowing(optimizer):
         raise UserError(
-            f"By step {step}, the gradients had overflowed float16 over twenty times, and those "
-            "steps were skipped. Use --precision=float32, or mixed_bfloat16 if the GPU has it."
+            f"By step {step}, {OVERFLOWED}. Use --precision=float32, or mixed_bfloat16 if the GPU "
+            "has it."
         )

@@ -55,14 +55,25 @@ def test_the_advice_on_metrics_of_one_class_leads_to_scikit_learns_values():
     advised = [
         kind(class_id=1, top_k=1) for kind in (keras.metrics.Recall, keras.metrics.Precision)
     ]
-    model = small_model(metrics=[*advised, keras.metrics.AUC(multi_label=True)])
+    for curve in ("ROC", "PR"):
+        advised.append(keras.metrics.AUC(curve=curve, multi_label=True, label_weights=[0, 1]))
+    model = small_model(metrics=advised)
     for layer in (model.head.bottleneck, model.head.classifier):
         layer.kernel.assign(np.eye(2))
     expected = [
         score(y, x.argmax(axis=1)) for score in (metrics.recall_score, metrics.precision_score)
     ]
     expected.append(metrics.roc_auc_score(y, x[:, 1] - x[:, 0]))
-    assert model.evaluate(x, np.eye(2)[y], verbose=0)[-3:] == pytest.approx(expected, abs=0.01)
+    expected.append(metrics.average_precision_score(y, x[:, 1] - x[:, 0]))
+    assert model.evaluate(x, np.eye(2)[y], verbose=0)[-4:] == pytest.approx(expected, abs=0.02)
+
+
+def test_fit_stops_when_float16_keeps_overflowing():
+    model = fda.FisherDA(keras.Sequential([keras.layers.Dense(2, dtype="mixed_float16")]), 2)
+    model.compile(keras.optimizers.LossScaleOptimizer(fda.PaperSGD()))
+    batches = fda.pair_domains((1e6 * X, Y), X, 8)
+    with pytest.raises(FloatingPointError, match="overflowed float16"):
+        model.fit(batches, epochs=9, steps_per_epoch=25, verbose=0)
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@ import functools
 
 import keras
 import numpy as np
+import pandas as pd
 import pytest
 import tensorflow as tf
 
@@ -83,3 +84,16 @@ def test_a_missing_value_is_refused(value):
         pair_domains((x, Y), np.ones((6, 3)))
     with pytest.raises(tf.errors.InvalidArgumentError, match="`target` holds a NaN"):
         draw((np.ones((6, 3)), Y), dataset(x))
+    with pytest.raises(ValueError, match=rf"`sample_weight` holds {value} at \[4\]"):
+        pair_domains((np.ones((6, 3)), Y, x[:, 1]), np.ones((6, 3)))
+    with pytest.raises(ValueError, match=rf"`pseudo_labels` holds {value} at \[4, 1\]"):
+        pair_domains((np.ones((6, 3)), Y), np.ones((6, 3)), pseudo_labels=x)
+
+
+def test_a_data_frame_with_nullable_columns_is_read_and_its_gap_is_named():
+    frame = pd.DataFrame({"a": [0.5] * 6, "b": [True] * 6}).convert_dtypes()
+    inputs, _ = next(iter(pair_domains((frame, Y), frame, batch_size=1)))
+    np.testing.assert_array_equal(inputs["target"], [[0.5, 1]])
+    frame.iloc[3, 0] = pd.NA
+    with pytest.raises(ValueError, match=r"`source` holds <NA> at \[3, 0\]"):
+        pair_domains((frame, Y), frame)
