@@ -39,7 +39,8 @@ DATA_SETTINGS = (
     "skip_unreadable",
 )
 TRANSFERS = ("adversarial", "mmd", "coral", "dan", "jan", "mada", "cdan", "mcc", "none")
-REPLACED_FOR_TABLES = ("siglip2_quick", "resnet50")  # The backbones of `accurate` and `fast`.
+# The backbones of `accurate`, `fast` and `paper`.
+REPLACED_FOR_TABLES = ("siglip2_quick", "resnet50", "resnet50_paper")
 
 _NAME_LISTS = ("classes", "new_classes", "ignore_columns", "column_types")
 _Layers = Annotated[str, one_of("all", "last_stage", "none")]
@@ -97,7 +98,7 @@ class Config(BaseModel):
     """Which layers of a pretrained backbone train: all, last_stage or none."""
     refine: _Layers = "none"
     """Which layers of the backbone train in a further stage, after the frozen one: all,
-    last_stage or none. The result is kept only if it scores at least as well."""
+    last_stage or none. The result is kept only where a gain is likely."""
     refine_steps: Count = 200
     """The steps of that further stage."""
     student: OptionalName = ""

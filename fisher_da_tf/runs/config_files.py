@@ -42,7 +42,13 @@ def load_config(
         line, _ = lines[name]
         config = config.updated({name: value}, f"{path}, line {line}")
     # A program may pass a stored config's content as keyword arguments.
-    return config.updated(migrate_config(overrides or {}, "The call"))
+    overrides = migrate_config(overrides or {}, "The call")
+    asked = config.updated(overrides)
+    has_our_weight = name_or_file in NAMED_CONFIGS and "fisher_weight" in values
+    if has_our_weight and asked.fisher != config.fisher:
+        # The weight is for the config's own form of the loss, and would make the other diverge.
+        return config.updated({"fisher_weight": None, **overrides})
+    return asked
 
 
 def save_config(config: Config, path: Path) -> None:

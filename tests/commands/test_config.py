@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from fisher_da_tf.data.domain import Domain
 from fisher_da_tf.errors import UserError
 from fisher_da_tf.runs.config import TRANSFERS, Config
 from fisher_da_tf.runs.config_files import NAMED_CONFIGS, load_config, save_config
@@ -26,6 +27,27 @@ def test_each_named_config_keeps_a_fisher_term(name):
     config = load_config(name, {"source": "s", "target": "t", "workdir": "w"})
     config.check()
     assert config.fisher == "trace_ratio"
+
+
+def test_the_papers_config_has_none_of_our_additions():
+    config = load_config("paper")
+    assert (config.backbone, config.finetune) == ("resnet50_paper", "all")
+    assert (config.batch_norm, config.views, config.pooling) == ("batch", "ten_crop", "average")
+    assert (config.feature_length, config.max_gradient_norm) == (None, None)
+    assert not (config.center_domains or config.pseudo_label_weight or config.balance_source)
+
+
+def test_the_papers_fisher_weight_goes_with_its_form_of_the_loss():
+    assert load_config("paper", {"fisher": "trace_ratio"}).fisher_weight == 1
+    assert load_config("paper", {"fisher": "trace_difference"}).fisher_weight is None
+    both = {"fisher": "trace_difference", "fisher_weight": 1e-3}
+    assert load_config("paper", both).fisher_weight == 1e-3
+
+
+@pytest.mark.parametrize("name", ["accurate", "fast", "paper"])
+def test_a_config_for_photos_takes_a_table(name):
+    table = Domain.from_array("table.csv", np.zeros((3, 2)))
+    assert load_config(name).for_data(table).backbone == "mlp"
 
 
 def test_values_are_read_as_flags_are_and_flags_win(load):
