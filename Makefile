@@ -26,6 +26,7 @@ bench: $(INSTALLED) .venv-bench/installed
 # For a GPU: make paper OFFICE31=path/to/office31 OFFICE_HOME=path/to/office_home
 PAPER = $(BIN)/fisher-da benchmark --config=paper --seeds=0,1
 paper: $(INSTALLED)
+	$(BIN)/pip install --quiet --requirement requirements.txt --editable ".[gpu]"
 	$(PAPER) --data="$(OFFICE31)" --workdir=runs/paper/office31 \
 		--studies=methods,ablation,source_fraction,sensitivity
 	$(PAPER) --data="$(OFFICE_HOME)" --workdir=runs/paper/office_home --steps=25004
