@@ -70,6 +70,7 @@ CASES: dict[str, Callable[[int], Iterator[str]]] = {
     "export_memory": commands.export_memory,
     "help": commands.start_up,
     "warm": commands.warm_run,
+    "small_table": commands.small_table,
     "runs": commands.whole_runs,
     "monitor": commands.monitoring,
     "judging": _judging,

@@ -10,11 +10,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from benchmarks import workload
 from benchmarks.comparison import Timing, row
 
 _COMMAND = "import sys; from fisher_da_tf.cli.main import main; sys.exit(main())"
+_FOREST = """
+import sys, pandas, sklearn.ensemble
+source, target = map(pandas.read_csv, sys.argv[1:])
+labels = source.pop("label")
+sklearn.ensemble.RandomForestClassifier().fit(source, labels).predict(target)
+"""
 
 
 def start_up(rounds: int) -> Iterator[str]:
@@ -32,6 +39,20 @@ def warm_run(rounds: int) -> Iterator[str]:
         for _ in range(rounds)
     ]
     yield row("A warm run", "importing TensorFlow", pairs)
+
+
+def small_table(rounds: int) -> Iterator[str]:
+    """A default run on two made-up tables of 1,000 rows against a script with a random forest."""
+    x, y = workload.rows(2000)
+    frame = pd.DataFrame(x).add_prefix("x")
+    source, target = (Path(tempfile.mkdtemp(), name) for name in ("source.csv", "target.csv"))
+    frame.assign(label=y)[:1000].to_csv(source, index=False)
+    frame[1000:].to_csv(target, index=False)
+    pairs = []
+    for _ in range(rounds):
+        ours = _run(f"--source={source}", f"--target={target}")[0]
+        pairs.append((ours, _time("-c", _FOREST, str(source), str(target))))
+    yield row("A small table", "scikit-learn", pairs)
 
 
 def whole_runs(rounds: int) -> Iterator[str]:
