@@ -394,7 +394,7 @@ class FisherDA(keras.Model):
         """Keras's `export` of `predict`. For TensorFlow Serving, `export_saved_model` does more."""
         if input_signature is None and self.built:
             input_signature = [keras.InputSpec("float32", (None, *self._example_shape))]
-        with grouped.in_plain_ops():
+        with grouped.in_plain_ops(self):
             super().export(filepath, format, verbose, input_signature, **kwargs)
 
     def compile_from_config(self, config: dict[str, Any]) -> None:

@@ -13,7 +13,6 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from keras.src.backend import nn
 from tensorflow.python.eager import record
 from tensorflow.python.util import _pywrap_util_port
 
@@ -45,19 +44,6 @@ def input_dtype(tensor: keras.KerasTensor, dtype: str) -> Iterator[None]:
     input_layer = tensor._keras_history.operation
     with swapped(tensor, "_dtype", dtype), swapped(input_layer, "_dtype", dtype):
         yield
-
-
-keras_conv = nn.conv
-
-
-@contextlib.contextmanager
-def convolving_with(conv: Callable[..., tf.Tensor]) -> Iterator[None]:
-    """Has `keras.ops.conv` call `conv` for a while. Not every layer has a method to override."""
-    nn.conv = conv
-    try:
-        yield
-    finally:
-        nn.conv = keras_conv
 
 
 def with_gradients(

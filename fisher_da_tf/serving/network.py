@@ -31,7 +31,7 @@ def trace(
         pooled = model.pool(examples)
         return *model.infer_pooled(pooled), pooled
 
-    with in_float32(model), grouped.in_plain_ops():
+    with in_float32(model), grouped.in_plain_ops(model):
         backbone = model.backbone
         if type(model).pool is FisherDA.pool:  # Another `pool` may reach into the backbone.
             # Constants would run about as fast, but a session makes a dozen copies of them.
@@ -49,7 +49,8 @@ def trace(
     if any(each.attr["_XlaMustCompile"].b for each in functions):
         raise UserError(
             "A layer of the model needs XLA, which TensorFlow Serving turns off. Look for "
-            "`jit_compile=True`, or for a Conv3D with its channels first."
+            "`jit_compile=True`, a Conv3D with its channels first, or a layer that calls "
+            "`keras.ops.conv` with groups."
         )
     return traced
 

@@ -27,14 +27,6 @@ def error():
     return float(keras.losses.MeanSquaredError()(tf.zeros((2, 1)), tf.ones((2, 1))))
 
 
-def test_convolving_with_reaches_a_layer_that_has_no_method_for_it():
-    layer, x = layers.Conv1D(2, 1, kernel_initializer="ones"), np.ones((1, 1, 2), "float32")
-    layer.convolution_op = None
-    with workarounds.convolving_with(lambda *given: -workarounds.keras_conv(*given)):
-        np.testing.assert_array_equal(layer(x), -2 * x)
-    np.testing.assert_array_equal(layer(x), 2 * x)
-
-
 def test_all_layers_reaches_into_a_layer_that_is_no_model_and_names_each_once():
     block, inner, shared = layers.Layer(), layers.Dense(1), layers.Dense(1)
     block.parts = {"inner": inner, "shared": shared}

@@ -15,6 +15,7 @@ from fisher_da_tf.serving.about import About
 from fisher_da_tf.serving.onnx import Onnx
 
 X = np.random.default_rng(0).normal(size=(3, 144)).astype("float32")
+BIASED_RELU = {"bias_initializer": "random_normal", "activation": "relu"}
 
 
 # It throws the switch that Serving does, and then runs each SavedModel.
@@ -72,16 +73,26 @@ def test_grouped_convolutions_export_without_xla(tmp_path):
     ("make", "shape"),
     [
         (lambda: layers.Conv1D(8, 3, groups=4, padding="causal", dilation_rate=2), (36, 4)),
+        (lambda: layers.Conv1D(8, 3, 2, "same", groups=2, **BIASED_RELU), (36, 4)),
         (lambda: layers.Conv2D(4, 3, (2, 1), groups=4), (6, 6, 4)),
         (lambda: OwnConv2D(8, 3, groups=4), (6, 6, 4)),
         (lambda: layers.Conv3D(8, 2, groups=2), (3, 3, 4, 4)),
     ],
-    ids=["1D", "uneven strides", "a subclass", "3D"],
+    ids=["causal", "1D", "uneven strides", "a subclass", "3D"],
 )
 def test_each_kind_of_grouped_convolution_is_traced_without_xla(make, shape):
     model = model_of(make(), shape=shape)
     features = network.trace(model, X.shape[1:])(X)[0]
     np.testing.assert_allclose(features, model.embed(X), atol=1e-4)
+
+
+def test_a_subclass_is_refused_sooner_than_lose_its_own_convolution():
+    class Negated(layers.Conv2D):
+        def convolution_op(self, inputs, kernel):
+            return super().convolution_op(inputs, -kernel)
+
+    with pytest.raises(fda.UserError, match="with groups"):
+        network.trace(model_of(Negated(8, 3, groups=2)), X.shape[1:])
 
 
 def test_a_layer_that_insists_on_xla_is_refused():
