@@ -65,7 +65,7 @@ def test_the_advice_on_metrics_of_one_class_leads_to_scikit_learns_values():
     ]
     expected.append(metrics.roc_auc_score(y, x[:, 1] - x[:, 0]))
     expected.append(metrics.average_precision_score(y, x[:, 1] - x[:, 0]))
-    assert model.evaluate(x, np.eye(2)[y], verbose=0)[-4:] == pytest.approx(expected, abs=0.02)
+    assert model.evaluate(x, np.eye(2)[y], verbose=0)[-4:] == pytest.approx(expected, abs=0.01)
 
 
 def test_fit_stops_when_float16_keeps_overflowing():

@@ -58,6 +58,8 @@ def test_grouped_convolutions_export_without_xla(tmp_path):
     expected = model(X)
     version = fda.export_saved_model(model, tmp_path / "ours")
     model.export(tmp_path / "keras", verbose=False)
+    for folder in (version, tmp_path / "keras"):
+        assert b"_XlaMustCompile" not in (folder / "saved_model.pb").read_bytes()
     signature = [keras.InputSpec("float32", (None, 144))]
     keras.Model.export(model, tmp_path / "stock", input_signature=signature, verbose=False)
     folders = [version, tmp_path / "keras", tmp_path / "stock"]
